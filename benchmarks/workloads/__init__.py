@@ -1,0 +1,1 @@
+"""Each module lists `WORKLOADS`: one family of algorithms beside its fastest peers."""

@@ -1,0 +1,60 @@
+"""The list of algorithms. It imports none of them, so that checking a job loads neither NumPy nor Numba."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from .method import Method, Rule
+
+
+class Algorithm(NamedTuple):
+    method: str  # "module:class" of its Method, within this package
+    metrics: tuple[str, ...]
+    parameters: tuple[str, ...]  # the job's fields that it takes, which are the Method's fields too
+    fits_imputed_rows: bool = False  # False: it fits complete rows, and the others are assigned afterwards
+
+    def load(self) -> type[Method]:
+        return _load(self.method)
+
+
+_VECTOR_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine")
+_ANY_METRIC = (*_VECTOR_METRICS, "precomputed")
+_K = ("k", "k_min", "k_max", "choose")
+_ITERATIVE = (*_K, "init", "n_init", "max_iter", "tol")
+
+ALGORITHMS = {
+    "kmeans": Algorithm(
+        "kmeans.method:KMeansMethod", ("euclidean", "manhattan", "minkowski", "cosine"), _ITERATIVE, True
+    ),
+    "soft-kmeans": Algorithm(
+        "soft.method:SoftKMeansMethod",
+        ("euclidean",),
+        (*_ITERATIVE, "stiffness", "learning_rate", "update", "distance"),
+        True,
+    ),
+    "fuzzy-cmeans": Algorithm("soft.method:FuzzyCMeansMethod", ("euclidean",), (*_ITERATIVE, "fuzziness"), True),
+    "gmm": Algorithm("mixture.method:MixtureMethod", ("euclidean",), (*_ITERATIVE, "covariance")),
+    "dbscan": Algorithm("density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose")),
+    "hdbscan": Algorithm("density.method:HDBSCANMethod", _ANY_METRIC, ("min_size", "min_samples")),
+    "qt": Algorithm("quality.method:QualityMethod", _ANY_METRIC, ("threshold", "min_size", "variant", "leftovers")),
+    "agglomerative": Algorithm("hierarchy.method:AgglomerativeMethod", _ANY_METRIC, (*_K, "height", "linkage")),
+    "divisive": Algorithm("hierarchy.method:DivisiveMethod", _ANY_METRIC, (*_K, "height", "splitter")),
+}
+
+_RULES = {
+    "nearest-centre": "rules.centre:NearestCentre",
+    "gaussian-score": "rules.gaussian:GaussianScore",
+    "nearest-exemplar": "rules.exemplar:NearestExemplar",
+}
+
+
+def rule_class(kind: str) -> type[Rule]:
+    """The class of a stored rule."""
+    return _load(_RULES[kind])
+
+
+def _load(path: str) -> Any:
+    module, name = path.split(":")
+    return getattr(import_module(f".{module}", __package__), name)

@@ -1,0 +1,148 @@
+"""Rows packed for vector kernels, and the interface that iterative algorithms are written against.
+
+An algorithm is a function from one block to statistics, an ordered reduction, and an update. Whether the blocks are
+in memory, on disk or on Dask workers is the business of the `Blocks` subclass alone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from functools import reduce
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from .compiler import kernel
+from .threads import parallel_map, parallel_ranges
+from .vectors import VECTOR_BYTES
+
+Result = TypeVar("Result")
+
+TILE = 64  # rows in a tile: four vectors of float32, or eight of float64
+
+
+class Block(NamedTuple):
+    """Consecutive rows. `tiles[t, f, i]` is feature f of row t · TILE + i, less the origin.
+
+    The last tile is padded with copies of the last row. `memory` is where an algorithm may leave what speeds up its
+    next visit, such as the rows' labels; it can be empty at any visit, as when a block is read back from disk.
+    """
+
+    tiles: np.ndarray
+    n_rows: int
+    start: int
+    memory: dict[str, Any]
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        """The rows at `indices` within this block, one per row of the result."""
+        return self.tiles[indices // TILE, :, indices % TILE]
+
+
+class Blocks(ABC):
+    """All the rows of a fit. They are stored less `origin`, so that a large offset costs no precision."""
+
+    n_rows: int
+    origin: np.ndarray
+    dtype: np.dtype
+
+    @property
+    def n_features(self) -> int:
+        return len(self.origin)
+
+    @abstractmethod
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """`function(block, *arguments)` for each block, in row order. All three must be picklable, for Dask."""
+
+    def total(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+        """Add up, in row order, the tuples of float64 statistics that `function` gives for the blocks."""
+        return reduce(add_statistics, self.map(function, *arguments))
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        """The rows at ascending `indices`, less the origin."""
+        return np.concatenate(self.map(_rows_at, indices))
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `size` different rows, less the origin, in row order."""
+        return self.take(sample_indices(self.n_rows, size, rng))
+
+    def fork(self) -> Self:
+        """The same rows for a fit that runs at the same time as another, and so needs memory of its own."""
+        return self
+
+
+class ArrayBlocks(Blocks):
+    """Blocks in memory, visited by the thread pool."""
+
+    def __init__(self, X: np.ndarray, origin: np.ndarray | None = None) -> None:
+        """Pack X, a float32 or float64 matrix. The origin defaults to a point amid the rows."""
+        self.n_rows, self.dtype = len(X), X.dtype
+        self.origin = central_point(X) if origin is None else origin
+        self.blocks = pack(X, self.origin)
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return parallel_map(lambda block: function(block, *arguments), self.blocks)
+
+    def fork(self) -> Self:
+        twin = copy(self)
+        twin.blocks = [block._replace(memory={}) for block in self.blocks]
+        return twin
+
+
+def add_statistics(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
+
+
+def sample_indices(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `size` different positions below `count`, ascending."""
+    return np.arange(count) if count <= size else np.sort(rng.choice(count, size, replace=False, shuffle=False))
+
+
+def central_point(X: np.ndarray) -> np.ndarray:
+    """Each feature's median over a few hundred evenly spaced rows. It is one of the feature's own values."""
+    spaced = np.sort(X[:: max(1, len(X) // 255)], axis=0)
+    return spaced[len(spaced) // 2].astype(np.float64)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An uninitialised array that starts on a vector boundary."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + VECTOR_BYTES, np.uint8)
+    offset = -raw.ctypes.data % VECTOR_BYTES
+    return raw[offset : offset + size].view(dtype).reshape(shape)
+
+
+def pack(X: np.ndarray, origin: np.ndarray, start: int = 0) -> list[Block]:
+    """Cut X into blocks whose size depends on its shape alone. `start` is the position of its first row."""
+    n_rows, n_features = X.shape
+    tiles = aligned_empty((-(-n_rows // TILE), n_features, TILE), X.dtype)
+    # Enough blocks to share out, each long enough to repay a call from Python.
+    block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), 256 // n_features, 16)
+
+    def pack_block(first: int, stop: int) -> Block:
+        block_tiles = tiles[first // TILE : -(-stop // TILE)]
+        _transpose_tiles(read_only(X[first:stop]), origin, block_tiles)
+        return Block(block_tiles, stop - first, start + first, {})
+
+    return parallel_ranges(pack_block, n_rows, block_rows)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A C-ordered, read-only view or copy, so that a kernel is compiled once whatever its caller holds."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> None:
+    """(rows, features) to (tiles, features, TILE)."""
+    for tile in range(len(tiles)):
+        for i in range(TILE):
+            row = min(tile * TILE + i, len(X) - 1)
+            for feature in range(X.shape[1]):
+                tiles[tile, feature, i] = X[row, feature] - origin[feature]
+
+
+def _rows_at(block: Block, indices: np.ndarray) -> np.ndarray:
+    first, stop = np.searchsorted(indices, [block.start, block.start + block.n_rows])
+    return block.rows(indices[first:stop] - block.start)

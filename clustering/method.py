@@ -1,0 +1,138 @@
+"""The contract between an algorithm and the pipeline, which knows no algorithm by name.
+
+Everything here is in scaled units. Rows arrive in an order that does not depend on the source's, so an algorithm may
+break ties and draw samples by position. They have been through `Metric.prepare`, except those given to `Rule.assign`.
+With the precomputed metric, X is the full symmetric matrix of distances, and `Rule.assign` takes distances to the
+fitted rows.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from .metrics import Metric
+
+if TYPE_CHECKING:
+    from .blocks import Blocks
+
+NOISE = -1
+UNLABELLED = -2
+
+Verdict = Literal["clear", "weak", "none"]
+
+
+class Assignment(NamedTuple):
+    """What a model says of n rows. Clusters are numbered from 0 as the model has them, not as they are published."""
+
+    labels: np.ndarray  # (n,) int32, NOISE where a row belongs nowhere
+    distance: np.ndarray  # (n,) to the row's centre or exemplar; NaN where there is none
+    confidence: np.ndarray  # (n,) from 0 to 1
+    memberships: np.ndarray | None = None  # (n, clusters), for soft methods
+    core: np.ndarray | None = None  # (n,) bool, for methods that tell core rows from border rows
+
+
+class Affine(NamedTuple):
+    """The map x ↦ x @ matrix + offset, from an earlier run's scaled units to today's."""
+
+    matrix: np.ndarray
+    offset: np.ndarray
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return X @ self.matrix + self.offset
+
+
+class Rule(ABC):
+    """How a fitted model labels any row: a frozen dataclass of arrays, numbers, strings and a `Metric`.
+
+    Its fields are saved as they stand, so they are part of the stored format. `kind` names it there.
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def n_clusters(self) -> int: ...
+
+    @abstractmethod
+    def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
+        """Label rows. Soft rules add the (n, clusters) memberships only on request."""
+
+    @abstractmethod
+    def moved(self, affine: Affine) -> Self:
+        """The same rule in other scaled units."""
+
+
+class Previous(NamedTuple):
+    """The run being continued: its rule, moved into today's units, and its `Fit.params`."""
+
+    rule: Rule
+    params: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The values that were tried for an algorithm's main parameter, and the one chosen."""
+
+    parameter: str  # "k", "eps", "threshold", …: the job's name for it, and a column of `curve`
+    curve: dict[str, np.ndarray]  # a column per criterion and a row per candidate; NaN where one does not apply
+    chosen: float
+    verdict: Verdict
+    reason: str  # one sentence for the user
+    runners_up: tuple[float, ...] = ()
+    advice: tuple[str, ...] = ()  # what the user should know or do: the range is too narrow, pass --k, …
+    k_distances: np.ndarray | None = None  # evenly spaced quantiles of the k-distance, ascending
+    start: Any = None  # work that `fit` can reuse: centres, an index, a tree. Never stored.
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model."""
+
+    rule: Rule
+    params: dict[str, Any]  # every parameter as resolved, under the job's names; plain JSON values
+    metrics: dict[str, Any] = field(default_factory=dict)  # the method's own figures: log_likelihood, iterations, …
+    assignment: Assignment | None = None  # of the fitted rows, where the fit knows better or sooner than the rule
+    linkage: np.ndarray | None = None  # a hierarchy's whole tree, in SciPy's format
+    notes: tuple[str, ...] = ()  # for the user: it did not converge, a fresh fit beat the previous model, …
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """An algorithm with its parameters set. A subclass adds a field, with its default, for each that it takes."""
+
+    metric: Metric = field(default_factory=Metric)
+    seed: int = 0
+
+    @abstractmethod
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+        """Choose the main parameter from X, which is all of `n_rows` complete rows or a sample of them.
+
+        If the user fixed the parameter, that value is chosen and is the only one tried, unless `survey` asks for the
+        whole curve. With `previous`, the earlier value stays unless the evidence now clearly says otherwise.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockMethod(Method):
+    """A method that sweeps a sample and then fits block by block, on any number of rows."""
+
+    @abstractmethod
+    def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        """Fit all the rows. With `previous`, start from it, and prefer a fresh fit only if that is clearly better."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeMethod(Method):
+    """A method that needs all its rows in memory at once. `sweep` and `fit` receive the same X."""
+
+    @abstractmethod
+    def memory(self, n_rows: int, n_features: int) -> int:
+        """Peak bytes for sweep and fit, X aside. Raises InputError, naming the ways out, if it would take too long."""
+
+    @abstractmethod
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit: ...

@@ -1,0 +1,1 @@
+"""The three ways that a fitted model labels a row."""

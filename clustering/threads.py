@@ -1,0 +1,74 @@
+"""One pool of threads for kernels that release the GIL. Results come back in order, so sums are reproducible."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """How many threads the calling code may use: its limit, else every core that the process may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _limit.get() or cores or 1
+
+
+@contextmanager
+def thread_limit(count: int | None) -> Iterator[None]:
+    """Use `count` threads inside the block. None changes nothing."""
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Threads start on demand, so the cap is only reached by many callers at once.
+    return ThreadPoolExecutor(512, thread_name_prefix="clusterflow")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, shared among the threads. A call made inside `function` runs inline."""
+    helpers = min(thread_count(), len(items)) - 1
+    if helpers < 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    tickets, failed = itertools.count(), threading.Event()
+
+    def work() -> None:
+        with thread_limit(1):
+            try:
+                while (index := next(tickets)) < len(items) and not failed.is_set():
+                    results[index] = function(items[index])
+            except BaseException:
+                failed.set()
+                raise
+
+    futures = [_pool().submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        errors = [future.exception() for future in futures if not future.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return results
+
+
+def parallel_ranges(function: Callable[[int, int], Result], count: int, size: int) -> list[Result]:
+    """`function(start, stop)` over 0..count in ranges of `size`, whatever the number of threads."""
+    return parallel_map(lambda start: function(start, min(start + size, count)), range(0, count, size))

@@ -1,0 +1,1 @@
+"""SQL as text. Nothing here opens a connection."""
