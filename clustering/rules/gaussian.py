@@ -1,0 +1,68 @@
+"""A row belongs to the Gaussian with the highest weighted density at it."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..blocks import pack
+from ..method import Affine, Assignment, Rule
+from ..mixture.gaussians import Precisions
+from ..mixture.kernels import label_rows, panel
+from ..threads import parallel_ranges
+
+_CHUNK_VALUES = 1 << 17  # a thread's share of X at a time: 1 MB, which stays in cache from packing to scoring
+_UNSEEN_SHARE = 1e-9  # a direction with less of a component's variance than this is one that the map does not reach
+
+
+@dataclass(frozen=True)
+class GaussianScore(Rule):
+    """The label is the k that maximises ln weights[k] + ln N(x; means[k], covariances[k]), scored in float64."""
+
+    kind: ClassVar[str] = "gaussian-score"
+
+    weights: np.ndarray  # (K,), positive, adding up to 1
+    means: np.ndarray  # (K, d)
+    covariances: np.ndarray  # (K, d, d), positive definite
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.weights)
+
+    def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
+        """Distance is Euclidean, to the component's mean. Confidence is the highest membership."""
+        return self._evaluate(X, memberships)[0]
+
+    def log_density(self, X: np.ndarray) -> np.ndarray:
+        """The logarithm of the mixture's density at each row."""
+        return self._evaluate(X, memberships=False)[1]
+
+    def moved(self, affine: Affine) -> Self:
+        """Directions that the map does not reach, as when it adds a feature, get the unit variance of scaled data."""
+        covariances = affine.matrix.T @ self.covariances @ affine.matrix
+        lengths = np.linalg.norm(affine.matrix, axis=0)
+        directions = affine.matrix / np.where(lengths > 0, lengths, 1)
+        reach, axes = np.linalg.eigh(directions.T @ directions)
+        unseen = axes[:, reach < _UNSEEN_SHARE]
+        return replace(
+            self, means=affine(self.means), covariances=(covariances + covariances.mT) / 2 + unseen @ unseen.T
+        )
+
+    def _evaluate(self, X: np.ndarray, memberships: bool) -> tuple[Assignment, np.ndarray]:
+        (n_rows, n_features), dtype = X.shape, np.dtype(np.float64)
+        variances = self.covariances.diagonal(axis1=1, axis2=2)
+        diagonal = np.count_nonzero(self.covariances) == variances.size
+        precisions = Precisions.of(variances if diagonal else self.covariances)
+        model, origin = precisions.kernel_model(self.weights, self.means, dtype), np.zeros(n_features)
+        labels, distance, confidence, density = np.empty(n_rows, np.int32), *(np.empty(n_rows) for _ in range(3))
+        shares = np.empty((n_rows, self.n_clusters if memberships else 0))
+
+        def label(start: int, stop: int) -> None:
+            scores = panel(self.n_clusters, dtype)
+            for block in pack(X[start:stop].astype(dtype, copy=False), origin, start):
+                rows = slice(block.start, block.start + block.n_rows)
+                outputs = (labels[rows], distance[rows], confidence[rows], density[rows], shares[rows])
+                label_rows(block.tiles, *model, scores, *outputs)
+
+        parallel_ranges(label, n_rows, max(_CHUNK_VALUES // n_features, 1))
+        return Assignment(labels, distance, confidence, shares if memberships else None), density
