@@ -1,0 +1,64 @@
+"""The names of the columns that a run adds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..job import Job
+
+
+@dataclass(frozen=True)
+class Names:
+    """`fold`, `holdout` and `row_number` take the label's name as a prefix only if the source has such a column."""
+
+    label: str = "cluster"
+    fold: str = "fold"
+    holdout: str = "holdout"
+    row_number: str = "row_number"
+
+    @classmethod
+    def choose(cls, job: Job, source_columns: Sequence[str], labels: bool = True) -> "Names":
+        """Names that overwrite no source column, whatever its case: SQL engines ignore that."""
+        label = job.label_name
+        taken = {name.lower(): name for name in source_columns}
+        plain = {
+            "fold": ["fold", *(f"fold_{repeat}" for repeat in range(1, job.repeats))] if job.folds else [],
+            "holdout": ["holdout"] if job.test_share else [],
+            "row_number": [] if job.key else ["row_number"],
+        }
+        clashes = {stem: next((taken[n] for n in names if n in taken), None) for stem, names in plain.items()}
+        prefixed = {stem: f"{label}_{stem}" for stem, clash in clashes.items() if clash}
+        companions = ["status", "distance", "confidence", "outlier", r"p\d+", *(rf"{stem}(_\d+)?" for stem in prefixed)]
+        ours = re.compile(rf"{label}_({'|'.join(companions)})|{label if labels else ''}", re.IGNORECASE)
+        refused = [name for name in source_columns if name and ours.fullmatch(name)]
+        if label == cls.label:
+            refused += filter(None, clashes.values())
+        if refused:
+            raise InputError(
+                f'The source already has a column "{refused[0]}", which the output would overwrite. '
+                f"Pass --label-name with another name, such as --label-name {'segment' if label != 'segment' else 'grp'}."
+            )
+        return cls(label, **prefixed)
+
+    @property
+    def status(self) -> str:
+        return f"{self.label}_status"
+
+    @property
+    def distance(self) -> str:
+        return f"{self.label}_distance"
+
+    @property
+    def confidence(self) -> str:
+        return f"{self.label}_confidence"
+
+    @property
+    def outlier(self) -> str:
+        return f"{self.label}_outlier"
+
+    def membership(self, cluster: int) -> str:
+        return f"{self.label}_p{cluster}"
+
+    def folds(self, repeats: int) -> list[str]:
+        return [self.fold, *(f"{self.fold}_{repeat}" for repeat in range(1, repeats))]

@@ -1,0 +1,73 @@
+"""A path on the local disk or in S3."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+
+@dataclass(frozen=True)
+class Location:
+    """Picklable, so that a Dask worker can open it. It holds no credentials: S3's come from the AWS environment."""
+
+    path: str  # absolute, or bucket/key
+    in_s3: bool = False
+
+    @classmethod
+    def parse(cls, address: str) -> "Location":
+        if address.startswith("s3://"):
+            return cls(address.removeprefix("s3://").rstrip("/"), in_s3=True)
+        return cls(Path(address).expanduser().absolute().as_posix())
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.path}/{name}", self.in_s3)
+
+    def __str__(self) -> str:
+        return f"s3://{self.path}" if self.in_s3 else self.path
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        if not self.in_s3:
+            return fs.LocalFileSystem()
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+        if not endpoint:
+            return fs.S3FileSystem(region=region or fs.resolve_s3_region(self.path.partition("/")[0]))
+        url = urlsplit(endpoint)
+        return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=url.netloc, scheme=url.scheme)
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def create(self) -> pa.NativeFile:
+        """Open for writing, making any folders on the way."""
+        if not self.in_s3:
+            Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+        return self.filesystem.open_output_stream(self.path, compression=None)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.create() as file:
+            file.write(content)
+
+    def exists(self) -> bool:
+        return self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound
+
+    def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+        """What this folder holds, sorted by path; nothing if it does not exist."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return sorted(self.filesystem.get_file_info(selector), key=lambda entry: entry.path)
+
+    def files(self) -> list["Location"]:
+        """Every file below this folder."""
+        return [Location(entry.path, self.in_s3) for entry in self.entries(recursive=True) if entry.is_file]

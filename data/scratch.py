@@ -1,0 +1,72 @@
+"""Where rows go that do not fit in memory."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from .location import Location
+from .table import MemoryPart, Part, WidenedPart, footprint, side_by_side
+
+
+@dataclass(frozen=True)
+class SpilledPart:
+    """Rows in Arrow files, which keep every type as it is."""
+
+    files: tuple[Location, ...]
+    columns: tuple[str, ...]
+    n_rows: int
+    nbytes: int
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        options = pa.ipc.IpcReadOptions(included_fields=sorted(map(self.columns.index, columns)))
+        pieces = []
+        for location in self.files:
+            with location.open() as file:
+                pieces.append(pa.ipc.open_stream(file, options=options).read_all())
+        return pa.concat_tables(pieces).select(list(columns))
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A run's private folder, removed when it ends, and the sizes that follow from its memory limit."""
+
+    folder: Location
+    hold_bytes: int  # a table whose footprint is at most this is held in memory
+    part_bytes: int  # the footprint to aim for in each part of a table that is not
+
+    def new_file(self, suffix: str) -> Location:
+        return self.folder / f"{uuid.uuid4().hex}{suffix}"
+
+    def spill(self, rows: pa.Table) -> SpilledPart:
+        location = self.new_file(".arrows")
+        with location.create() as file, pa.ipc.new_stream(file, rows.schema) as writer:
+            writer.write_table(rows)
+        return SpilledPart((location,), tuple(rows.column_names), rows.num_rows, rows.nbytes)
+
+    def beside(self, part: Part, columns: pa.Table) -> Part:
+        """`part` with further columns, kept in memory only if it is."""
+        if isinstance(part, MemoryPart):
+            return MemoryPart(side_by_side(part.rows, columns))
+        return WidenedPart(part, self.spill(columns), tuple(columns.column_names))
+
+    def collect(self, pieces: Iterable[pa.Table]) -> tuple[Part, ...]:
+        """A stream of rows as one part in memory if it fits, else as parts on disk."""
+        spilled: list[Part] = []
+        held: list[pa.Table] = []
+        size = 0
+        for piece in pieces:
+            held.append(piece)
+            size += footprint([MemoryPart(piece)])
+            if size > (self.part_bytes if spilled else self.hold_bytes):
+                spilled += self._spill_in_parts(pa.concat_tables(held), size)
+                held, size = [], 0
+        if not held:
+            return tuple(spilled)
+        rest = pa.concat_tables(held)
+        return (*spilled, *self._spill_in_parts(rest, size)) if spilled else (MemoryPart(rest),)
+
+    def _spill_in_parts(self, rows: pa.Table, size: int) -> list[SpilledPart]:
+        step = max(1, -(-rows.num_rows // max(1, round(size / self.part_bytes))))
+        return [self.spill(rows.slice(start, step)) for start in range(0, rows.num_rows, step)]

@@ -1,0 +1,107 @@
+"""A table as a list of parts, each of which can be read again, by any process, a few columns at a time.
+
+A table that fits in memory is one part. One that does not, or that Dask works on, is many. Stages are written once,
+as a function of a part.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import pyarrow as pa
+
+from ..errors import InputError, suggestion
+
+ROW_OVERHEAD = 64  # bytes that the stages need for a row besides its values: labels, distances, folds, orderings
+
+
+class Part(Protocol):
+    """Consecutive rows. Unless it is a MemoryPart, it is small when pickled."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory all its columns take once read."""
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        """These columns (at least one), in this order, with the same values and row order at every call."""
+
+
+@dataclass(frozen=True)
+class MemoryPart:
+    rows: pa.Table
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.num_rows
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        return self.rows.select(list(columns))
+
+
+@dataclass(frozen=True)
+class WidenedPart:
+    """A part with further columns for the same rows."""
+
+    base: Part
+    extra: Part
+    extra_columns: tuple[str, ...]
+
+    @property
+    def n_rows(self) -> int:
+        return self.base.n_rows
+
+    @property
+    def nbytes(self) -> int:
+        return self.base.nbytes + self.extra.nbytes
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        from_base = [name for name in columns if name not in self.extra_columns]
+        from_extra = [name for name in columns if name in self.extra_columns]
+        sides = [part.read(names) for part, names in ((self.base, from_base), (self.extra, from_extra)) if names]
+        return side_by_side(*sides).select(list(columns))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # what messages call it: a file or table name, never a password
+    schema: pa.Schema
+    parts: tuple[Part, ...]
+    # Columns kept as text that look like numbers or dates, each with the message to give if it is wanted as a feature.
+    unparsed: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # for the user: title rows were skipped, a totals row was left out, …
+
+    @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in self.parts)
+
+    @property
+    def in_memory(self) -> bool:
+        return len(self.parts) == 1 and isinstance(self.parts[0], MemoryPart)
+
+    def widened(self, parts: Iterable[Part], fields: Iterable[pa.Field]) -> "Table":
+        """This table with `parts`, which have the further columns `fields`, in place of its own."""
+        return replace(self, schema=pa.schema([*self.schema, *fields]), parts=tuple(parts))
+
+
+def footprint(parts: Iterable[Part]) -> int:
+    """About how much memory the parts need, to be worked on all at once."""
+    return sum(part.nbytes + ROW_OVERHEAD * part.n_rows for part in parts)
+
+
+def side_by_side(*tables: pa.Table) -> pa.Table:
+    columns = [column for table in tables for column in table.columns]
+    return pa.Table.from_arrays(columns, schema=pa.schema([field for table in tables for field in table.schema]))
+
+
+def require_columns(table_name: str, present: Sequence[str], wanted: Iterable[str], role: str) -> None:
+    """Raise an InputError, with the nearest name, for the first of `wanted` that the table lacks."""
+    for name in wanted:
+        if name not in present:
+            raise InputError(f'{table_name} has no column "{name}" ({role}). {suggestion(name, present)}')

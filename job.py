@@ -1,0 +1,311 @@
+"""The Job: the one definition of the flags, TOML keys, Python keywords and Prefect's parameter form."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from .clustering.algorithms import ALGORITHMS
+from .credentials import conceal, redact
+from .errors import InputError, suggestion
+
+PARAMETERS = "Algorithm parameters"
+_PATHS = ("source", "out", "model", "write_to")
+_NOT_A_PATH = re.compile(r"[\w+]{2,}://|(env|secret|sample):")
+
+
+def _option(group: str, default: Any, text: str, placeholder: str = "", **limits: Any) -> Any:
+    return Field(default, description=text, json_schema_extra={"group": group, "placeholder": placeholder}, **limits)
+
+
+def _text_of_path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _names(value: Any) -> Any:
+    return () if value is None else (value,) if isinstance(value, str) else value
+
+
+Address = Annotated[str, BeforeValidator(_text_of_path), Field(min_length=1), AfterValidator(conceal)]
+Columns = Annotated[tuple[str, ...], BeforeValidator(_names), AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Auto = Literal["auto"]
+AlgorithmName = Literal[tuple(ALGORITHMS)]  # type: ignore[valid-type]
+Start = Literal["k-means++", "forgy", "random-points", "random-partition"]
+Linkage = Literal["single", "complete", "average", "weighted", "ward", "centroid", "median", "energy"]
+
+
+class Job(BaseModel):
+    """What to cluster, how, and where to publish it. An algorithm parameter left as None takes its default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+
+    source: Address | None = _option("Source", None, "A file, folder, glob, database or URL to read.")
+    table: str | None = _option("Source", None, "The table to read from a database.", "NAME")
+    query: str | None = _option("Source", None, "A SELECT to read from a database.", "SQL")
+    sheet: str | None = _option("Source", None, "The worksheet to read from a workbook.", "NAME")
+    decimal: Literal[".", ","] | None = _option("Source", None, "The decimal mark, where a text file leaves it open.")
+    date_order: Literal["dmy", "mdy"] | None = _option("Source", None, "How to read dates such as 03/04/2024.")
+    key: Columns = _option("Source", (), "A column that identifies a row.", "COL")
+    features: Columns = _option("Source", (), "A column to cluster on. Default: the numeric ones, ids aside.", "COL")
+    exclude: Columns = _option("Source", (), "A column that is not a feature.", "COL")
+
+    scale: Literal["zscore", "range", "robust", "none"] | None = _option(
+        "Features", None, "How to scale features. Default: zscore, or none for cosine and precomputed."
+    )
+    missing: Literal["impute", "skip", "fail"] = _option("Features", "impute", "What to do with a row that has nulls.")
+    log: Columns = _option("Features", (), "A feature to log-transform. Zeros and negatives are fine.", "COL")
+    weight: dict[str, Positive] = _option("Features", {}, "Multiply a scaled feature by W.", "COL=W")
+    pca: Count | Annotated[float, Field(gt=0, lt=1)] | None = _option(
+        "Features", None, "Keep N principal components, or enough for a share of the variance, such as 0.9.", "N|SHARE"
+    )
+
+    algorithm: AlgorithmName = _option("Algorithm", "kmeans", "The clustering method.")
+    metric: Literal["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed"] = _option(
+        "Algorithm", "euclidean", "The distance between rows."
+    )
+    p: Annotated[float, Field(ge=1)] | None = _option("Algorithm", None, "The power of the Minkowski metric.", "P")
+    seed: int = _option("Algorithm", 0, "Seeds starts, samples and folds.", "N", ge=0, lt=2**63)
+    sample: Count | None = _option("Algorithm", None, "Fit on N rows, then assign every row.", "N")
+    per: str | None = _option("Algorithm", None, "Fit one model for each value of this column.", "COL")
+
+    k: Count | Auto | None = _option(PARAMETERS, None, "The number of clusters. Default: auto.", "N|auto")
+    k_min: Count | None = _option(PARAMETERS, None, "The smallest K to try.", "N")
+    k_max: Count | None = _option(PARAMETERS, None, "The largest K to try. Default: as far as the data points.", "N")
+    choose: str | None = _option(
+        PARAMETERS,
+        None,
+        "The rule that picks K or eps: auto (default), elbow, silhouette, calinski-harabasz, davies-bouldin, gap, bic.",
+        "RULE",
+    )
+    init: Start | tuple[tuple[float, ...], ...] | None = _option(
+        PARAMETERS,
+        None,
+        "k-means++ (default), forgy, random-points, random-partition, or centres in original units: [[1,2],[3,4]].",
+        "START",
+    )
+    n_init: Count | None = _option(PARAMETERS, None, "How many starts to try.", "N")
+    max_iter: Count | None = _option(PARAMETERS, None, "The most iterations from one start.", "N")
+    tol: Annotated[float, Field(ge=0)] | None = _option(PARAMETERS, None, "The change that counts as converged.", "X")
+    stiffness: Positive | None = _option(PARAMETERS, None, "How sharp memberships are. Default: from the data.", "X")
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = _option(
+        PARAMETERS, None, "How far rows pull a centre.", "X"
+    )
+    update: Literal["batch", "online"] | None = _option(PARAMETERS, None, "Move centres per pass or per row.")
+    distance: Literal["squared", "plain"] | None = _option(PARAMETERS, None, "What memberships fall with.")
+    fuzziness: Annotated[float, Field(gt=1)] | None = _option(PARAMETERS, None, "The exponent m. Default: 2.", "M")
+    covariance: str | None = _option(
+        PARAMETERS, None, "auto (default), full, tied, diag, spherical, or an mclust model from EII to VVV.", "MODEL"
+    )
+    eps: Positive | Auto | None = _option(PARAMETERS, None, "The radius, in scaled units. Default: auto.", "X|auto")
+    min_samples: Count | None = _option(PARAMETERS, None, "Rows around a core row, itself included.", "N")
+    threshold: Positive | Auto | None = _option(
+        PARAMETERS, None, "A cluster's largest radius or diameter, in scaled units. Default: auto.", "X|auto"
+    )
+    min_size: Count | None = _option(PARAMETERS, None, "The fewest rows in a cluster.", "N")
+    variant: Literal["radius", "diameter"] | None = _option(PARAMETERS, None, "What the threshold bounds.")
+    leftovers: Literal["noise", "singletons"] | None = _option(PARAMETERS, None, "What becomes of unclustered rows.")
+    linkage: Linkage | None = _option(PARAMETERS, None, "The distance between clusters.")
+    height: Annotated[float, Field(ge=0)] | None = _option(PARAMETERS, None, "Cut the tree here, in scaled units.", "X")
+    splitter: Literal["diana", "bisecting"] | None = _option(PARAMETERS, None, "How to split. Default: by table size.")
+
+    folds: int = _option("Folds", 5, "How many cross-validation folds; 0 for none.", "N", ge=0)
+    group: Columns = _option("Folds", (), "Rows that share this column's value share a fold.", "COL")
+    target: str | None = _option("Folds", None, "Also balance this column's classes or quantiles.", "COL")
+    repeats: Count = _option("Folds", 1, "How many independent sets of folds.", "N")
+    fold_scheme: Literal["stratified", "leave-cluster-out"] = _option(
+        "Folds", "stratified", "Spread each cluster over the folds, or keep it in one."
+    )
+    test_share: float = _option("Folds", 0.0, "The share of rows to hold out of every fold.", "SHARE", ge=0, lt=1)
+    strata: Columns = _option("Folds", (), "For `folds`: stratify by this column, with no model.", "COL")
+    model: Address | None = _option("Folds", None, "For `predict` and `folds`: the folder of a published run.", "DIR")
+
+    out: Address | None = _option("Output", None, "The folder or s3:// prefix to publish to.", "DIR")
+    keep: Literal["all", "keys"] = _option("Output", "all", "Which source columns to publish beside the labels.")
+    partition_by: Columns = _option("Output", (), "Partition by this column instead of by cluster.", "COL")
+    label_name: str = _option("Output", "cluster", "The label column, and its companions' prefix.", "NAME")
+    write_to: Address | None = _option("Output", None, "A DuckDB file or PostgreSQL URL to enrich.", "DATABASE")
+    write_table: str | None = _option("Output", None, "The table to write the labels to.", "NAME")
+    overwrite_table: bool = _option("Output", False, "Replace that table even if clusterflow did not create it.")
+    fresh: bool = _option("Output", False, "Start afresh instead of continuing the published run.")
+    keep_runs: Count | None = _option("Output", None, "Remove all but the newest N runs. Default: keep all.", "N")
+    json_output: bool = _option("Output", False, "Print run.json alone on standard output.", alias="json")
+
+    max_churn: Share = _option("Gates", 0.25, "The largest share of rows that may change cluster.", "SHARE")
+    max_row_loss: Share = _option("Gates", 0.5, "Hold a run that has lost this share of the rows.", "SHARE")
+    min_cluster_share: Share | None = _option("Gates", None, "The smallest share of rows in a cluster.", "SHARE")
+    max_noise: Share | None = _option("Gates", None, "The largest share of noise.", "SHARE")
+    max_drift: Positive | None = _option(
+        "Gates", None, "How far a feature's mean may move, in the previous run's standard deviations.", "X"
+    )
+
+    prefect: bool = _option("Execution", False, "Track the run, on an embedded server if none is configured.")
+    threads: Count | None = _option("Execution", None, "How many threads. Default: every core.", "N")
+    memory_limit: Annotated[ByteSize, Field(ge=2**20)] | None = _option(
+        "Execution", None, "Stream a table that does not fit in this, such as 2GB. Default: 60 % of memory.", "SIZE"
+    )
+    dask: str | None = _option("Execution", None, "A Dask scheduler's address, or local.", "ADDRESS|local")
+
+    def __init__(self, **options: Any) -> None:
+        try:
+            super().__init__(**options)
+        except ValidationError as error:
+            raise InputError(redact(_explain(error))) from None
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
+        """The job in a TOML file, whose paths are relative to that file. `overrides` take precedence."""
+        file = Path(path)
+        try:
+            options = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"Cannot read the job file {file}: {error.strerror}. Check its path.") from None
+        except ValueError as error:
+            raise InputError(f"{file} is not valid UTF-8 TOML: {error}. Fix it there.") from None
+        try:
+            return cls(**(_anchored(options, file.absolute().parent) | overrides))
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
+    @field_validator("weight", mode="before")
+    @classmethod
+    def _weights_from_pairs(cls, value: Any) -> Any:
+        if isinstance(value, str | list | tuple):
+            pairs = [str(pair).rpartition("=") for pair in _names(value)]
+            if not all(column for column, _, _ in pairs):
+                raise ValueError("write each as COL=W, such as income=2")
+            return {column: weight for column, _, weight in pairs}
+        return value
+
+    @field_validator("init", mode="before")
+    @classmethod
+    def _centres_as_lists(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return json.loads(value) if value.startswith("[") else value
+        return value.tolist() if hasattr(value, "tolist") else value
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        entry = ALGORITHMS[self.algorithm]
+        for name in option_names(PARAMETERS):
+            if getattr(self, name) is not None and name not in entry.parameters:
+                takers = ", ".join(other for other in ALGORITHMS if name in ALGORITHMS[other].parameters)
+                raise ValueError(f"{flag(name)} is not a parameter of {self.algorithm}. Drop it, or use: {takers}.")
+        if self.metric not in entry.metrics:
+            raise ValueError(
+                f"{self.algorithm} cannot honour the {self.metric} metric. "
+                f"Use another algorithm, or one of: {', '.join(entry.metrics)}."
+            )
+        for broken, message in self._conflicts():
+            if broken:
+                raise ValueError(message)
+        return self
+
+    def _conflicts(self) -> list[tuple[Any, str]]:
+        both = next((name for name in self.features if name in self.exclude), None)
+        reshaped = self.scaling != "none" or self.log or self.weight or self.pca or self.per or self.sample
+        n_centres = len(self.init) if isinstance(self.init, tuple) else None
+        return [
+            (self.table and self.query, "--table and --query both name the input. Pass one of them."),
+            (both, f'Column "{both}" is in both --features and --exclude. Take it out of one.'),
+            ((self.k_min or 1) > (self.k_max or 2**63), "--k-min is above --k-max. Swap them."),
+            (isinstance(self.k, int) and self.height is not None, "--k and --height both cut the tree. Pass one."),
+            (
+                n_centres is not None and self.k not in (None, "auto", n_centres),
+                f"--init gives {n_centres} centres but --k is {self.k}. Make them agree, or drop --k.",
+            ),
+            (self.p and self.metric != "minkowski", "--p is the power of --metric minkowski. Add that, or drop --p."),
+            (self.folds == 1, "One fold leaves nothing to train on. Pass --folds 2 or more, or 0 for none."),
+            (self.model and self.strata, "--model and --strata both give the strata. Pass one of them."),
+            (self.write_table and not self.write_to, "--write-table needs a database. Add --write-to."),
+            (self.write_to and not self.key, "--write-to joins labels to rows by key. Add --key COL."),
+            (self.write_to and not self.out, "--write-to copies a published run. Add --out DIR."),
+            (
+                not re.fullmatch(r"[^\W\d_]\w*", self.label_name) or self.label_name.lower() == "fold",
+                "--label-name must start with a letter, hold only letters, digits and _, and not be fold.",
+            ),
+            (
+                self.metric == "precomputed" and reshaped,
+                "Precomputed distances are used as they are. Drop --scale, --log, --weight, --pca, --per and --sample.",
+            ),
+        ]
+
+    @property
+    def scaling(self) -> str:
+        """`scale`, with its default resolved."""
+        return self.scale or ("none" if self.metric in ("cosine", "precomputed") else "zscore")
+
+    def parameters(self) -> dict[str, Any]:
+        """The algorithm's parameters that are set. Every one defaults to its automatic value, so auto is left out."""
+        values = {name: getattr(self, name) for name in ALGORITHMS[self.algorithm].parameters}
+        return {name: value for name, value in values.items() if value not in (None, "auto")}
+
+    def options(self) -> dict[str, Any]:
+        """What differs from the defaults, as plain values: `Job(**job.options())` is the same job."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    def anchored(self) -> "Job":
+        """The same job with absolute paths, so that it means the same from any folder."""
+        return Job(**_anchored(self.options(), Path.cwd()))
+
+
+def option_names(*groups: str) -> list[str]:
+    """The keys of the options in `groups`, or of all options."""
+    return [name for name, details in option_details().items() if not groups or details["group"] in groups]
+
+
+def option_details() -> dict[str, dict[str, Any]]:
+    """Each option's group, placeholder, description, default and annotation, by its public key."""
+    return {
+        field.alias or name: {
+            **field.json_schema_extra,  # type: ignore[dict-item]
+            "description": field.description,
+            "default": field.default,
+            "annotation": field.annotation,
+        }
+        for name, field in Job.model_fields.items()
+    }
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def is_job_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".toml")
+
+
+def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    paths = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
+    local = {name: Path(value).expanduser() for name, value in paths.items() if not _NOT_A_PATH.match(value)}
+    return {**options, **{name: os.path.normpath(folder / path) for name, path in local.items()}}
+
+
+def _explain(error: ValidationError) -> str:
+    """The first fault, in the user's terms."""
+    first = error.errors()[0]
+    if not first["loc"]:
+        return first["msg"].removeprefix("Value error, ")
+    name = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        return f'There is no option "{name}". {suggestion(name, option_names())}'
+    wishes = (fault["msg"] for fault in error.errors() if fault["loc"][:1] == (name,))
+    wanted = " or ".join(dict.fromkeys(re.sub(r"^(Input should be |Value error, )|, unable.*", "", w) for w in wishes))
+    return f"{flag(name)} cannot be {first['input']!r}. Expected: {wanted}."
