@@ -1,0 +1,179 @@
+"""From a path, folder, glob or s3:// URL to the files that it means, and their format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from pyarrow import fs
+
+from ...credentials import reveal
+from ...errors import InputError, TransientError, suggestion
+from ..location import Location
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
+_SUFFIXES = {
+    "parquet": ".parquet .pq .parq",
+    "delimited": ".csv .tsv .tab .psv .txt",
+    "excel": ".xlsx .xlsm .xlsb .xls .ods",
+    "json_lines": ".jsonl .ndjson .json",
+    "ipc": ".arrow .arrows .feather .ipc",
+    "database": ".duckdb .ddb .db",
+}
+_FORMATS = {suffix: format_ for format_, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_NOTES = (".txt", ".json")  # beside other data files, these are read-me files and manifests
+_HIDDEN = (".", "_", "~$")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_MAGIC = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    location: Location
+    name: str  # for messages: its path below the folder that was asked for
+    size: int
+    modified: int | None
+
+    @property
+    def compression(self) -> str | None:
+        return COMPRESSIONS.get(PurePosixPath(self.name.lower()).suffix)
+
+    @property
+    def suffix(self) -> str:
+        path = PurePosixPath(self.name.lower())
+        return path.with_suffix("").suffix if self.compression else path.suffix
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The values in its `column=value` folders."""
+        pairs = [map(unquote, folder.split("=", 1)) for folder in self.name.split("/")[:-1] if "=" in folder[1:]]
+        return {column: None if value == _HIVE_NULL else value for column, value in pairs}
+
+    def require_unchanged(self) -> None:
+        now = self.location.filesystem.get_file_info(self.location.path)
+        if (now.size, now.mtime_ns) != (self.size, self.modified):
+            raise self.changed()
+
+    def changed(self) -> TransientError:
+        return TransientError(f"{self.location} changed while it was being read. Run again once it is written.")
+
+
+def find_files(address: str) -> tuple[str, str, list[SourceFile]]:
+    """What to call the source, its format, and its files in order of path."""
+    location = _locate(address)
+    try:
+        format_, files = _find(location)
+    except OSError as error:
+        raise InputError(f"Cannot list {location}: {error}. Check the path and your access to it.") from None
+    return location.name, format_, files
+
+
+def _locate(address: str) -> Location:
+    if address.startswith("sample:"):
+        samples = {f"sample:{path.stem}": path for path in SAMPLES.iterdir()}
+        if address not in samples:
+            raise InputError(f"There is no {address}. {suggestion(address, samples)}")
+        return Location.parse(str(samples[address]))
+    path = reveal(address).removeprefix("file://")
+    if (scheme := re.match(r"([\w+]{2,})://", path)) and scheme[1] != "s3":
+        raise InputError(f"Cannot read {scheme[0]} addresses. Pass a path, an s3:// URL or a postgresql:// URL.")
+    return Location.parse(path)
+
+
+def _find(location: Location) -> tuple[str, list[SourceFile]]:
+    found = location.filesystem.get_file_info(location.path)
+    if found.is_file:
+        file = SourceFile(location, location.name, found.size, found.mtime_ns)
+        if not file.size:
+            raise InputError(f"{location} is empty. Export it again.")
+        return _format(file), [file]
+    if (location / "_delta_log").exists():
+        return "delta", [SourceFile(location, location.name, 0, None)]
+    root, pattern = _split_glob(location)
+    if not root.in_s3:  # followed once, so that a link such as `latest` cannot move between two reads
+        root = Location.parse(str(Path(root.path).resolve()))
+    files = [
+        SourceFile(
+            Location(entry.path, root.in_s3), entry.path[len(root.path) :].lstrip("/"), entry.size, entry.mtime_ns
+        )
+        for entry in _matches(root, pattern)
+        if entry.size
+    ]
+    return _one_format(location, files)
+
+
+def _split_glob(location: Location) -> tuple[Location, list[str]]:
+    """The deepest folder that exists as it is spelled, and the pattern below it."""
+    root, pattern = location, list[str]()
+    while not root.exists() and "/" in root.path:
+        pattern.insert(0, root.name)
+        root = Location(root.path.rpartition("/")[0] or "/", root.in_s3)
+    if not root.exists() or (pattern and not _MAGIC.search(pattern[0])):
+        siblings = [entry.base_name for entry in root.entries()] if pattern and not _is_file(root) else []
+        hint = suggestion(pattern[0], siblings) if siblings else "Check the path."
+        raise InputError(f"{location} does not exist. {hint}")
+    return root, pattern
+
+
+def _is_file(location: Location) -> bool:
+    return location.filesystem.get_file_info(location.path).is_file
+
+
+def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
+    """The visible files that match `pattern`, or lie in a folder that does."""
+    head, *rest = pattern or ["**"]
+    for entry in folder.entries():
+        name = entry.base_name
+        if name.startswith(_HIDDEN) and not head.startswith(_HIDDEN) and (entry.is_file or "=" not in name):
+            continue
+        steps = rest if head == "**" and rest and _fits(name, rest[0]) else [head, *rest]
+        if entry.is_file:
+            yield from [entry] if len(steps) == 1 and _fits(name, steps[0]) else []
+        elif _fits(name, steps[0]):
+            yield from _matches(folder / name, pattern if head == "**" and len(steps) == 1 else _below(steps))
+
+
+def _below(steps: list[str]) -> list[str]:
+    return steps if steps[0] == "**" else steps[1:]
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _format(file: SourceFile) -> str:
+    if file.suffix in _FORMATS:
+        return _FORMATS[file.suffix]
+    if _is_parquet(file):
+        return "parquet"
+    if file.compression and not file.suffix:
+        return "delimited"
+    raise InputError(
+        f"Cannot tell the format of {file.name} from its name. "
+        "Give it its extension: .parquet, .csv, .tsv, .xlsx, .jsonl, .arrow or .duckdb."
+    )
+
+
+def _is_parquet(file: SourceFile) -> bool:
+    with file.location.open() as content:
+        return content.read(4) == b"PAR1"
+
+
+def _one_format(location: Location, files: list[SourceFile]) -> tuple[str, list[SourceFile]]:
+    known = [file for file in files if file.suffix in _FORMATS]
+    tables = [file for file in known if file.suffix not in _NOTES]
+    # Athena and Redshift write Parquet files with no extension.
+    chosen = tables or [file for file in files if not file.suffix and _is_parquet(file)] or known
+    if not chosen:
+        raise InputError(f"There are no data files in {location}. Check the path, and that the export finished.")
+    examples = {_FORMATS.get(file.suffix, "parquet"): file.name for file in chosen}
+    if len(examples) > 1 or ("database" in examples and len(chosen) > 1):
+        first, second = list(examples.values())[:2] if len(examples) > 1 else (chosen[0].name, chosen[1].name)
+        raise InputError(
+            f"{location} holds {first} and {second}, which do not make one table. "
+            f"Name a file, or a glob such as *{chosen[0].suffix}."
+        )
+    return next(iter(examples)), chosen

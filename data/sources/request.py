@@ -1,0 +1,90 @@
+"""What every reader is asked for, and the steps that they share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+
+import pyarrow as pa
+
+from ...credentials import scrub
+from ...errors import ClusterflowError, InputError, missing_extra
+from ...job import Job
+from ..scratch import Scratch
+from ..table import MemoryPart, Part, Table, footprint
+
+Wanted = Callable[[pa.Schema], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    wanted: Wanted
+    scratch: Scratch
+    name: str  # what messages call the source
+
+    def choose(self, schema: pa.Schema) -> pa.Schema:
+        """The wanted columns of the source's whole `schema`."""
+        require_distinct(self.name, schema.names)
+        return pa.schema([schema.field(name) for name in self.wanted(schema.remove_metadata())])
+
+    def collect(self, schema: pa.Schema, pieces: Iterable[pa.Table | pa.RecordBatch]) -> Table:
+        """A table of the `schema` columns of a stream of rows."""
+        return Table(self.name, schema, self.parts(schema, pieces))
+
+    def parts(self, schema: pa.Schema, pieces: Iterable[pa.Table | pa.RecordBatch]) -> tuple[Part, ...]:
+        tables = (cut for piece in pieces for cut in self._cut(conform(piece, schema)))
+        return self.scratch.collect(tables) or (MemoryPart(pa.Table.from_batches([], schema)),)
+
+    def _cut(self, rows: pa.Table) -> Iterator[pa.Table]:
+        step = max(1, rows.num_rows * self.scratch.part_bytes // max(1, footprint([MemoryPart(rows)])))
+        return (rows.slice(start, step) for start in range(0, rows.num_rows, step))
+
+
+def conform(rows: pa.Table | pa.RecordBatch, schema: pa.Schema) -> pa.Table:
+    """`rows` with exactly the columns of `schema`; those that it lacks are null."""
+    present = set(rows.column_names)
+    columns = [rows[field.name] if field.name in present else pa.nulls(len(rows), field.type) for field in schema]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def common_schema(name: str, schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """The schema that holds the rows of files whose columns were reordered, added or widened."""
+    require_distinct(name, schemas[0].names)
+    if all(schema == schemas[0] for schema in schemas):
+        return schemas[0]
+    try:
+        unified = pa.unify_schemas(list(schemas), promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"The files of {name} disagree: {error}. Write them with one type for it.") from None
+    return pa.schema([field.with_nullable(True) for field in unified])
+
+
+def require_distinct(place: str, names: Sequence[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f'{place} has two columns named "{name}". Rename one.')
+        seen.add(name)
+
+
+def driver(module: str, purpose: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise missing_extra(purpose, extra) from None
+
+
+@contextmanager
+def reading(name: str, format_: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaint about a damaged or unreadable file into one InputError."""
+    try:
+        yield
+    except (ClusterflowError, MemoryError):
+        raise
+    except PermissionError:
+        raise InputError(f"There is no permission to read {name}. Grant it, or copy the file.") from None
+    except (pa.ArrowException, OSError, *faults) as error:
+        cause = scrub(str(error)).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot read {name} as {format_}: {cause}. Check the file, or export it again.") from None
