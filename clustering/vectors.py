@@ -239,6 +239,24 @@ def sqrt(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def broadcast(_: Any, array: Any, offset: Any) -> Any:
+    """The element `offset` places into a float array, in every lane."""
+    vector = Vector(array.dtype)
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        element = builder.load(_address(context, builder, array, values[0], values[1], vector.llvm.element))
+        return _as_vector(context, builder, element, array.dtype, vector)
+
+    return vector(array, types.intp), code
+
+
+@intrinsic
+def exact_power(_: Any, x: Any, exponent: Any) -> Any:
+    """The C library's pow, lane by lane: slower than exp and log, but it keeps ties."""
+    return _lanewise(lambda builder, *values: _call(builder, "pow", *values), x, exponent)
+
+
+@intrinsic
 def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen` in the lanes where `mask` is set and `otherwise` in the rest. One of the two may be a number."""
     vector = _common(chosen, otherwise)

@@ -1,0 +1,213 @@
+"""The k-th nearest row, the nearest row and the number of rows within a radius."""
+
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from .. import vectors as v
+from ..blocks import aligned_empty
+from ..compiler import kernel, subroutine
+from ..estimator import as_matrix
+from ..metrics import Metric
+from .distance import box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
+from .table import symmetric_distances, table_k_distances
+from .tree import LEAF, Tree, build_tree
+from .walk import ROOT, first_position, home_leaf, over_leaves, push_children, start_walk
+
+
+def k_distances(X: Any, k: int, metric: str = "euclidean", p: float | None = None) -> np.ndarray:
+    """Each row's distance to its k-th nearest other row, in the order of X.
+
+    The curve that matches DBSCAN's `min_samples` has k = `min_samples` − 1.
+    """
+    measure = Metric.named(metric, p)
+    X = symmetric_distances(X) if measure.name == "precomputed" else as_matrix(X)
+    if not isinstance(k, int | np.integer) or not 1 <= k < len(X):
+        raise InputError(f"k is {k}, and each row has {len(X) - 1} others. Use a whole number from 1 to that many.")
+    if measure.name == "precomputed":
+        return table_k_distances(X, k)
+    # Powers other than the square soon leave float32's range.
+    tree = build_tree(measure.prepare(X if measure.p == 2 else X.astype(np.float64, copy=False)), measure)
+    return tree.by_row(true_distances(kth_distances(tree, k), measure))
+
+
+def kth_distances(tree: Tree, k: int, queries: Tree | None = None) -> np.ndarray:
+    """By position, the reduced distance to the k-th nearest other row. `queries` may index a sample of the rows."""
+    asking = tree if queries is None else queries
+    result = aligned_empty((len(asking.tiles) * LEAF,), tree.tiles.dtype)
+
+    def search(start: int, stop: int, stack: np.ndarray) -> None:
+        best = aligned_empty((k + 1, LEAF), result.dtype)
+        _find_kth(tree, asking.tiles, queries is None, start, stop, stack, best, result)
+
+    over_leaves(asking, search)
+    result[len(asking.order) :] = np.inf
+    return result
+
+
+def nearest_rows(tree: Tree, X: np.ndarray, metric: Metric, bound: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of X, the position of the nearest row at a reduced distance below `bound`, and that distance.
+
+    Where there is none they are −1 and NaN. Of equally near rows, the one whose coordinates sort first is taken,
+    so the answer does not depend on the rows' order.
+    """
+    queries = build_tree(X, metric)
+    found, reduced = np.empty(len(queries.tiles) * LEAF, np.int64), np.empty(len(queries.tiles) * LEAF)
+    over_leaves(queries, lambda *task: _find_nearest(tree, queries.tiles, *task, bound, found, reduced))
+    return queries.by_row(found), queries.by_row(np.where(found < 0, np.nan, reduced))
+
+
+def count_within(tree: Tree, bound: float, weights: np.ndarray | None = None, enough: float = np.inf) -> np.ndarray:
+    """By position, the weight of the rows at a reduced distance below `bound`, itself included. For float64 trees.
+
+    `weights` are held by position. A count may stop anywhere once it has reached `enough`.
+    """
+    weights = np.ones(len(tree.tiles) * LEAF) if weights is None else weights
+    weights[len(tree.order) :] = 0
+    totals, counts = tree.by_node(weights, np.add, 0), np.empty(len(weights))
+    over_leaves(tree, lambda *task: _count(tree, *task, bound, weights, totals, float(enough), counts))
+    return counts
+
+
+@kernel
+def _find_kth(
+    tree: Tree,
+    queries: np.ndarray,
+    own: bool,
+    start: int,
+    stop: int,
+    stack: np.ndarray,
+    best: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """`best` is (k + 1, LEAF): each lane's least distances so far, ascending. The row itself is one of them."""
+    last = (len(best) - 1) * LEAF
+    for position in range(start, stop, v.lanes(queries)):
+        at, bound = tile_offset(queries, position), v.splat(queries, np.inf)
+        for rank in range(len(best)):
+            v.store(best, rank * LEAF, bound)
+        top = start_walk(stack, home_leaf(tree, position) if own else ROOT)
+        while top:
+            top -= 1
+            node = stack[np.uint64(top)]
+            wanted = v.bits(box_distance(tree, queries, at, node) < bound)
+            if wanted and node < tree.first_leaf:
+                top = push_children(tree, queries, at, wanted, node, stack, top)
+            elif wanted:
+                first = first_position(tree, node)
+                for row in range(first, first + LEAF, 4):
+                    four = four_distances(tree, queries, at, row)
+                    if v.bits(least_of(four) < bound):
+                        _insert_four(best, four)
+                        bound = v.load(best, last)
+        v.store(result, position, bound)
+
+
+@subroutine
+def _insert_four(best: np.ndarray, four: tuple[Any, Any, Any, Any]) -> None:
+    """Pass four vectors down the sorted lists. Each place keeps the least of five and hands on the rest."""
+    a, b, c, d = four
+    for rank in range(len(best)):
+        kept = v.load(best, rank * LEAF)
+        kept, a = v.minimum(kept, a), v.maximum(kept, a)
+        kept, b = v.minimum(kept, b), v.maximum(kept, b)
+        kept, c = v.minimum(kept, c), v.maximum(kept, c)
+        kept, d = v.minimum(kept, d), v.maximum(kept, d)
+        v.store(best, rank * LEAF, kept)
+
+
+@kernel
+def _find_nearest(
+    tree: Tree,
+    queries: np.ndarray,
+    start: int,
+    stop: int,
+    stack: np.ndarray,
+    limit: float,
+    found: np.ndarray,
+    reduced: np.ndarray,
+) -> None:
+    for position in range(start, stop, v.lanes(queries)):
+        at, bound, nearest = tile_offset(queries, position), v.splat(queries, limit), v.splat(queries, -1)
+        top = start_walk(stack, ROOT)
+        while top:
+            top -= 1
+            node = stack[np.uint64(top)]
+            distance = box_distance(tree, queries, at, node)
+            # No row sorts before its box's low corner, which keeps the search out of piles of duplicates.
+            corner = node * queries.shape[1]
+            wanted = v.bits(distance < bound) | _wins_ties(tree, tree.low, corner, 1, distance == bound, nearest)
+            if wanted and node < tree.first_leaf:
+                top = push_children(tree, queries, at, wanted, node, stack, top)
+            elif wanted:
+                first = first_position(tree, node)
+                for row in range(first, first + LEAF, 4):
+                    four = four_distances(tree, queries, at, row)
+                    for i in range(4 if v.bits(least_of(four) <= bound) else 0):
+                        offset = tile_offset(queries, row + i)
+                        ties = _wins_ties(tree, tree.tiles, offset, LEAF, four[i] == bound, nearest)
+                        while ties:
+                            nearest = v.select(v.lane_numbers(queries) == v.lowest_bit(ties), row + i, nearest)
+                            ties &= ties - 1
+                        nearest, bound = v.select(four[i] < bound, row + i, nearest), v.minimum(four[i], bound)
+        v.store(found, position, nearest)
+        v.store(reduced, position, bound)
+
+
+@subroutine
+def _wins_ties(tree: Tree, points: np.ndarray, offset: int, stride: int, tied: Any, nearest: Any) -> int:
+    """The bits of the tied lanes in which the point at `offset` sorts before the lane's nearest row so far."""
+    lanes, wins = v.bits(tied & (nearest >= 0)), 0
+    while lanes:
+        lane = v.lowest_bit(lanes)
+        lanes &= lanes - 1
+        holder = tile_offset(tree.tiles, int(v.lane(nearest, lane)))
+        for feature in range(tree.tiles.shape[1]):
+            ours, theirs = (
+                v.broadcast(points, offset + feature * stride),
+                v.broadcast(tree.tiles, holder + feature * LEAF),
+            )
+            if v.bits(ours != theirs):
+                wins |= v.bits(ours < theirs) & 1 << lane
+                break
+    return wins
+
+
+@kernel
+def _count(
+    tree: Tree,
+    start: int,
+    stop: int,
+    stack: np.ndarray,
+    bound: float,
+    weights: np.ndarray,
+    totals: np.ndarray,
+    enough: float,
+    counts: np.ndarray,
+) -> None:
+    """`totals` is each node's weight, which is taken whole when its box is in reach of every lane that wants it."""
+    queries = tree.tiles
+    for position in range(start, stop, v.lanes(queries)):
+        at, count = tile_offset(queries, position), v.splat(queries, 0)
+        top = start_walk(stack, home_leaf(tree, position))
+        while top and v.bits(count < enough):
+            top -= 1
+            node = stack[np.uint64(top)]
+            near = (box_distance(tree, queries, at, node) < bound) & (count < enough)
+            wanted = v.bits(near)
+            if not wanted:
+                continue
+            if v.bits(near & (far_box_distance(tree, queries, at, node) < bound)) == wanted:
+                count += v.select(near, v.broadcast(totals, node), 0)
+            elif node < tree.first_leaf:
+                top = push_children(tree, queries, at, wanted, node, stack, top)
+            else:
+                first = first_position(tree, node)
+                for row in range(first, first + LEAF, 4):
+                    a, b, c, d = four_distances(tree, queries, at, row)
+                    count += v.select(a < bound, v.broadcast(weights, row), 0)
+                    count += v.select(b < bound, v.broadcast(weights, row + 1), 0)
+                    count += v.select(c < bound, v.broadcast(weights, row + 2), 0)
+                    count += v.select(d < bound, v.broadcast(weights, row + 3), 0)
+        v.store(counts, position, count)

@@ -1,0 +1,64 @@
+"""Labelling by the nearest of a set of labelled rows."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..method import NOISE, Affine, Assignment, Rule
+from ..metrics import Metric
+from ..neighbours.distance import strict_bound, true_distances
+from ..neighbours.search import nearest_rows
+from ..neighbours.tree import build_tree
+
+
+@dataclass(frozen=True, eq=False)
+class NearestExemplar(Rule):
+    """A row takes the label of the nearest exemplar within `radius` (≤), and is noise if there is none.
+
+    Of equally near exemplars, the one whose coordinates sort first wins. Confidence is 1 / (1 + (distance / scale)²),
+    and 0 for noise.
+    """
+
+    kind: ClassVar[str] = "nearest-exemplar"
+
+    exemplars: np.ndarray  # (m, features), prepared; for precomputed distances, (m,) positions among the fitted rows
+    labels: np.ndarray  # (m,); an exemplar labelled NOISE makes noise of the rows nearest to it
+    radius: float = np.inf
+    metric: Metric = field(default_factory=Metric)
+    scale: float | None = None  # the distance at which confidence is a half; the radius by default
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.labels.max(initial=NOISE)) + 1
+
+    def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
+        if not len(self.labels) or not len(X):
+            return self.assignment(np.full(len(X), NOISE, np.int32), np.full(len(X), np.nan))
+        nearest, distance = self._nearest(X)
+        return self.assignment(np.where(distance >= 0, self.labels[nearest], NOISE).astype(np.int32), distance)
+
+    def assignment(self, labels: np.ndarray, distance: np.ndarray) -> Assignment:
+        """The assignment of rows whose labels and distances are known."""
+        scale = self.radius if self.scale is None else self.scale
+        with np.errstate(divide="ignore", over="ignore"):
+            ratio = np.divide(distance, scale, out=np.zeros(len(distance)), where=distance > 0)
+            confidence = 1 / (1 + ratio**2)
+        noise = labels == NOISE
+        return Assignment(labels, np.where(noise, np.nan, distance), np.where(noise, 0.0, confidence))
+
+    def moved(self, affine: Affine) -> Self:
+        if self.metric.name == "precomputed":
+            return self
+        return replace(self, exemplars=self.metric.prepare(affine(self.exemplars)))
+
+    def _nearest(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest exemplar and its distance, which is NaN beyond the radius."""
+        if self.metric.name == "precomputed":
+            distances = X[:, self.exemplars]
+            least = distances.min(axis=1)
+            return distances.argmin(axis=1), np.where(least <= self.radius, least, np.nan)
+        rows = self.metric.prepare(np.asarray(X, np.float64))
+        tree = build_tree(np.asarray(self.exemplars, np.float64), self.metric)
+        positions, reduced = nearest_rows(tree, rows, self.metric, strict_bound(self.radius, self.metric))
+        return tree.order[positions], true_distances(reduced, self.metric)
