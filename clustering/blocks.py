@@ -4,6 +4,7 @@ An algorithm is a function from one block to statistics, an ordered reduction, a
 in memory, on disk or on Dask workers is the business of the `Blocks` subclass alone.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -79,6 +80,14 @@ class ArrayBlocks(Blocks):
         self.origin = central_point(X) if origin is None else origin
         self.blocks = pack(X, self.origin)
 
+    @classmethod
+    def of_sample(cls, rows: np.ndarray, origin: np.ndarray) -> Self:
+        """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays a second block."""
+        sample = cls.__new__(cls)
+        sample.n_rows, sample.dtype, sample.origin = len(rows), rows.dtype, origin
+        sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**18)
+        return sample
+
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(block, *arguments), self.blocks)
 
@@ -105,18 +114,18 @@ def central_point(X: np.ndarray) -> np.ndarray:
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An uninitialised array that starts on a vector boundary."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + VECTOR_BYTES, np.uint8)
     offset = -raw.ctypes.data % VECTOR_BYTES
     return raw[offset : offset + size].view(dtype).reshape(shape)
 
 
-def pack(X: np.ndarray, origin: np.ndarray, start: int = 0) -> list[Block]:
+def pack(X: np.ndarray, origin: np.ndarray, start: int = 0, least_values: int = 2**14) -> list[Block]:
     """Cut X into blocks whose size depends on its shape alone. `start` is the position of its first row."""
     n_rows, n_features = X.shape
     tiles = aligned_empty((-(-n_rows // TILE), n_features, TILE), X.dtype)
     # Enough blocks to share out, each long enough to repay a call from Python.
-    block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), 256 // n_features, 16)
+    block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), least_values // TILE // n_features, 16)
 
     def pack_block(first: int, stop: int) -> Block:
         block_tiles = tiles[first // TILE : -(-stop // TILE)]
@@ -124,6 +133,18 @@ def pack(X: np.ndarray, origin: np.ndarray, start: int = 0) -> list[Block]:
         return Block(block_tiles, stop - first, start + first, {})
 
     return parallel_ranges(pack_block, n_rows, block_rows)
+
+
+def float64_tiles(X: np.ndarray) -> np.ndarray:
+    """A few rows as tiles of float64, with no origin."""
+    tiles = aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), np.float64)
+    _transpose_tiles(read_only(X), np.zeros(X.shape[1]), tiles)
+    return tiles
+
+
+def untiled(tiles: np.ndarray, n_rows: int) -> np.ndarray:
+    """(tiles, columns, TILE) to (rows, columns), without the padding."""
+    return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n_rows]
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -1,0 +1,122 @@
+"""The centres of least Σ |x − c|ᵖ when p is not 2. Each coordinate is narrowed down over a few passes of the blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..blocks import TILE, Block, Blocks, untiled
+from ..compiler import kernel
+from .tally import block_labels
+
+_BINS = 64  # three or four passes find a median among a million values
+_PRECISION = 1e-7  # of a minimiser, relative to its first bracket: the cost is then right to about 1e-14
+_MAX_PASSES = 60  # enough for bisection alone to reach that precision twice over
+
+
+@dataclass(frozen=True)
+class _Histogram:
+    """The weight, least value and greatest value in each bin, as (centres, features, bins)."""
+
+    weight: np.ndarray
+    least: np.ndarray
+    greatest: np.ndarray
+
+    def __add__(self, other: "_Histogram") -> "_Histogram":
+        return _Histogram(
+            self.weight + other.weight, np.minimum(self.least, other.least), np.maximum(self.greatest, other.greatest)
+        )
+
+
+def medians(
+    blocks: Blocks, centres: np.ndarray, weights: np.ndarray, sizes: np.ndarray, objective: float
+) -> np.ndarray:
+    """Each cluster's exact median in each feature. A pass bins the values, and the next looks inside the middle bin."""
+    # A median seldom moves by more than this, and the outermost bins catch it when it does.
+    reach = objective / sizes.sum() / centres.shape[1] / 2
+    low, high, found = centres - reach, centres + reach, centres.copy()
+    pending = np.ones(centres.shape, bool)
+    while pending.any():
+        (histogram,) = blocks.total(_block_histogram, centres, weights, low, high)
+        below = histogram.weight.cumsum(axis=2)
+        half = below[..., -1:] / 2
+        # The two middle values of an even count may fall in different bins.
+        lower, upper = (below >= half).argmax(axis=2)[..., None], (below > half).argmax(axis=2)[..., None]
+        low, high = (np.take_along_axis(ends, lower, 2)[..., 0] for ends in (histogram.least, histogram.greatest))
+        above = np.take_along_axis(histogram.least, upper, 2)[..., 0]
+        pending &= half[..., 0] > 0
+        done = pending & ((lower != upper)[..., 0] | (low == high))
+        found[done] = (high[done] + above[done]) / 2
+        pending &= ~done
+        low, high = np.where(pending, low, found), np.where(pending, high, found)
+    return found
+
+
+def _block_histogram(
+    block: Block, centres: np.ndarray, weights: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[_Histogram]:
+    shape = (*centres.shape, _BINS)
+    histogram = _Histogram(np.zeros(shape), np.full(shape, np.inf), np.full(shape, -np.inf))
+    labels, width = block_labels(block, centres, 1.0, weights), np.maximum(high - low, 1e-300) / (_BINS - 3)
+    _bin_values(
+        block.tiles, labels, weights[block.start :], low, width, histogram.weight, histogram.least, histogram.greatest
+    )
+    return (histogram,)
+
+
+@kernel
+def _bin_values(
+    tiles: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    low: np.ndarray,
+    width: np.ndarray,
+    weight: np.ndarray,
+    least: np.ndarray,
+    greatest: np.ndarray,
+) -> None:
+    """Add each value to a `_Histogram` whose second bin starts at `low`; the first and last bins are open-ended."""
+    for row in range(len(labels)):
+        k, row_weight = labels[row], weights[row] if len(weights) else 1.0
+        for feature in range(tiles.shape[1]):
+            x = tiles[row // TILE, feature, row % TILE]
+            position = np.floor((x - low[k, feature]) / width[k, feature]) + 1
+            index = np.uintp(min(max(position, 0.0), _BINS - 1.0))
+            weight[k, feature, index] += row_weight
+            least[k, feature, index] = min(least[k, feature, index], x)
+            greatest[k, feature, index] = max(greatest[k, feature, index], x)
+
+
+def power_minimisers(
+    blocks: Blocks, centres: np.ndarray, p: float, weights: np.ndarray, sizes: np.ndarray, objective: float
+) -> np.ndarray:
+    """Newton's method on each coordinate's slope, bisecting wherever a step fails to halve the last."""
+    # By Minkowski's inequality, no minimiser is farther than this from the present centre.
+    reach = np.broadcast_to(2 * (objective / sizes[:, None]) ** (1 / p), centres.shape)
+    guess, low, high, last_step = centres, centres - reach, centres + reach, 2 * reach
+    pending = reach > 0
+    for _ in range(_MAX_PASSES):
+        if not pending.any():
+            break
+        pull, curvature = blocks.total(_block_slopes, centres, p, weights, guess)
+        low, high = np.where(pull > 0, guess, low), np.where(pull < 0, guess, high)
+        newton = guess + pull / np.where(curvature > 0, curvature, np.inf)
+        trusted = (pull == 0) | ((low < newton) & (newton < high) & (2 * abs(newton - guess) <= last_step))
+        proposal = np.where(trusted, newton, (low + high) / 2)
+        last_step = abs(proposal - guess)
+        pending &= last_step > _PRECISION * reach
+        guess = np.where(pending, proposal, guess)
+    return guess
+
+
+def _block_slopes(
+    block: Block, centres: np.ndarray, p: float, weights: np.ndarray, guess: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Minus the first derivative of Σ |x − guess|ᵖ / p, and the second, by cluster and feature."""
+    labels = block_labels(block, centres, p, weights)
+    gaps = untiled(block.tiles, block.n_rows) - guess[labels]
+    powers = np.power(abs(gaps), p - 2, out=np.zeros_like(gaps), where=gaps != 0)
+    if len(weights):
+        powers *= weights[block.start : block.start + block.n_rows, None]
+    cells = (labels[:, None] * gaps.shape[1] + np.arange(gaps.shape[1])).ravel()
+    pull, curvature = (np.bincount(cells, terms.ravel(), guess.size) for terms in (powers * gaps, powers))
+    return pull.reshape(guess.shape), (p - 1) * curvature.reshape(guess.shape)

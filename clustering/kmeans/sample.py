@@ -1,0 +1,90 @@
+"""A weighted sample that stands in for all the rows while centres are searched for."""
+
+import numpy as np
+
+from ...errors import InputError
+from ..blocks import TILE, ArrayBlocks, Block, Blocks
+from ..driver import Solution
+from ..metrics import Metric
+from .kernels import Nearest, all_costs
+from .lloyd import Clusters, Stopping, lloyd
+from .tally import block_nearest, nearest_in
+
+
+class Sample:
+    """Rows in memory, less the origin. Each stands for `weights` rows, at least 1."""
+
+    def __init__(self, rows: np.ndarray, origin: np.ndarray, metric: Metric, weights: np.ndarray | None = None) -> None:
+        self.rows, self.metric = rows, metric
+        self.weights = np.ones(len(rows)) if weights is None else weights
+        self.blocks = ArrayBlocks.of_sample(rows, origin)
+        self._padded_weights = np.concatenate([self.weights, np.zeros(TILE)])
+
+    def nearest(self, centres: np.ndarray) -> Nearest:
+        return nearest_in(self.blocks, centres, self.metric.p)
+
+    def costs(self, centres: np.ndarray) -> np.ndarray:
+        """The cost of each row at each of a few centres, as (centres, rows)."""
+        tiles = np.concatenate(self.blocks.map(_block_costs, centres, self.metric.p))
+        return tiles.transpose(1, 0, 2).reshape(len(centres), -1)[:, : len(self.rows)]
+
+    def lloyd(self, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
+        return lloyd(self.blocks, centres, self.metric, stopping, self._padded_weights)
+
+
+def _block_costs(block: Block, centres: np.ndarray, p: float) -> np.ndarray:
+    return all_costs(block.tiles, centres, p)
+
+
+def importance_sample(blocks: Blocks, pilot: Sample, centres: np.ndarray, size: int, seed: int) -> Sample:
+    """About `size` rows, drawn in one pass, that favour those far from `centres` and those in small clusters.
+
+    These are the sensitivities of Bachem, Lucic and Krause (2017), with the clusters' sizes and cost estimated on
+    `pilot`, a uniform sample. A far row that the pilot lacks is drawn for certain.
+    """
+    labels, cost, _ = pilot.nearest(centres)
+    sizes = np.bincount(labels, pilot.weights, len(centres)).clip(1)
+    by_cluster = size * (0.5 / blocks.n_rows + 0.15 / len(centres) / sizes)
+    cost_per_draw = max(float(cost @ pilot.weights) / (0.35 * size), 1e-300)
+    parts = blocks.map(_draw_rows, centres, pilot.metric.p, by_cluster, cost_per_draw, seed)
+    rows, chances = map(np.concatenate, zip(*parts, strict=True))
+    return Sample(rows, blocks.origin, pilot.metric, 1 / chances)
+
+
+def _draw_rows(
+    block: Block, centres: np.ndarray, p: float, by_cluster: np.ndarray, cost_per_draw: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    labels, cost, _ = block_nearest(block, centres, p)
+    chances = by_cluster.take(labels) + np.minimum(cost, cost_per_draw) / cost_per_draw
+    # A row's draw depends on its position alone, however the rows are cut into blocks.
+    drawn = np.flatnonzero(np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(len(cost)) < chances)
+    return block.rows(drawn), np.minimum(chances[drawn], 1)
+
+
+def distinct_rows(blocks: Blocks, count: int) -> np.ndarray:
+    """`count` different rows, less the origin. Raises InputError if there are not that many."""
+    rows = _first_distinct(np.concatenate(blocks.map(_block_distinct, count)), count)
+    if len(rows) < count:
+        raise InputError(
+            f"{count} clusters need as many different rows, and there are only {len(rows)} "
+            f"(n_samples={blocks.n_rows}). Ask for fewer clusters."
+        )
+    return rows
+
+
+def has_distinct(rows: np.ndarray, count: int) -> bool:
+    return len(_first_distinct(rows, count)) == count
+
+
+def _block_distinct(block: Block, count: int) -> np.ndarray:
+    return _first_distinct(block.rows(np.arange(block.n_rows)), count)
+
+
+def _first_distinct(rows: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` different rows, or all that there are. The top of the table usually has enough."""
+    for part in (rows[: 4 * count], rows):
+        keys = np.ascontiguousarray(part + 0.0).view(f"V{rows.shape[1] * rows.itemsize}").ravel()  # + 0 clears −0
+        first = np.sort(np.unique(keys, return_index=True)[1])
+        if len(first) >= count:
+            break
+    return rows[first[:count]]

@@ -1,0 +1,71 @@
+"""What one block says of a set of centres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..blocks import TILE, Block, Blocks, aligned_empty
+from .kernels import Nearest, nearest_centres, reassign
+
+UNWEIGHTED = np.empty(0)
+
+
+@dataclass
+class Tally:
+    """A block's rows, each given to the nearest of `centres`. It lives in the block's memory between visits."""
+
+    centres: np.ndarray | None
+    labels: np.ndarray
+    sums: np.ndarray  # (centres, features + 1): each cluster's weighted sum of rows, then its weight
+    scratch: np.ndarray
+    cost: float = 0.0
+
+
+def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resume: bool = True) -> Tally:
+    """Assign the block's rows, revising its last tally if there is one and `resume` allows.
+
+    `weights` is UNWEIGHTED, or has a weight for each row of all the blocks, and TILE more as padding.
+    """
+    known = block.memory.get("tally") if resume else None
+    if known is None or len(known.sums) != len(centres):
+        known = block.memory["tally"] = Tally(
+            None,
+            np.full(len(block.tiles) * TILE, -1, np.int32),
+            np.zeros((len(centres), centres.shape[1] + 1)),
+            aligned_empty((1, len(centres), TILE), block.tiles.dtype),
+        )
+    if known.centres is not centres:
+        known.centres, rounded = centres, np.array(centres, block.tiles.dtype, order="C")
+        known.cost = reassign(
+            block.tiles, block.n_rows, weights[block.start :], rounded, p, known.scratch, known.labels, known.sums
+        )
+    return known
+
+
+def block_labels(block: Block, centres: np.ndarray, p: float, weights: np.ndarray = UNWEIGHTED) -> np.ndarray:
+    return tally(block, centres, p, weights).labels[: block.n_rows]
+
+
+def block_nearest(block: Block, centres: np.ndarray, p: float) -> Nearest:
+    return nearest_centres(block.tiles, block.n_rows, centres, p)
+
+
+def nearest_in(blocks: Blocks, centres: np.ndarray, p: float) -> Nearest:
+    """The nearest centres of all the rows, which must fit in memory."""
+    parts = blocks.map(block_nearest, centres, p)
+    return parts[0] if len(parts) == 1 else Nearest(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def farthest_rows(blocks: Blocks, centres: np.ndarray, p: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` rows of highest cost, highest first, and their labels."""
+    costs, rows, labels = map(np.concatenate, zip(*blocks.map(_farthest, centres, p, count), strict=True))
+    order = np.argsort(-costs, kind="stable")[:count]
+    return rows[order], labels[order]
+
+
+def _farthest(block: Block, centres: np.ndarray, p: float, count: int) -> tuple[np.ndarray, ...]:
+    labels, cost, _ = block_nearest(block, centres, p)
+    position = max(len(cost) - count, 0)
+    far = np.flatnonzero(cost >= np.partition(cost, position)[position])
+    far = far[np.argsort(-cost[far], kind="stable")[:count]]
+    return cost[far], block.rows(far), labels[far]

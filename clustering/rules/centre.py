@@ -1,0 +1,86 @@
+"""Labelling a row by its nearest centre."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..blocks import TILE, float64_tiles, untiled
+from ..kmeans.kernels import nearest_centres
+from ..method import Affine, Assignment, Rule
+from ..metrics import Metric
+from ..soft.kernels import FUZZY, PLAIN, SQUARED, Softness, tile_memberships
+from ..threads import parallel_ranges
+
+_CHUNK_VALUES = 2**17  # a chunk's tiles stay in the cache, and still repay a few calls from Python
+
+
+@dataclass(frozen=True, eq=False)
+class NearestCentre(Rule):
+    """A row joins its nearest centre, the first of equals. All arithmetic is float64.
+
+    With d the distances to the centres, the memberships are
+    - softmax(−stiffness · d²) if `stiffness` is set, with d in place of d² if `distance` is "plain";
+    - proportional to d^(−2 / (fuzziness − 1)) if `fuzziness` is set, and 1 for a row on a centre.
+    Confidence is the top membership, or for a hard rule 1 − nearest d / next nearest d.
+    """
+
+    kind: ClassVar[str] = "nearest-centre"
+
+    centres: np.ndarray  # (clusters, features); of unit length for cosine
+    metric: Metric = field(default_factory=Metric)
+    stiffness: float | None = None
+    distance: str = "squared"
+    fuzziness: float | None = None
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.centres)
+
+    @property
+    def softness(self) -> Softness | None:
+        """None for a hard rule."""
+        if self.fuzziness is not None:
+            return Softness(FUZZY, float(self.fuzziness))
+        if self.stiffness is not None:
+            return Softness(PLAIN if self.distance == "plain" else SQUARED, float(self.stiffness))
+        return None
+
+    def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
+        n_rows, softness = len(X), self.softness
+        shares = np.empty((n_rows, self.n_clusters)) if memberships and softness else None
+        labels, distance, confidence = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows)
+
+        def assign_chunk(start: int, stop: int) -> None:
+            rows = self.metric.prepare(X[start:stop].astype(np.float64)) if self._is_cosine else X[start:stop]
+            tiles, chunk = float64_tiles(rows), slice(start, stop)
+            labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, float(self.metric.p))
+            distance[chunk] = distance_of_cost(cost, self.metric)
+            if softness:
+                tiled = tile_memberships(tiles, self.centres, softness)
+                confidence[chunk] = tiled.max(axis=1).ravel()[: len(rows)]
+                if shares is not None:
+                    shares[chunk] = untiled(tiled, len(rows))
+            else:
+                ratio = np.divide(cost, next_cost, out=np.ones(len(rows)), where=cost < next_cost)
+                confidence[chunk] = 1 - (ratio if self._is_cosine else distance_of_cost(ratio, self.metric))
+            if self._is_cosine:
+                # A row of zeros has no direction, so it is equally far from every centre.
+                zeros = start + np.flatnonzero(~rows.any(axis=1))
+                labels[zeros], distance[zeros], confidence[zeros] = 0, 1, 0
+
+        width = max(X.shape[1], self.n_clusters if softness else 8)
+        parallel_ranges(assign_chunk, n_rows, TILE * max(_CHUNK_VALUES // TILE // width, 1))
+        return Assignment(labels, distance, confidence, shares)
+
+    def moved(self, affine: Affine) -> Self:
+        return replace(self, centres=self.metric.prepare(affine(self.centres)))
+
+    @property
+    def _is_cosine(self) -> bool:
+        return self.metric.name == "cosine"
+
+
+def distance_of_cost(cost: np.ndarray, metric: Metric) -> np.ndarray:
+    """The metric's distance for a cost Σ |x − c|ᵖ between prepared rows."""
+    return cost / 2 if metric.name == "cosine" else cost ** (1 / metric.p)

@@ -1,0 +1,1 @@
+"""Soft k-means and fuzzy c-means."""
