@@ -179,6 +179,20 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the cache line `offset` elements into an array. An offset past the end does no harm."""
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), code
+
+
+@intrinsic
 def splat(_: Any, like: Any, number: Any) -> Any:
     """`number` in every lane, in the precision of `like`, an array or a vector."""
     vector = Vector(like.dtype)
