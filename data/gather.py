@@ -1,0 +1,88 @@
+"""Picks rows out of an Arrow table of any types, copying only those rows.
+
+`Table.take` first joins a column's chunks, which copies all of it and fails past 2 GB of text, and it has no kernel
+for string views.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+_VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}  # by name: not every type hashes
+_FEW_ROWS = 4096  # with fewer in a batch, the calls cost more than joining the batches first
+
+
+class Gather:
+    """Its `schema` is that of `rows`, except that views inside nested types become plain text or bytes."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self.schema = pa.schema(
+            [field if str(field.type) in _VIEWS else _without_views(field) for field in rows.schema]
+        )
+        rows = rows if self.schema == rows.schema else rows.cast(self.schema)
+        self._batches = rows.to_batches()
+        if len(self._batches) > 1 + rows.num_rows // _FEW_ROWS:
+            self._batches = _joined(rows).to_batches()
+        self._starts = np.cumsum([0, *map(len, self._batches)])
+
+    def ascending(self, positions: np.ndarray) -> pa.Table:
+        """The rows at `positions`, which are in ascending order."""
+        spans = pairwise(np.searchsorted(positions, self._starts))
+        pieces = [
+            _take(batch, positions[low:high] - start)
+            for batch, start, (low, high) in zip(self._batches, self._starts, spans, strict=False)
+            if high > low
+        ]
+        return pa.Table.from_batches(pieces, self.schema)
+
+    def runs(self, runs: list[np.ndarray]) -> list[pa.Table]:
+        """`ascending` of each of many short runs, for little more than the cost of one."""
+        positions = np.concatenate(runs)
+        order = np.argsort(positions)
+        batches = _joined(self.ascending(positions[order])).to_batches()
+        if len(batches) > 1:
+            return [self.ascending(run) for run in runs]
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        rows = pa.Table.from_batches([_take(batches[0], ranks)])
+        return [rows.slice(low, high - low) for low, high in pairwise(np.cumsum([0, *map(len, runs)]))]
+
+
+def _joined(rows: pa.Table) -> pa.Table:
+    """In one batch, if Arrow can: dictionaries that differ may outgrow their index type."""
+    try:
+        return rows.combine_chunks()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return rows
+
+
+def _take(batch: pa.RecordBatch, positions: np.ndarray) -> pa.RecordBatch:
+    if positions[-1] - positions[0] == len(positions) - 1 and (np.diff(positions) == 1).all():
+        return batch.slice(positions[0], len(positions))
+    # From buffers, because pa.array imports pandas.
+    indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype(np.int64))])
+    columns = [_take_views(column, indices) if str(column.type) in _VIEWS else column.take(indices) for column in batch]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def _take_views(column: pa.Array, indices: pa.Array) -> pa.Array:
+    """A view is 16 bytes that point into shared buffers, so the text itself need not move."""
+    buffers = column.buffers()
+    views = pa.Array.from_buffers(pa.binary(16), len(column), buffers[:2], column.null_count, column.offset)
+    return pa.Array.from_buffers(column.type, len(indices), [*views.take(indices).buffers(), *buffers[2:]])
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_views, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_without_views(kind.key_field), _without_views(kind.item_field), kind.keys_sorted)
+    elif pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(_without_views(kind.value_field), getattr(kind, "list_size", -1))
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(_without_views(kind.value_field))
+    elif pa.types.is_dictionary(kind):
+        kind = pa.dictionary(kind.index_type, _VIEWS.get(str(kind.value_type), kind.value_type), kind.ordered)
+    return field.with_type(_VIEWS.get(str(kind), kind))
