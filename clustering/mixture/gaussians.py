@@ -28,6 +28,11 @@ class Moments(NamedTuple):
         return self.covariances if self.diagonal else self.covariances.diagonal(axis1=1, axis2=2)
 
 
+def upper_roots(covariances: np.ndarray) -> np.ndarray:
+    """Upper-triangular U with Uᵀ · U each of the (K, d, d) covariances."""
+    return np.linalg.cholesky(covariances * (1 + _RIDGE * np.eye(covariances.shape[1])), upper=True)
+
+
 class Precisions(NamedTuple):
     """Inverse covariances as factorᵀ · factor, in the kernels' layout, and the covariances' log determinants."""
 
@@ -39,7 +44,7 @@ class Precisions(NamedTuple):
         """From (K, d, d) matrices or (K, d) variances."""
         if covariances.ndim == 2:
             return cls(covariances[:, :, None] ** -0.5, np.log(covariances).sum(1))
-        upper = np.linalg.cholesky(covariances * (1 + _RIDGE * np.eye(covariances.shape[1])), upper=True)
+        upper = upper_roots(covariances)
         # An upper triangle is inverted without pivoting, which is accurate whatever the features' scales.
         return cls(np.linalg.inv(upper).mT, 2 * np.log(upper.diagonal(axis1=1, axis2=2)).sum(1))
 

@@ -42,23 +42,29 @@ def _less4(x: Any, number: float) -> Any:
 
 
 @subroutine
-def _add_scaled4(total: Any, x: Any, scale: Any) -> Any:
+def _add_products4(total: Any, x: Any, y: Any) -> Any:
     return (
-        v.fma(x[0], scale, total[0]),
-        v.fma(x[1], scale, total[1]),
-        v.fma(x[2], scale, total[2]),
-        v.fma(x[3], scale, total[3]),
+        v.fma(x[0], y[0], total[0]),
+        v.fma(x[1], y[1], total[1]),
+        v.fma(x[2], y[2], total[2]),
+        v.fma(x[3], y[3], total[3]),
     )
 
 
 @subroutine
-def _add_squares4(total: Any, x: Any) -> Any:
-    return (
-        v.fma(x[0], x[0], total[0]),
-        v.fma(x[1], x[1], total[1]),
-        v.fma(x[2], x[2], total[2]),
-        v.fma(x[3], x[3], total[3]),
-    )
+def _add_scaled4(total: Any, x: Any, scale: Any) -> Any:
+    return _add_products4(total, x, (scale, scale, scale, scale))
+
+
+@subroutine
+def _sum4(x: Any) -> float:
+    return v.lane_sum((x[0] + x[1]) + (x[2] + x[3]))
+
+
+@subroutine
+def _offset(row: int, d: int) -> int:
+    """Where a row's first feature lies in the tiles."""
+    return row // TILE * d * TILE + row % TILE
 
 
 @subroutine
@@ -70,13 +76,14 @@ def _score_panel(
     zero = v.splat(tiles, 0)
     zeros = (zero, zero, zero, zero)
     for row in range(0, count, 4 * width):
-        base = (first + row) // TILE * d * TILE + row % TILE
+        base = _offset(first + row, d)
         for k in range(len(means)):
             squares = zeros
             if factors.shape[2] == 1:
                 for i in range(d):
                     centred = _less4(_load4(tiles, base + i * TILE, width), means[k, i])
-                    squares = _add_squares4(squares, _add_scaled4(zeros, centred, factors[k, i, 0]))
+                    scaled = _add_scaled4(zeros, centred, factors[k, i, 0])
+                    squares = _add_products4(squares, scaled, scaled)
             else:
                 # Two rows of the factor at a time, from the last, keep eight sums in flight.
                 for i in range(d - 1, -1, -2):
@@ -85,9 +92,9 @@ def _score_panel(
                         centred = _less4(_load4(tiles, base + j * TILE, width), means[k, j])
                         lower = _add_scaled4(lower, centred, factors[k, i, j])
                         upper = _add_scaled4(upper, centred, factors[k, above, j])
-                    squares = _add_squares4(squares, lower)
+                    squares = _add_products4(squares, lower, lower)
                     if i > 0:
-                        squares = _add_squares4(squares, upper)
+                        squares = _add_products4(squares, upper, upper)
             for part in range(4):
                 score = v.fma(v.minimum(squares[part], _FARTHEST), -0.5, constants[k])
                 v.store(scores, k * scores.shape[1] + row + part * width, score)
@@ -144,12 +151,12 @@ def gather_statistics(
     """One E-step fused with the sums of the M-step (Dempster, Laird and Rubin, 1977). Returns the log-likelihood.
 
     With r a membership and c = x − means[k], it adds Σ r to `counts` (K,), Σ r c to `sums` (K, d), and to `products`
-    the lower triangle of Σ r c cᵀ (K, D, D) or, for diagonal factors, its diagonal (K, d, 1). All three are float64.
+    the lower triangle of Σ r c cᵀ if it is (K, D, D), or the diagonal if it is (K, d, 1). All three are float64.
     D is d rounded up to a multiple of 4; `scores` and `weighted` are panels of K and of D values.
     """
     width, d, stride = v.lanes(tiles), tiles.shape[1], scores.shape[1]
-    diagonal, zero = factors.shape[2] == 1, v.splat(tiles, 0)
-    log_likelihood = 0.0
+    diagonal, zero = products.shape[2] == 1, v.splat(tiles, 0)
+    zeros, log_likelihood = (zero, zero, zero, zero), 0.0
     for first in range(0, n_rows, stride):
         count = min(stride, n_rows - first)
         _score_panel(tiles, first, count, means, factors, constants, scores)
@@ -159,29 +166,26 @@ def gather_statistics(
         log_likelihood += v.lane_sum(densities)
         for k in range(len(means)):
             total = zero
-            for row in range(0, count, width):
+            for row in range(0, -(-count // TILE) * TILE, width):
                 membership = v.select(v.lane_numbers(tiles) < count - row, v.load(scores, k * stride + row), 0)
                 v.store(scores, k * stride + row, v.sqrt(membership))
                 total += membership
             counts[k] += v.lane_sum(total)
             for i in range(d):
-                mean, total, squares = means[k, i], zero, zero
+                mean, totals, squares = means[k, i], zeros, zeros
                 for row in range(0, count, 4 * width):
-                    base = ((first + row) // TILE * d + i) * TILE + row % TILE
-                    centred = _less4(_load4(tiles, base, width), mean)
-                    part_total, part_squares = zero, zero
-                    for part in range(4):
-                        at = row + part * width
-                        root = v.load(scores, k * stride + at) if at < count else zero
-                        value = centred[part] * root
-                        v.store(weighted, i * stride + at, value)
-                        part_total = v.fma(value, root, part_total)
-                        part_squares = v.fma(value, value, part_squares)
-                    total += part_total
-                    squares += part_squares
-                sums[k, i] += v.lane_sum(total)
+                    roots = _load4(scores, k * stride + row, width)
+                    centred = _less4(_load4(tiles, _offset(first + row, d) + i * TILE, width), mean)
+                    values = _add_products4(zeros, centred, roots)
+                    totals = _add_products4(totals, values, roots)
+                    if diagonal:
+                        squares = _add_products4(squares, values, values)
+                    else:
+                        for part in range(4):
+                            v.store(weighted, i * stride + row + part * width, values[part])
+                sums[k, i] += _sum4(totals)
                 if diagonal:
-                    products[k, i, 0] += v.lane_sum(squares)
+                    products[k, i, 0] += _sum4(squares)
             if not diagonal:
                 _add_outer_products(weighted, count, d, products, k)
     return log_likelihood

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..blocks import pack
+from ..blocks import float64_tiles
 from ..method import Affine, Assignment, Rule
 from ..mixture.gaussians import Precisions
 from ..mixture.kernels import label_rows, panel
@@ -15,7 +15,7 @@ _CHUNK_VALUES = 1 << 17  # a thread's share of X at a time: 1 MB, which stays in
 _UNSEEN_SHARE = 1e-9  # a direction with less of a component's variance than this is one that the map does not reach
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GaussianScore(Rule):
     """The label is the k that maximises ln weights[k] + ln N(x; means[k], covariances[k]), scored in float64."""
 
@@ -31,11 +31,7 @@ class GaussianScore(Rule):
 
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
         """Distance is Euclidean, to the component's mean. Confidence is the highest membership."""
-        return self._evaluate(X, memberships)[0]
-
-    def log_density(self, X: np.ndarray) -> np.ndarray:
-        """The logarithm of the mixture's density at each row."""
-        return self._evaluate(X, memberships=False)[1]
+        return self.evaluate(X, memberships)[0]
 
     def moved(self, affine: Affine) -> Self:
         """Directions that the map does not reach, as when it adds a feature, get the unit variance of scaled data."""
@@ -48,21 +44,19 @@ class GaussianScore(Rule):
             self, means=affine(self.means), covariances=(covariances + covariances.mT) / 2 + unseen @ unseen.T
         )
 
-    def _evaluate(self, X: np.ndarray, memberships: bool) -> tuple[Assignment, np.ndarray]:
+    def evaluate(self, X: np.ndarray, memberships: bool = False) -> tuple[Assignment, np.ndarray]:
+        """The assignment, and the logarithm of the mixture's density at each row."""
         (n_rows, n_features), dtype = X.shape, np.dtype(np.float64)
         variances = self.covariances.diagonal(axis1=1, axis2=2)
         diagonal = np.count_nonzero(self.covariances) == variances.size
         precisions = Precisions.of(variances if diagonal else self.covariances)
-        model, origin = precisions.kernel_model(self.weights, self.means, dtype), np.zeros(n_features)
+        model = precisions.kernel_model(self.weights, self.means, dtype)
         labels, distance, confidence, density = np.empty(n_rows, np.int32), *(np.empty(n_rows) for _ in range(3))
         shares = np.empty((n_rows, self.n_clusters if memberships else 0))
 
         def label(start: int, stop: int) -> None:
-            scores = panel(self.n_clusters, dtype)
-            for block in pack(X[start:stop].astype(dtype, copy=False), origin, start):
-                rows = slice(block.start, block.start + block.n_rows)
-                outputs = (labels[rows], distance[rows], confidence[rows], density[rows], shares[rows])
-                label_rows(block.tiles, *model, scores, *outputs)
+            outputs = (array[start:stop] for array in (labels, distance, confidence, density, shares))
+            label_rows(float64_tiles(X[start:stop]), *model, panel(self.n_clusters, dtype), *outputs)
 
         parallel_ranges(label, n_rows, max(_CHUNK_VALUES // n_features, 1))
         return Assignment(labels, distance, confidence, shares if memberships else None), density

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from scipy.special import logsumexp, softmax
-from scipy.stats import multivariate_normal
-
 from clusterflow.clustering.method import Affine
 from clusterflow.clustering.rules.gaussian import GaussianScore
 from clusterflow.clustering.threads import thread_limit
+from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal
 
 
 def random_rule(k, d, diagonal=False):
@@ -28,7 +27,7 @@ def test_assignments_and_density_match_scipy(n, d, k, diagonal):
     np.testing.assert_allclose(assigned.memberships, softmax(scores, axis=1), atol=1e-10)
     np.testing.assert_array_equal(assigned.confidence, assigned.memberships.max(1))
     np.testing.assert_allclose(assigned.distance, np.linalg.norm(X - rule.means[assigned.labels], axis=1))
-    np.testing.assert_allclose(rule.log_density(X), logsumexp(scores, axis=1))
+    np.testing.assert_allclose(rule.evaluate(X)[1], logsumexp(scores, axis=1))
     assert rule.assign(X).memberships is None
 
 

@@ -1,0 +1,115 @@
+"""Expectation-maximisation over blocks: one pass gathers the statistics, and the model's M-step does the rest."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..blocks import Block, Blocks
+from ..driver import Solution, Step, converge
+from ..rules.gaussian import GaussianScore
+from .gaussians import Moments, Precisions
+from .kernels import gather_statistics, panel
+from .models import Frame, Model
+
+MAX_ITER = 500
+_LEAST_COUNT = 1e-10  # of rows: a component that has lost them all keeps its place, and a weight with a logarithm
+
+
+class Mixture(NamedTuple):
+    """The state of EM. Its means are less the blocks' origin."""
+
+    model: Model
+    moments: Moments
+    precisions: Precisions
+    frame: Frame | None
+    reached: float = math.inf  # the objective one iteration ago
+
+    @property
+    def k(self) -> int:
+        return len(self.moments.weights)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.model.n_parameters(*self.moments.means.shape)
+
+    def bic(self, log_likelihood: float, n_rows: int) -> float:
+        """mclust's sign: higher is better."""
+        return 2 * log_likelihood - self.n_parameters * math.log(n_rows)
+
+    def rule(self, origin: np.ndarray) -> GaussianScore:
+        covariances = self.moments.matrices()
+        return GaussianScore(self.moments.weights, self.moments.means + origin, (covariances + covariances.mT) / 2)
+
+
+def default_tolerance(n_rows: int) -> float:
+    """In log-likelihood per row. A small table gets two exact decimals of its total; a large one, few passes."""
+    return min(max(n_rows * 1e-9, 1e-7), 1e-4)
+
+
+@dataclass(frozen=True)
+class EM:
+    """EM on some rows, above a variance floor. The objective is minus the mean log-likelihood of a row."""
+
+    blocks: Blocks
+    floor: np.ndarray
+
+    def begin(self, model: Model, start: Moments) -> Mixture:
+        """The mixture of this model that is nearest to any components."""
+        scatters = start.variances() if model.diagonal else start.matrices()
+        covariances, frame = model.estimate(start.weights, scatters, self.floor, None)
+        return Mixture(model, start._replace(covariances=covariances), Precisions.of(covariances), frame)
+
+    def run(self, mixture: Mixture, max_iter: int, tol: float) -> Solution[Mixture]:
+        """Iterate until the objective changes by less than `tol`. Each objective is from before its M-step."""
+
+        def step(current: Mixture) -> Step[Mixture]:
+            objective, observed = self.expect(current)
+            if abs(current.reached - objective) < tol:
+                return Step(current, objective, True)
+            return Step(self._maximise(current, observed, objective), objective, False)
+
+        return converge(step, mixture, max_iter)
+
+    def expect(self, mixture: Mixture, diagonal: bool = True) -> tuple[float, Moments]:
+        """One pass: the objective, and the moments of the rows as the mixture shares them out.
+
+        A diagonal model gives variances only, unless `diagonal` is False.
+        """
+        diagonal &= mixture.model.diagonal
+        (weights, means, _), n_rows, d = mixture.moments, self.blocks.n_rows, self.blocks.n_features
+        model = mixture.precisions.kernel_model(weights, means, self.blocks.dtype)
+        log_likelihood, counts, sums, products = self.blocks.total(_statistics, *model, diagonal)
+        counts = np.maximum(counts, _LEAST_COUNT)
+        shifts, squares = sums / counts[:, None], products[:, :d, :d] / counts[:, None, None]
+        if diagonal:
+            scatters = squares[:, :, 0] - shifts**2
+        else:
+            scatters = np.where(np.tri(d, dtype=bool), squares, squares.mT) - shifts[:, :, None] * shifts[:, None]
+        return -log_likelihood / n_rows, Moments(counts / counts.sum(), model[0] + shifts, scatters)
+
+    def _maximise(self, current: Mixture, observed: Moments, objective: float) -> Mixture:
+        covariances, frame = current.model.estimate(observed.weights, observed.covariances, self.floor, current.frame)
+        precisions = Precisions.of(covariances)
+        # Taking an approximate M-step only if it fits better keeps the likelihood from falling.
+        if not current.model.exact_at_floor and _misfit(precisions, observed) > _misfit(current.precisions, observed):
+            covariances, precisions, frame = current.moments.covariances, current.precisions, current.frame
+        return Mixture(current.model, observed._replace(covariances=covariances), precisions, frame, objective)
+
+
+def _misfit(precisions: Precisions, observed: Moments) -> float:
+    """Σ weight · (ln det Σ + trace Σ⁻¹ S): what the M-step for covariances Σ minimises, given scatters S."""
+    factors = precisions.factors
+    scaled = factors * observed.covariances[:, :, None] if observed.diagonal else factors @ observed.covariances
+    return observed.weights @ (precisions.log_determinants + np.einsum("kij,kij->k", scaled, factors))
+
+
+def _statistics(
+    block: Block, means: np.ndarray, factors: np.ndarray, constants: np.ndarray, diagonal: bool
+) -> tuple[Any, ...]:
+    k, d = means.shape
+    padded = -(-d // 4) * 4
+    space = panel(k + padded, means.dtype)
+    sums = (np.zeros(k), np.zeros((k, d)), np.zeros((k, d, 1) if diagonal else (k, padded, padded)))
+    return gather_statistics(block.tiles, block.n_rows, means, factors, constants, space[:k], space[k:], *sums), *sums

@@ -1,0 +1,185 @@
+"""Gaussian mixtures with scikit-learn's interface."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from ...errors import InputError
+from ..blocks import ArrayBlocks, sample_indices
+from ..estimator import Estimator, random_generator
+from ..kmeans.sample import distinct_rows, has_distinct
+from ..kmeans.seeding import given_centres
+from .em import EM, MAX_ITER, default_tolerance
+from .floor import DEFAULT_SHARE
+from .gaussians import Moments, Precisions, upper_roots
+from .models import models_named
+from .search import Search, Start
+from .sweep import sweep_mixtures
+
+_INITS = {"kmeans": "k-means++", "random": "random-partition", "random_from_data": "forgy"}  # scikit-learn's names
+_SWEEP_ROWS = 1 << 17  # the sweep labels its rows at every K, and more would not change its choice
+_LEAST_FLOAT32_RANGE = 1e-13  # its square is 1e12 times float32's least number, which leaves room for tight clusters
+_NUMBERS = {  # each numeric parameter's kind, its least value, and what it may be instead
+    "n_components": (Integral, 1, ["auto"]),
+    "n_init": (Integral, 1, ["auto"]),
+    "max_iter": (Integral, 1, []),
+    "tol": (Real, 0, [None]),
+    "reg_covar": (Real, 0, []),
+}
+
+
+class GaussianMixture(Estimator):
+    """A mixture of Gaussians fitted by EM.
+
+    `covariance_type` is "full", "tied", "diag", "spherical", one of mclust's 14 models, or "auto"; `n_components` may be
+    "auto" too. `reg_covar` is the least variance, as a share of each feature's own. Any `*_init` makes that the only
+    start. `n_init` and `tol` default to values that suit the size of X.
+
+    Beside scikit-learn's attributes, a fit has `n_components_`, `covariance_model_`, `n_parameters_`, `log_likelihood_`
+    and `labels_`. `lower_bounds_` is the mean log-likelihood at each iteration. `covariances_` and the precisions have
+    scikit-learn's shapes for its four names, and are (K, d, d) for any other.
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float | None = None,
+        reg_covar: float = DEFAULT_SHARE,
+        max_iter: int = MAX_ITER,
+        n_init: int | str = "auto",
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.covariance_type, self.tol = n_components, covariance_type, tol
+        self.reg_covar, self.max_iter, self.n_init, self.init_params = reg_covar, max_iter, n_init, init_params
+        self.weights_init, self.means_init, self.precisions_init = weights_init, means_init, precisions_init
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        for name, (kind, least, others) in _NUMBERS.items():
+            if getattr(self, name) not in others:
+                _check_number(name, getattr(self, name), kind, least)
+        X = _safe_to_square(self._rows_to_fit(X))
+        blocks = ArrayBlocks(X)
+        k = None if self.n_components == "auto" else int(self.n_components)
+        if k and not has_distinct(X, k):
+            distinct_rows(blocks, k)
+        start = self._start(X, k)
+        em = EM(blocks, start.floor)
+        solution = em.run(start.on(em), self.max_iter, default_tolerance(len(X)) if self.tol is None else self.tol)
+        mixture = solution.state
+        self._rule = rule = mixture.rule(blocks.origin)
+        self.weights_, self.means_, self.covariances_ = rule.weights, rule.means, self._compact(rule.covariances)
+        roots = Precisions.of(rule.covariances).factors.mT
+        self.precisions_cholesky_, self.precisions_ = self._compact(roots), self._compact(roots @ roots.mT)
+        self.n_components_, self.covariance_model_ = mixture.k, mixture.model.name
+        self.n_parameters_ = mixture.n_parameters
+        self.converged_, self.n_iter_ = solution.converged, solution.n_iter
+        self.lower_bound_, self.lower_bounds_ = -solution.objective, [-value for value in solution.history]
+        assignment, log_density = rule.evaluate(X)
+        self.labels_, self.log_likelihood_ = assignment.labels, float(log_density.sum())
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        X = self._rows_to_predict(X)
+        return self._rule.assign(X).labels
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Memberships, (rows, K). A row's uncertainty is 1 less its highest."""
+        X = self._rows_to_predict(X)
+        return np.asarray(self._rule.assign(X, memberships=True).memberships)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The log density at each row."""
+        X = self._rows_to_predict(X)
+        return self._rule.evaluate(X)[1]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density."""
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """scikit-learn's sign: lower is better."""
+        log_density = self.score_samples(X)
+        return float(-2 * log_density.sum() + self.n_parameters_ * math.log(len(log_density)))
+
+    def aic(self, X: Any) -> float:
+        return float(-2 * self.score_samples(X).sum() + 2 * self.n_parameters_)
+
+    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Rows drawn from the mixture, grouped by component, and the component of each."""
+        self._rows_to_predict(getattr(self, "means_", None))
+        _check_number("n_samples", n_samples, Integral, 1)
+        rng = random_generator(self.random_state)
+        counts, roots = rng.multinomial(n_samples, self.weights_), upper_roots(self._rule.covariances)
+        parts = zip(counts, self.means_, roots, strict=True)
+        rows = [mean + rng.standard_normal((count, len(mean))) @ root for count, mean, root in parts]
+        return np.concatenate(rows), np.repeat(np.arange(len(counts)), counts)
+
+    def _start(self, X: np.ndarray, k: int | None) -> Start:
+        rng, models, d = random_generator(self.random_state), models_named(self.covariance_type), X.shape[1]
+        means = None if self.means_init is None else given_centres(self.means_init, k, d)
+        init = _INITS.get(self.init_params, self.init_params) if means is None else means
+        n_init = None if self.n_init == "auto" else int(self.n_init)
+        X = X[sample_indices(len(X), _SWEEP_ROWS, rng)] if k is None else X
+        search = Search(X, models, rng, init, n_init, self.reg_covar)
+        if means is not None:
+            start = search.start(len(means)) if len(models) > 1 else search.plain_start()
+        elif k:
+            start = search.start(k)
+        else:
+            start = sweep_mixtures(search, k, seed=int(rng.integers(2**31)), n_rows=len(X)).start
+        return start._replace(moments=self._with_given(start.moments))
+
+    def _with_given(self, moments: Moments) -> Moments:
+        """The moments with the user's own weights and precisions in their place."""
+        if self.weights_init is not None:
+            weights = _given("weights_init", self.weights_init, moments.weights.shape)
+            if weights.min() <= 0 or not math.isclose(weights.sum(), 1, abs_tol=1e-5):
+                raise InputError(f"weights_init is {weights}. Give positive weights that add up to 1.")
+            moments = moments._replace(weights=weights / weights.sum())
+        if self.precisions_init is not None:
+            template = moments.matrices()
+            precisions = _given("precisions_init", self.precisions_init, self._compact(template).shape)
+            if self.covariance_type in ("diag", "spherical"):
+                precisions = precisions.reshape(len(template), -1, 1) * np.eye(template.shape[1])
+            try:
+                roots = Precisions.of(np.broadcast_to(precisions, template.shape)).factors
+            except np.linalg.LinAlgError:
+                raise InputError("precisions_init is not positive definite. Give inverses of covariances.") from None
+            moments = moments._replace(covariances=roots.mT @ roots)
+        return moments
+
+    def _compact(self, matrices: np.ndarray) -> np.ndarray:
+        """(K, d, d) in the shape that scikit-learn gives this covariance type."""
+        diagonals = matrices.diagonal(axis1=1, axis2=2)
+        shapes = {"tied": matrices[0], "diag": diagonals, "spherical": diagonals[:, 0]}
+        return shapes.get(self.covariance_type, matrices).copy()
+
+
+def _safe_to_square(X: np.ndarray) -> np.ndarray:
+    """X, in float64 if a feature is so small that its variance would underflow in float32."""
+    ranges = np.ptp(X[:: max(1, len(X) // 256)], axis=0)
+    return X.astype(np.float64, copy=False) if ((ranges > 0) & (ranges < _LEAST_FLOAT32_RANGE)).any() else X
+
+
+def _check_number(name: str, value: Any, kind: type, least: int) -> None:
+    if not (isinstance(value, kind) and least <= value < math.inf):
+        raise InputError(f"{name} is {value!r}. Give a {'whole ' * (kind is Integral)}number of at least {least}.")
+
+
+def _given(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.array(values, np.float64)
+    except (TypeError, ValueError):
+        array = np.array(np.nan)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise InputError(f"{name} does not suit this mixture. Give finite numbers in the shape {shape}.")
+    return array

@@ -1,0 +1,166 @@
+"""The best mixture of each model at each K, on a sample small enough to run EM many times."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..blocks import ArrayBlocks, central_point, sample_indices
+from ..kmeans.path import KMeansPath
+from ..kmeans.sample import Sample
+from ..kmeans.seeding import seeding_named
+from ..metrics import Metric
+from .em import EM, Mixture
+from .floor import DEFAULT_SHARE, variance_floor
+from .gaussians import Moments
+from .models import MODELS, Model
+from .race import Run, race, ranked
+from .starts import merge, partition_moments, splits
+
+_SEARCH_ROWS = (2048, 8192)  # the least, for wide tables, and the most: a cluster of 0.3 % still has two dozen rows
+_SEARCH_VALUES = 1 << 17  # rows × features between those limits: a pass takes about a millisecond
+_REVIEW_VALUES = 1 << 20  # rows × features of the larger sample that settles the model
+_STARTS = (2, 16)  # the least and most starts at one K, by the size of the sample
+_START_VALUES = 1 << 15  # rows × features that all the starts together may have, between those limits
+_MOVES = 4  # merge-and-split moves at most, each of which can mend one misplaced component
+_WORTHWHILE = 1.0  # the gain in BIC that shows a move to have reached another optimum
+_WIDE = 48  # features, past which an eigendecomposition per component costs more than a pass
+
+
+class Start(NamedTuple):
+    """Where EM on all the rows begins, in the units of X."""
+
+    model: Model
+    moments: Moments
+    floor: np.ndarray
+
+    def on(self, em: EM) -> Mixture:
+        return em.begin(self.model, self.moments._replace(means=self.moments.means - em.blocks.origin))
+
+
+class Search:
+    """Mixtures for X among `models`. `init` names a k-means seeding, or gives the means, which are then the only start."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        models: Sequence[Model],
+        rng: np.random.Generator,
+        init: Any = "k-means++",
+        n_init: int | None = None,
+        floor_share: float = DEFAULT_SHARE,
+    ) -> None:
+        self.X, self.models, self._rng = X, models, rng
+        self._seeding, self._means = seeding_named(init) if isinstance(init, str) else None, init
+        size = np.clip(_SEARCH_VALUES // X.shape[1], *_SEARCH_ROWS)
+        self.rows = X[sample_indices(len(X), size, rng)]
+        origin = central_point(self.rows)
+        self._centred = (self.rows - origin).astype(X.dtype)
+        self._sample = Sample(self._centred, origin, Metric())
+        self._em = EM(self._sample.blocks, variance_floor(self.rows, floor_share))
+        self._n_starts = n_init or int(np.clip(_START_VALUES // self.rows.size, *_STARTS))
+        self._small = self.rows.size * _STARTS[1] <= _START_VALUES
+        self._runs: dict[int, list[Run]] = {}
+        self._deepened: set[int] = set()
+
+    def runs(self, k: int) -> list[Run]:
+        """The best run of each model that suits k components, best first. It is quick if k − 1 came before."""
+        if k not in self._runs:
+            self._runs[k] = []
+            if k - 1 in self._runs and self._seeding:
+                self._contest(k, [self._kmeans[k].labels, *self._splits(self.labels(k - 1), k - 1)], self._runs[k - 1])
+            else:
+                self.deepen(k)
+        return self._runs[k]
+
+    def deepen(self, k: int) -> None:
+        """Spend more starts on k, and then merge-and-split moves (Ueda, Nakano, Ghahramani and Hinton, 2000)."""
+        if k in self._deepened:
+            return
+        self._deepened.add(k)
+        self._contest(k, list(self._fresh_partitions(k)), self._runs.setdefault(k, []), finalists=2)
+        for _ in range(_MOVES if k > 1 and self._seeding else 0):
+            best = self._runs[k][0]
+            self._contest(k, self._splits(merge(self.labels(k), best.mixture.moments), k - 1), [best])
+            if self._runs[k][0].bic < best.bic + _WORTHWHILE:
+                break
+
+    def labels(self, k: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """The likeliest component of each of `rows`, or of the sample, under the best mixture of k."""
+        return self.runs(k)[0].mixture.rule(self._em.blocks.origin).assign(self.rows if rows is None else rows).labels
+
+    def start(self, k: int) -> Start:
+        """The best mixture of k. More rows can afford more parameters, so the models compete again on a larger sample."""
+        self.deepen(k)
+        runs, size = self.runs(k), _REVIEW_VALUES // self.X.shape[1]
+        if min(size, len(self.X)) >= 2 * len(self.rows):
+            rows = self.X[sample_indices(len(self.X), size, self._rng)]
+            em = EM(ArrayBlocks(rows, self._em.blocks.origin), self._em.floor)
+            runs = race(em, [run.mixture._replace(reached=np.inf) for run in runs], rounds=4)
+        model, moments, *_ = runs[0].mixture
+        return Start(model, moments._replace(means=moments.means + self._em.blocks.origin), self._em.floor)
+
+    def plain_start(self) -> Start:
+        """The given means as they are, with the weight and covariance of the rows nearest to each."""
+        model, labels = self.models[0], next(self._fresh_partitions(len(self._means)))
+        moments = partition_moments(self._centred, labels, len(self._means), model.diagonal)
+        return Start(model, moments._replace(means=self._means), self._em.floor)
+
+    def _contest(self, k: int, partitions: list[np.ndarray], guide: list[Run], finalists: int = 1) -> None:
+        """Race the partitions under the models likeliest to win, then every model from the best result."""
+        if not partitions:
+            return
+        models = self._suitable(k)
+        leaders = [run.mixture.model for run in guide if run.mixture.model in models and run.mixture.k > 1]
+        scouts = leaders[:1] or list(dict.fromkeys(models[-1:] + [m for m in models if m.name in ("VVI", "EEE")]))
+        starts = [partition_moments(self._centred, labels, k, models[-1].diagonal) for labels in partitions]
+        best = self._race(k, scouts, starts, finalists)
+        if len(models) > 1 and best is self._runs[k][0]:
+            observed = self._em.expect(best.mixture, diagonal=models[-1].diagonal)[1]
+            # On a small table each model can afford a race of its own, which makes its BIC exact rather than a bound.
+            for field in [[model] for model in models] if self._small else [models]:
+                self._race(k, field, [observed, starts[0]] if self._small else [observed], finalists)
+            if (winner := self._runs[k][0].mixture.model) not in scouts and finalists > 1:
+                self._race(k, [winner], starts, finalists)
+
+    def _race(self, k: int, models: list[Model], starts: list[Moments], finalists: int) -> Run:
+        """Keep each model's best run, and return the best of this race."""
+        runs = race(self._em, [self._em.begin(model, start) for model in models for start in starts], finalists)
+        best = {run.mixture.model: run for run in reversed(ranked(self._runs[k] + runs))}
+        self._runs[k] = ranked([best[model] for model in MODELS if model in best])
+        return runs[0]
+
+    def _suitable(self, k: int) -> list[Model]:
+        """The models worth fitting, simplest first. A model that the user named is always fitted."""
+        if len(self.models) == 1:
+            return list(self.models)
+        n_rows, d = self.rows.shape
+        return [
+            model
+            for model in self.models
+            if n_rows >= k * model.rows_needed(d)
+            and (model.diagonal or (n_rows > 2 * d + k and (d <= _WIDE or model.name in ("EEE", "VEE", "VVV"))))
+        ] or list(self.models[:1])
+
+    def _fresh_partitions(self, k: int) -> Iterator[np.ndarray]:
+        if self._seeding is None:
+            yield self._sample.nearest(self._means - self._em.blocks.origin).labels
+            return
+        yield self._kmeans[k].labels
+        for number in range(self._n_starts - 1 if k > 1 else 0):
+            sample = self._sample if number % 2 else self._standardised
+            yield sample.nearest(self._seeding(sample, k, self._rng)).labels
+
+    def _splits(self, labels: np.ndarray, k: int) -> list[np.ndarray]:
+        return list(splits(self._centred, labels, k, self._em.floor, self._suitable(k + 1)[-1].diagonal))
+
+    @cached_property
+    def _kmeans(self) -> KMeansPath:
+        return KMeansPath(self._centred, seed=int(self._rng.integers(2**63)))
+
+    @cached_property
+    def _standardised(self) -> Sample:
+        """The sample with every feature on one scale, for starts that the widest feature does not dictate."""
+        rows = self._centred / np.sqrt(self._centred.var(0, dtype=np.float64) + self._em.floor)
+        return Sample(rows.astype(self.X.dtype), np.zeros(rows.shape[1]), Metric())
