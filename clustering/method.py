@@ -53,10 +53,19 @@ class Rule(ABC):
     """
 
     kind: ClassVar[str]
+    if TYPE_CHECKING:
+
+        @property
+        def metric(self) -> Metric: ...
 
     @property
     @abstractmethod
     def n_clusters(self) -> int: ...
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether it gives memberships."""
+        return False
 
     @abstractmethod
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:

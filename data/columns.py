@@ -35,11 +35,12 @@ class Names:
         if label == cls.label:
             refused += filter(None, clashes.values())
         if refused:
-            raise InputError(
-                f'The source already has a column "{refused[0]}", which the output would overwrite. '
-                f"Pass --label-name with another name, such as --label-name {'segment' if label != 'segment' else 'grp'}."
-            )
+            raise _clash(refused[0], label)
         return cls(label, **prefixed)
+
+    def refuse_clash(self, source_columns: Sequence[str], added: Sequence[str]) -> None:
+        for name in set(source_columns).intersection(added):
+            raise InputError(f'The frame already has a column "{name}", which the labels would overwrite. Rename it.')
 
     @property
     def status(self) -> str:
@@ -62,3 +63,10 @@ class Names:
 
     def folds(self, repeats: int) -> list[str]:
         return [self.fold, *(f"{self.fold}_{repeat}" for repeat in range(1, repeats))]
+
+
+def _clash(column: str, label: str) -> InputError:
+    return InputError(
+        f'The source already has a column "{column}", which the output would overwrite. '
+        f"Pass --label-name with another name, such as --label-name {'segment' if label != 'segment' else 'grouping'}."
+    )

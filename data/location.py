@@ -1,6 +1,7 @@
 """A path on the local disk or in S3."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -71,3 +72,19 @@ class Location:
     def files(self) -> list["Location"]:
         """Every file below this folder."""
         return [Location(entry.path, self.in_s3) for entry in self.entries(recursive=True) if entry.is_file]
+
+    def prune(self) -> None:
+        """Remove the empty folders at and below this one. S3 has none."""
+        for folder, _, _ in () if self.in_s3 else os.walk(self.path, topdown=False):
+            with suppress(OSError):
+                Path(folder).rmdir()
+
+
+def sync(path: Path) -> None:
+    """Wait until a local file, or a folder's list of entries, is on the disk."""
+    if os.name == "posix" or path.is_file():
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -14,7 +14,7 @@ from .table import MemoryPart, Part, WidenedPart, footprint, side_by_side
 class SpilledPart:
     """Rows in Arrow files, which keep every type as it is."""
 
-    files: tuple[Location, ...]
+    pieces: tuple[tuple[Location, int], ...]  # each a file, and where a stream of rows starts in it
     columns: tuple[str, ...]
     n_rows: int
     nbytes: int
@@ -22,10 +22,16 @@ class SpilledPart:
     def read(self, columns: Sequence[str]) -> pa.Table:
         options = pa.ipc.IpcReadOptions(included_fields=sorted(map(self.columns.index, columns)))
         pieces = []
-        for location in self.files:
+        for location, offset in self.pieces:
             with location.open() as file:
+                file.seek(offset)
                 pieces.append(pa.ipc.open_stream(file, options=options).read_all())
         return pa.concat_tables(pieces).select(list(columns))
+
+    @classmethod
+    def joined(cls, parts: Sequence["SpilledPart"]) -> "SpilledPart":
+        pieces = tuple(piece for part in parts for piece in part.pieces)
+        return cls(pieces, parts[0].columns, sum(part.n_rows for part in parts), sum(part.nbytes for part in parts))
 
 
 @dataclass(frozen=True)
@@ -40,10 +46,22 @@ class Scratch:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"
 
     def spill(self, rows: pa.Table) -> SpilledPart:
-        location = self.new_file(".arrows")
-        with location.create() as file, pa.ipc.new_stream(file, rows.schema) as writer:
-            writer.write_table(rows)
-        return SpilledPart((location,), tuple(rows.column_names), rows.num_rows, rows.nbytes)
+        return self.spill_each([rows])[0]
+
+    def spill_each(self, tables: Iterable[pa.Table]) -> list[SpilledPart]:
+        """A part for each table, all in one file."""
+        location, parts = self.new_file(".arrows"), []
+        with location.create() as file:
+            for rows in tables:
+                piece = (location, file.tell())
+                with pa.ipc.new_stream(file, rows.schema) as writer:
+                    writer.write_table(rows)
+                parts.append(SpilledPart((piece,), tuple(rows.column_names), rows.num_rows, rows.nbytes))
+        return parts
+
+    def keep(self, rows: pa.Table, like: Part) -> Part:
+        """`rows` as a part, in memory only if `like` is."""
+        return MemoryPart(rows) if isinstance(like, MemoryPart) else self.spill(rows)
 
     def beside(self, part: Part, columns: pa.Table) -> Part:
         """`part` with further columns, kept in memory only if it is."""

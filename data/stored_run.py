@@ -1,6 +1,7 @@
-"""A run's folder, for reading. docs/output.md describes the format."""
+"""The files in a run's folder. docs/output.md describes the format."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from ..job import Job
 from .columns import Names
 from .location import Location
 from .partitions import read_partitions
+from .table import as_polars, comparable
 
 FORMAT_VERSION = 1
 
@@ -63,9 +65,32 @@ class StoredRun:
 
     def lookup(self, keys: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """This run's `columns` for each row of `keys`, in that order; null where it did not have the key."""
-        first = keys.columns[0]
-        bounds = (first, keys[first].min(), keys[first].max()) if keys[first].dtype != pl.Categorical else None
+        today = comparable(keys)
+        bounds = (keys.columns[0], today["key0"].min(), today["key0"].max())
         wanted = list(dict.fromkeys([*keys.columns, *columns]))
-        pieces = [pl.DataFrame(piece) for piece in read_partitions(self.folder / "labels", wanted, bounds)]
-        known = pl.concat(pieces).cast(dict(keys.schema), strict=False).unique(keys.columns, keep="first")
-        return keys.join(known, on=keys.columns, how="left", maintain_order="left").select(pl.col(columns))
+        found = pl.concat([as_polars(piece) for piece in read_partitions(self.folder / "labels", wanted, bounds)])
+        stored = comparable(found[keys.columns]).cast(dict(today.schema), strict=False).with_row_index()
+        rows = today.join(stored, on=today.columns, how="left", maintain_order="left")
+        if rows.height > today.height:  # the key's type has changed, and two old keys now read the same
+            rows = rows.unique(today.columns, keep="first", maintain_order=True)
+        return pl.DataFrame([found[name].gather(rows["index"]) for name in columns])
+
+
+def write_json(content: Any, location: Location) -> None:
+    location.write_bytes(json.dumps(plain_json(content), indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:
+    with location.create() as file:
+        pq.write_table(rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows, file, use_dictionary=False)
+
+
+def plain_json(value: Any) -> Any:
+    """`value` as strict JSON has it: no NumPy types, no tuples, and null for NaN and infinity."""
+    if isinstance(value, dict):
+        return {str(name): plain_json(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_json(entry) for entry in value]
+    if hasattr(value, "tolist"):
+        return plain_json(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,8 +6,11 @@ as a function of a part.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Protocol
 
+import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from ..errors import InputError, suggestion
@@ -85,6 +88,11 @@ class Table:
     def in_memory(self) -> bool:
         return len(self.parts) == 1 and isinstance(self.parts[0], MemoryPart)
 
+    @property
+    def starts(self) -> list[int]:
+        """The position of each part's first row."""
+        return [0, *accumulate(part.n_rows for part in self.parts)][:-1]
+
     def widened(self, parts: Iterable[Part], fields: Iterable[pa.Field]) -> "Table":
         """This table with `parts`, which have the further columns `fields`, in place of its own."""
         return replace(self, schema=pa.schema([*self.schema, *fields]), parts=tuple(parts))
@@ -98,6 +106,34 @@ def footprint(parts: Iterable[Part]) -> int:
 def side_by_side(*tables: pa.Table) -> pa.Table:
     columns = [column for table in tables for column in table.columns]
     return pa.Table.from_arrays(columns, schema=pa.schema([field for table in tables for field in table.schema]))
+
+
+def as_polars(rows: pa.Table) -> pl.DataFrame:
+    """The rows for computing on, mostly without a copy. An extension type, such as uuid, becomes what it stores."""
+    for index, column in enumerate(rows.columns):
+        if isinstance(column.type, pa.BaseExtensionType):
+            storage = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+            rows = rows.set_column(index, rows.column_names[index], storage)
+    return pl.from_arrow(rows, rechunk=False)  # type: ignore[return-value]
+
+
+def polars_type(field: pa.Field) -> pl.DataType:
+    """Object for the few Arrow types that Polars does not have."""
+    try:
+        return as_polars(pa.Table.from_batches([], pa.schema([field]))).dtypes[0]
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return pl.Object()
+
+
+def comparable(keys: pl.DataFrame) -> pl.DataFrame:
+    """Key columns named by position, so that no name is taken for a pattern, and with categories as their text."""
+    columns = [key.cast(pl.String) if key.dtype in (pl.Categorical, pl.Enum) else key for key in keys]
+    return pl.DataFrame([column.alias(f"key{index}") for index, column in enumerate(columns)])
+
+
+def within(positions: np.ndarray, start: int, stop: int) -> slice:
+    """Which of some ascending positions fall in start..stop."""
+    return slice(*np.searchsorted(positions, [start, stop]).tolist())
 
 
 def require_columns(table_name: str, present: Sequence[str], wanted: Iterable[str], role: str) -> None:

@@ -1,0 +1,143 @@
+"""Puts rows in key order, and splits them by segment.
+
+Every later stage goes by position, so this is what makes results independent of the source's row order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ..clustering.threads import parallel_map
+from ..errors import InputError
+from .gather import Gather
+from .model import segment_positions
+from .scratch import Scratch, SpilledPart
+from .table import MemoryPart, Part, Table, as_polars, comparable, footprint, polars_type
+from .workers import Workers
+
+_MARKS_PER_PART = 512  # keys drawn from each part to find even ranges
+
+
+class _Survey(NamedTuple):
+    ascending: bool
+    marks: pl.DataFrame  # evenly spaced keys, the first and last among them
+
+
+def in_key_order(table: Table, key: Sequence[str], workers: Workers) -> Table:
+    """The same rows, sorted by `key`. Raises InputError if a key is null or repeated."""
+    for name in key:
+        if (dtype := polars_type(table.schema.field(name))).is_nested() or dtype == pl.Object:
+            raise InputError(f'Column "{name}" is of type {dtype}, which cannot be a key. Pass another --key.')
+    surveys = workers.map(partial(_survey, key), table.parts)
+    marks = pl.concat([survey.marks for survey in surveys])
+    if all(survey.ascending for survey in surveys) and _strictly_ascending(marks):
+        return table
+    parts, columns = table.parts, table.schema.names
+    if len(parts) > 1:
+        n_ranges = -(-footprint(parts) // workers.scratch.part_bytes)
+        bounds = marks.sort(marks.columns)[np.arange(1, n_ranges) * marks.height // n_ranges]
+        pieces = workers.map(partial(_spill_by_range, key, columns, bounds, workers.scratch), parts)
+        ranges = (SpilledPart.joined(pieces_of_range) for pieces_of_range in zip(*pieces, strict=True))
+        parts = tuple(part for part in ranges if part.n_rows)
+    return replace(table, parts=tuple(workers.map(partial(_sorted, key, columns, workers.scratch), parts)))
+
+
+def numbered(table: Table, name: str, workers: Workers) -> Table:
+    """The table with a column of row numbers from 0."""
+    parts = workers.map(partial(_numbered, name, workers.scratch), list(zip(table.parts, table.starts, strict=True)))
+    return table.widened(parts, [pa.field(name, pa.int64())])
+
+
+def by_segment(table: Table, per: str | None, workers: Workers) -> dict[str | None, Table]:
+    """A table for each value of the column `per`, as text, in sorted order with null last."""
+    if per is None:
+        return {None: table}
+    pieces: dict[str | None, list[Part]] = {}
+    for split in workers.map(partial(_split, per, table.schema.names, workers.scratch), table.parts):
+        for value, part in split.items():
+            pieces.setdefault(value, []).append(part)
+    values = sorted(pieces, key=lambda value: (value is None, value))
+    return {value: replace(table, parts=_coalesced(pieces[value], workers.scratch)) for value in values}
+
+
+def _keys(rows: pa.Table, key: Sequence[str]) -> pl.DataFrame:
+    return comparable(as_polars(rows.select(list(key))))
+
+
+def _survey(key: Sequence[str], part: Part) -> _Survey:
+    keys = _keys(part.read(key), key)
+    for name, column in zip(key, keys, strict=True):
+        if (column.fill_nan(None) if column.dtype.is_float() else column).has_nulls():
+            raise InputError(f'Key column "{name}" has null values. Give every row a key, or drop --key.')
+    marks = np.unique(np.linspace(0, keys.height - 1, _MARKS_PER_PART).astype(np.int64))
+    return _Survey(_strictly_ascending(keys), keys[marks])
+
+
+def _strictly_ascending(keys: pl.DataFrame) -> bool:
+    rises = pl.lit(False)
+    for column in map(pl.col, reversed(keys.columns)):
+        rises = (column > column.shift()) | ((column == column.shift()) & rises)
+    return keys.select(rises.slice(1).all()).item()
+
+
+def _spill_by_range(
+    key: Sequence[str], columns: Sequence[str], bounds: pl.DataFrame, scratch: Scratch, part: Part
+) -> list[SpilledPart]:
+    rows = part.read(columns)
+    # Sorted together, each bound lands just before the rows of its range.
+    together = pl.concat([bounds, _keys(rows, key)]).with_row_index()
+    order = together.sort([*bounds.columns, "index"])["index"].to_numpy().astype(np.int64) - bounds.height
+    cuts = np.flatnonzero(order < 0) - np.arange(bounds.height)
+    rows = _taken(rows, order[order >= 0])
+    return scratch.spill_each(rows[start:stop] for start, stop in pairwise([0, *cuts, rows.num_rows]))
+
+
+def _sorted(key: Sequence[str], columns: Sequence[str], scratch: Scratch, part: Part) -> Part:
+    rows = part.read(columns)
+    keys = _keys(rows, key)
+    order = keys.select(pl.arg_sort_by(keys.columns)).to_series()
+    if not _strictly_ascending(keys := keys[order]):
+        repeated = ", ".join(map(str, keys.filter(keys.is_duplicated()).row(0)))
+        raise InputError(
+            f'Key "{", ".join(key)}" is not unique: {repeated} is on more than one row. '
+            "Remove the duplicates, add another --key column, or drop --key."
+        )
+    return scratch.keep(_taken(rows, order.to_numpy()), like=part)
+
+
+def _taken(rows: pa.Table, order: np.ndarray) -> pa.Table:
+    columns = parallel_map(lambda name: Gather(rows.select([name])).anywhere(order).column(0), rows.column_names)
+    return pa.Table.from_arrays(columns, schema=rows.schema)
+
+
+def _numbered(name: str, scratch: Scratch, placed: tuple[Part, int]) -> Part:
+    part, start = placed
+    return scratch.beside(part, pl.DataFrame({name: np.arange(start, start + part.n_rows)}).to_arrow())
+
+
+def _split(per: str, columns: Sequence[str], scratch: Scratch, part: Part) -> dict[str | None, Part]:
+    rows = part.read(columns)
+    groups = segment_positions(as_polars(rows.select([per])), per)
+    rows = _taken(rows, np.concatenate(list(groups.values())))
+    stops = np.cumsum([0, *map(len, groups.values())])
+    pieces = (rows[start:stop] for start, stop in pairwise(stops))
+    parts = map(MemoryPart, pieces) if isinstance(part, MemoryPart) else scratch.spill_each(pieces)
+    return dict(zip(groups, parts, strict=True))
+
+
+def _coalesced(pieces: list[Part], scratch: Scratch) -> tuple[Part, ...]:
+    parts = pieces[:1]
+    for piece in pieces[1:]:
+        last = parts[-1]
+        fits = footprint([last, piece]) <= scratch.part_bytes
+        if fits and isinstance(last, SpilledPart) and isinstance(piece, SpilledPart):
+            parts[-1] = SpilledPart.joined([last, piece])
+        else:
+            parts.append(piece)
+    return tuple(parts)
