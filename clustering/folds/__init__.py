@@ -1,0 +1,1 @@
+"""Cross-validation folds, planned on counts so that rows can be dealt a block at a time."""
