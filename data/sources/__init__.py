@@ -1,21 +1,25 @@
 """Reads any source as a Table. docs/sources.md lists the formats and what is made of untidy files."""
 
+import sys
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from ...credentials import reveal
+import pyarrow as pa
+
 from ...errors import InputError
 from ...job import Job, flag
+from ..databases import is_postgres
+from ..location import Location
 from ..scratch import Scratch
 from ..table import Table
 from .files import find_files
 from .request import Request, Wanted
 
-__all__ = ["open_table"]
+__all__ = ["frame_table", "open_table"]
 
 # The formats, each a module here, that the options for choosing a table apply to.
-_TAKEN_BY = {"table": ("database",), "query": ("database",), "sheet": ("excel",)}
+_TAKEN_BY = {"table": ("duck", "postgres"), "query": ("duck", "postgres"), "sheet": ("excel",)}
 
 
 def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch) -> Table:
@@ -25,10 +29,17 @@ def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch) ->
         return _read("frames", request, frame)
     if job.source is None:
         raise InputError("There is nothing to read. Name a file, folder or database as the source.")
-    if job.source.startswith(("postgres", "env:", "secret:")) and "://" in reveal(job.source):
-        return _read("database", replace(request, name="the database"), job.source)
+    if is_postgres(job.source):
+        return _read("postgres", replace(request, name="the database"), job.source)
     name, format_, files = find_files(job.source)
-    return _read(format_, replace(request, name=name), str(files[0].location) if format_ == "database" else files)
+    return _read(format_, replace(request, name=name), files)
+
+
+def frame_table(frame: Any) -> pa.Table:
+    """The whole of an in-memory frame."""
+    never_used = Scratch(Location(""), hold_bytes=sys.maxsize, part_bytes=sys.maxsize)
+    table = open_table(Job(), frame, lambda schema: schema.names, never_used)
+    return table.parts[0].read(table.schema.names)
 
 
 def _read(format_: str, request: Request, source: Any) -> Table:

@@ -21,7 +21,7 @@ _SUFFIXES = {
     "excel": ".xlsx .xlsm .xlsb .xls .ods",
     "json_lines": ".jsonl .ndjson .json",
     "ipc": ".arrow .arrows .feather .ipc",
-    "database": ".duckdb .ddb .db",
+    "duck": ".duckdb .ddb .db",
 }
 _FORMATS = {suffix: format_ for format_, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _NOTES = (".txt", ".json")  # beside other data files, these are read-me files and manifests
@@ -170,7 +170,7 @@ def _one_format(location: Location, files: list[SourceFile]) -> tuple[str, list[
     if not chosen:
         raise InputError(f"There are no data files in {location}. Check the path, and that the export finished.")
     examples = {_FORMATS.get(file.suffix, "parquet"): file.name for file in chosen}
-    if len(examples) > 1 or ("database" in examples and len(chosen) > 1):
+    if len(examples) > 1 or ("duck" in examples and len(chosen) > 1):
         first, second = list(examples.values())[:2] if len(examples) > 1 else (chosen[0].name, chosen[1].name)
         raise InputError(
             f"{location} holds {first} and {second}, which do not make one table. "

@@ -8,21 +8,18 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ..table import Table
-from .request import Request, require_distinct
-
-_BATCH_ROWS = 2**16  # small beside any memory limit, large enough to hide the cost of a batch
+from .request import BATCH_ROWS, Request, require_distinct
 
 
 def read(request: Request, frame: Any) -> Table:
-    library = type(frame).__module__.partition(".")[0].lstrip("_")
+    if type(frame).__name__ == "DuckDBPyRelation":
+        from .duck import from_relation
+
+        return from_relation(request, frame)
     if isinstance(frame, np.ndarray):
         frame = _from_matrix(frame)
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return _from_polars(request, frame)
-    if library == "duckdb":
-        from .database import from_relation
-
-        return from_relation(request, frame)
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         frame = _from_pandas(request, frame)
     if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "schema"):
@@ -30,7 +27,7 @@ def read(request: Request, frame: Any) -> Table:
             f"Cannot read a {type(frame).__name__} as a table. "
             "Pass a path, a Polars or pandas frame, an Arrow table, a DuckDB relation or a 2-D NumPy array."
         )
-    reader = pa.RecordBatchReader.from_stream(frame)
+    reader = frame.to_reader() if isinstance(frame, pa.Table) else pa.RecordBatchReader.from_stream(frame)
     return request.collect(request.choose(reader.schema), reader)
 
 
@@ -51,7 +48,7 @@ def _from_polars(request: Request, frame: pl.DataFrame | pl.LazyFrame) -> Table:
         schema = request.choose(pl.DataFrame(schema=frame.collect_schema()).to_arrow().schema)
         if isinstance(frame, pl.DataFrame):
             return request.collect(schema, [frame[schema.names].to_arrow()])
-        batches = frame.select(pl.selectors.by_name(schema.names)).collect_batches(chunk_size=_BATCH_ROWS)
+        batches = frame.select(pl.selectors.by_name(schema.names)).collect_batches(chunk_size=BATCH_ROWS)
         return request.collect(schema, (batch.to_arrow() for batch in batches))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"Polars could not compute the frame: {str(error).splitlines()[0]}. Fix its query.") from None

@@ -19,6 +19,10 @@ def partition_values(files: Sequence[SourceFile]) -> tuple[pa.Schema, list[dict[
     return schema, [{name: values[i] for name, values in columns.items()} for i in range(len(files))]
 
 
+def with_partition_fields(stored: pa.Schema, partition_schema: pa.Schema) -> pa.Schema:
+    return pa.schema([*stored, *(field for field in partition_schema if field.name not in stored.names)])
+
+
 def with_partition(rows: Rows, partition: Mapping[str, pa.Scalar]) -> Rows:
     """`rows` with a constant column for each partition value that the file does not hold itself."""
     for name, value in partition.items():

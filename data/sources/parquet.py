@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ..table import Part, Table, footprint
 from .files import SourceFile
-from .hive import partition_values, with_partition
+from .hive import partition_values, with_partition, with_partition_fields
 from .request import Request, common_schema, conform, reading
 
 _TAIL_BYTES = 2**14  # the end of the footer, with its statistics, tells apart versions of equal size and time
@@ -86,7 +86,7 @@ def read(request: Request, files: list[SourceFile]) -> Table:
     with ThreadPoolExecutor(pa.io_thread_count()) as pool:
         footers = list(pool.map(_footer, files, partitions))
     stored = common_schema(request.name, [schema for _, _, schema in footers])
-    schema = request.choose(pa.schema([*stored, *(f for f in partition_schema if f.name not in stored.names)]))
+    schema = request.choose(with_partition_fields(stored, partition_schema))
     filled = [(version, metadata) for version, metadata, _ in footers if metadata.num_rows]
     if not filled:
         return request.collect(schema, [])

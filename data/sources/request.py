@@ -16,6 +16,8 @@ from ..table import MemoryPart, Part, Table, footprint
 
 Wanted = Callable[[pa.Schema], Sequence[str]]
 
+BATCH_ROWS = 2**16  # small beside any memory limit, large enough to hide the cost of a batch
+
 
 @dataclass(frozen=True)
 class Request:
@@ -31,11 +33,13 @@ class Request:
 
     def collect(self, schema: pa.Schema, pieces: Iterable[pa.Table | pa.RecordBatch]) -> Table:
         """A table of the `schema` columns of a stream of rows."""
-        return Table(self.name, schema, self.parts(schema, pieces))
+        return self.table(schema, self.parts(conform(piece, schema) for piece in pieces))
 
-    def parts(self, schema: pa.Schema, pieces: Iterable[pa.Table | pa.RecordBatch]) -> tuple[Part, ...]:
-        tables = (cut for piece in pieces for cut in self._cut(conform(piece, schema)))
-        return self.scratch.collect(tables) or (MemoryPart(pa.Table.from_batches([], schema)),)
+    def parts(self, pieces: Iterable[pa.Table]) -> tuple[Part, ...]:
+        return self.scratch.collect(cut for piece in pieces for cut in self._cut(piece))
+
+    def table(self, schema: pa.Schema, parts: Iterable[Part]) -> Table:
+        return Table(self.name, schema, tuple(parts) or (MemoryPart(pa.Table.from_batches([], schema)),))
 
     def _cut(self, rows: pa.Table) -> Iterator[pa.Table]:
         step = max(1, rows.num_rows * self.scratch.part_bytes // max(1, footprint([MemoryPart(rows)])))

@@ -1,0 +1,96 @@
+"""Worksheets. The reader holds a whole sheet, which the format keeps to about a million rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from ...errors import InputError, suggestion
+from ..table import Table
+from .cells import is_number
+from .column import as_text
+from .files import SourceFile
+from .inference import Chunk, Inference
+from .layout import EDGE_ROWS, Record, find_layout, without_footer
+from .request import Request, driver, reading
+
+_EXACT_INTEGERS = 2**53
+_NO_DATE = "1899-12-31 "  # the day that Excel puts before a bare time
+
+
+def read(request: Request, files: list[SourceFile]) -> Table:
+    return Inference(request).table(files, _chunks)
+
+
+def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
+    fastexcel, job = driver("fastexcel", "Excel", "excel"), inference.request.job
+    with reading(file.name, "a workbook", fastexcel.FastExcelError):
+        book = fastexcel.read_excel(file.location.read_bytes())
+        name, text = _choose_sheet(book, file.name, job.sheet, inference.notes)
+        # As text, numbers are rounded to nine decimals. As booleans, cells of text are null, even those like 007.
+        numbers, is_native = _load(book, name, "float"), _load(book, name, "boolean").select(pl.all().is_not_null())
+    where = f'{file.name} sheet "{name}" row'
+    lines = text.select(pl.row_index() + 1).to_series().filter(text.select(pl.any_horizontal(pl.all() != ""))[:, 0])
+    layout = find_layout(where, _records(text, lines.head(EDGE_ROWS)))
+    inference.notes += layout.notes
+    lines = lines.filter(lines >= layout.first_line)
+    if len(lines) and job.metric != "precomputed":
+        tail = without_footer(where, _records(text, lines.tail(EDGE_ROWS)), layout, inference.notes)
+        lines = lines.filter(lines <= tail[-1].line)
+    columns = zip(*(frame[lines - 1] for frame in (text, numbers, is_native)), strict=True)
+    place = partial(_place, where, lines)
+    yield Chunk(layout.named(pl.DataFrame([_cells(*column) for column in columns]), place), place)
+
+
+def _place(where: str, lines: pl.Series, row: int) -> str:
+    return f"{where} {lines[row]}"
+
+
+def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
+    return pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))
+
+
+def _choose_sheet(book: Any, file_name: str, chosen: str | None, notes: list[str]) -> tuple[str, pl.DataFrame]:
+    """The chosen sheet, or else the first visible one with a table of numbers; and its cells as text."""
+    names = book.sheet_names
+    if chosen is not None and chosen not in names:
+        raise InputError(f'{file_name} has no sheet "{chosen}". {suggestion(chosen, names)}')
+    found = None
+    for name in names if chosen is None else [chosen]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if not sheet.width or (sheet.visible != "visible" and chosen is None):
+            continue
+        text = pl.DataFrame(sheet).select(pl.all().str.strip_chars().fill_null(""))
+        rows = text.head(EDGE_ROWS).rows()
+        has_table = sum(any(map(is_number, row)) for row in rows) > 1
+        if has_table or (found is None and any(map(any, rows))):
+            found = name, text
+        if has_table:
+            break
+    if found is None:
+        raise InputError(f"{file_name} has no cells{f' in sheet {chosen}' if chosen else ''}. Export it again.")
+    if chosen is None and len(names) > 1:
+        notes.append(f'Read sheet "{found[0]}" of {file_name}. Pass --sheet for another.')
+    return found
+
+
+def _records(text: pl.DataFrame, lines: pl.Series) -> list[Record]:
+    """The rows at `lines`, with one blank record for each gap between them."""
+    records: list[Record] = []
+    for line, cells in zip(lines, text[lines - 1].rows(), strict=True):
+        if records and line > records[-1].line + 1:
+            records.append(Record(line - 1, []))
+        records.append(Record(line, list(cells)))
+    return records
+
+
+def _cells(text: pl.Series, numbers: pl.Series, is_native: pl.Series) -> pl.Series:
+    """A column of numbers as numbers, whole if they all are; any other as text that loses no digit."""
+    numeric, filled = is_native & ~text.is_in(["true", "false"]), text != ""
+    whole = (numbers == numbers.round()) & (numbers.abs() <= _EXACT_INTEGERS)
+    if filled.any() and (numeric == filled).all():
+        return numbers.cast(pl.Int64) if whole.all() else numbers
+    if text.filter(filled).str.starts_with(_NO_DATE).all():
+        return text.str.strip_prefix(_NO_DATE)
+    return as_text(numbers).zip_with((numeric & ~whole).fill_null(False), text)

@@ -1,0 +1,79 @@
+"""JSON Lines, or one JSON array of objects. Polars reads regular blocks; Python's json explains or mends the others."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from ...errors import InputError
+from ..table import Table
+from .files import SourceFile
+from .inference import Chunk, Inference
+from .request import Request
+from .text import blocks
+
+
+def read(request: Request, files: list[SourceFile]) -> Table:
+    return Inference(request).table(files, _chunks)
+
+
+def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
+    stream, line = blocks(inference.request, file, inference.notes), 1
+    for block in stream:
+        if line == 1 and block.lstrip().startswith(b"["):
+            records = _parse(b"".join(chain([block], stream)), file, line)
+            cells = _from_records((f"{file.name} record {n}", record) for n, record in enumerate(records, 1))
+            yield Chunk(cells, lambda row: f"{file.name} record {row + 1}", ",")
+        elif block.strip():
+            yield _chunk(block, file, line)
+        line += block.count(b"\n") or block.count(b"\r")
+
+
+def _chunk(block: bytes, file: SourceFile, line: int) -> Chunk:
+    def lines() -> list[tuple[int, bytes]]:
+        return [(number, text) for number, text in enumerate(block.splitlines(), line) if text.strip()]
+
+    def place(row: int) -> str:
+        return f"{file.name} line {lines()[row][0]}"
+
+    with suppress(pl.exceptions.PolarsError):
+        return Chunk(_from_lines(block), place, ",")
+    return Chunk(_from_records((f"{file.name} line {n}", _parse(text, file, n)) for n, text in lines()), place, ",")
+
+
+def _from_lines(block: bytes) -> pl.DataFrame:
+    cells = pl.read_ndjson(block, infer_schema_length=None)
+    empty = [name for name, dtype in cells.schema.items() if dtype == pl.Struct({}) and not dtype.fields]  # type: ignore[attr-defined]
+    return cells.with_columns(pl.lit(None).alias(name) for name in empty)
+
+
+def _parse(text: bytes, file: SourceFile, line: int) -> Any:
+    try:
+        return json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{file.name} line {line + error.lineno - 1} is not valid JSON: {error.msg} at character {error.colno}. "
+            "Fix it, and write one object on each line."
+        ) from None
+
+
+def _from_records(records: Iterable[tuple[str, Any]]) -> pl.DataFrame:
+    """Records whose single values may differ in type, so they are all made text, to be typed as a CSV's are."""
+    shapes: dict[str, str] = {}
+    lines, place = [], ""
+    for place, record in records:
+        if not isinstance(record, dict):
+            raise InputError(f'{place} is not an object. Write each row as {{"column": value, …}}.')
+        for name, value in record.items():
+            shape = {list: "a list", dict: "an object"}.get(type(value), "a single value")
+            if value is not None and shapes.setdefault(name, shape) != shape:
+                raise InputError(f"{place}: {name} is {shape}, but earlier {shapes[name]}. Give it one shape.")
+        lines.append(json.dumps({k: str(v) if isinstance(v, int | float) else v for k, v in record.items()}))
+    try:
+        return _from_lines("\n".join(lines).encode()) if lines else pl.DataFrame()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"Up to {place}, nested values differ in type: {cause}. Give each one type.") from None

@@ -1,0 +1,76 @@
+"""A text file's bytes, whatever their compression and encoding, as blocks of whole lines in UTF-8."""
+
+import codecs
+import lzma
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import pyarrow as pa
+
+from ...errors import InputError
+from .files import SourceFile
+from .request import Request, reading
+
+_MAX_BLOCK_BYTES = 2**24  # Polars parses blocks of this size about as fast as a whole file
+_MIN_BLOCK_BYTES = 2**16
+_GROWTH = 8  # a block's cells may take this many times its bytes while they are being typed
+# In order of preference. Offered more code pages, charset-normalizer misreads short UTF-8 and Western files.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[bytes]:
+    size = min(_MAX_BLOCK_BYTES, max(_MIN_BLOCK_BYTES, request.scratch.part_bytes // _GROWTH // 2 * 2))
+    rest = b""
+    with reading(file.name, "text", lzma.LZMAError, zipfile.BadZipFile, EOFError), _open(file) as stream:
+        for block in _decoded(file.name, stream, size, notes):
+            if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
+                yield b"".join((rest, memoryview(block)[:end]))
+                rest = b""
+            rest += block[end:]
+    if rest:
+        yield rest + b"\n"
+    file.require_unchanged()
+
+
+@contextmanager
+def _open(file: SourceFile) -> Iterator[IO[bytes]]:
+    with file.location.open() as raw:
+        if file.compression == "zip":
+            archive = zipfile.ZipFile(raw)
+            members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
+            if len(members) != 1:
+                raise InputError(f"{file.name} holds {len(members)} files. Unzip it, and name the file or folder.")
+            yield archive.open(members[0])
+        elif file.compression == "xz":
+            yield lzma.open(raw)  # noqa: SIM115
+        else:
+            yield pa.CompressedInputStream(raw, file.compression) if file.compression else raw
+
+
+def _decoded(name: str, stream: IO[bytes], size: int, notes: list[str]) -> Iterator[bytes]:
+    """ASCII says nothing about the encoding, so the first block that is not ASCII decides it."""
+    while (block := stream.read(size)) and block.isascii():
+        yield block
+    if not block:
+        return
+    from charset_normalizer import from_bytes
+
+    sample = bytearray(block)
+    while not sample[-2:].isascii() and (more := stream.read(2)):  # end on a whole character
+        sample += more
+    match = from_bytes(sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    unreadable = InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8.")
+    if match is None:
+        raise unreadable
+    if match.encoding == "cp1252":
+        notes.append(f"Read {name} as Windows-1252. If its letters look wrong, save it as UTF-8.")
+    decoder = codecs.getincrementaldecoder(match.encoding)()
+    try:
+        yield decoder.decode(bytes(sample)).removeprefix("\ufeff").encode()
+        while block := stream.read(size):
+            yield decoder.decode(block).encode()
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        raise unreadable from None
