@@ -33,8 +33,8 @@ _NUMBERS = {  # each numeric parameter's kind, its least value, and what it may 
 class GaussianMixture(Estimator):
     """A mixture of Gaussians fitted by EM.
 
-    `covariance_type` is "full", "tied", "diag", "spherical", one of mclust's 14 models, or "auto"; `n_components` may be
-    "auto" too. `reg_covar` is the least variance, as a share of each feature's own. Any `*_init` makes that the only
+    `covariance_type` is "full", "tied", "diag", "spherical", one of mclust's 14 models, or "auto", as `n_components`
+    may be. `reg_covar` is the least variance, as a share of each feature's own. Any `*_init` makes that the only
     start. `n_init` and `tol` default to values that suit the size of X.
 
     Beside scikit-learn's attributes, a fit has `n_components_`, `covariance_model_`, `n_parameters_`, `log_likelihood_`

@@ -44,6 +44,8 @@ class Precisions(NamedTuple):
         """From (K, d, d) matrices or (K, d) variances."""
         if covariances.ndim == 2:
             return cls(covariances[:, :, None] ** -0.5, np.log(covariances).sum(1))
+        if len(covariances) > 1 and (covariances == covariances[0]).all():
+            return cls(*(array.repeat(len(covariances), axis=0) for array in cls.of(covariances[:1])))
         upper = upper_roots(covariances)
         # An upper triangle is inverted without pivoting, which is accurate whatever the features' scales.
         return cls(np.linalg.inv(upper).mT, 2 * np.log(upper.diagonal(axis1=1, axis2=2)).sum(1))

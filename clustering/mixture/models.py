@@ -1,6 +1,6 @@
 """The 14 covariance models of mclust, and the M-step of each (Celeux and Govaert, 1995).
 
-A covariance is volume · axes · diag(shape) · axesᵀ, with a shape whose product is 1. A model's three letters say whether
+A covariance is volume · axes · diag(shape) · axesᵀ, where shape has product 1. A model's three letters say whether
 volume, shape and axes are Equal in all components, Vary, or are the Identity. So an M-step is two choices: the axes,
 then the variances along them.
 """

@@ -23,8 +23,13 @@ class Run(NamedTuple):
     pace: float = math.inf  # BIC gained in the last iteration; 0 once converged
 
 
-def race(em: EM, mixtures: Sequence[Mixture], finalists: int = 1, rounds: int | None = None) -> list[Run]:
-    """A run from each mixture, best first. The last `finalists` standing are taken to convergence, or for `rounds`."""
+def race(
+    em: EM, mixtures: Sequence[Mixture], finalists: int = 1, rival: float = -math.inf, rounds: int | None = None
+) -> list[Run]:
+    """A run from each mixture, best first.
+
+    The last `finalists` standing go on to convergence, or for `rounds`, while they may yet pass `rival`, a BIC.
+    """
     runs, standing = [Run(mixture) for mixture in mixtures], list(range(len(mixtures)))
     work = em.blocks.n_rows * max(mixture.precisions.factors.size for mixture in mixtures)
     for iterations in _ROUNDS[:rounds]:
@@ -33,7 +38,7 @@ def race(em: EM, mixtures: Sequence[Mixture], finalists: int = 1, rounds: int | 
             advanced = parallel_map(lambda pair: _advance(em, *pair), [(runs[index], iterations) for index in moving])
         for index, run in zip(moving, advanced, strict=True):
             runs[index] = run
-        lead = max(run.bic for run in runs)
+        lead = max(rival, *(run.bic for run in runs))
         hopeful = [
             index for index in moving if runs[index].pace and runs[index].bic + _PATIENCE * runs[index].pace > lead
         ]

@@ -18,14 +18,15 @@ from .models import MODELS, Model
 from .race import Run, race, ranked
 from .starts import merge, partition_moments, splits
 
-_SEARCH_ROWS = (2048, 8192)  # the least, for wide tables, and the most: a cluster of 0.3 % still has two dozen rows
-_SEARCH_VALUES = 1 << 17  # rows × features between those limits: a pass takes about a millisecond
+_SEARCH_ROWS = 8192  # a pass takes about a millisecond, and a cluster of 0.3 % still has two dozen rows
 _REVIEW_VALUES = 1 << 20  # rows × features of the larger sample that settles the model
 _STARTS = (2, 16)  # the least and most starts at one K, by the size of the sample
 _START_VALUES = 1 << 15  # rows × features that all the starts together may have, between those limits
 _MOVES = 4  # merge-and-split moves at most, each of which can mend one misplaced component
 _WORTHWHILE = 1.0  # the gain in BIC that shows a move to have reached another optimum
-_WIDE = 48  # features, past which an eigendecomposition per component costs more than a pass
+_SHORT_RACE = 3  # rounds, where passes are dear; EM on all the rows finishes the job
+_WIDE = 32  # features, past which d² per row and d³ per component make it worth ruling models out
+_WIDEST = 512  # features, past which only diagonal models are tried: a sample has too few rows for more
 
 
 class Start(NamedTuple):
@@ -40,7 +41,7 @@ class Start(NamedTuple):
 
 
 class Search:
-    """Mixtures for X among `models`. `init` names a k-means seeding, or gives the means, which are then the only start."""
+    """Mixtures for X among `models`. `init` names a k-means seeding, or is the means of the only start."""
 
     def __init__(
         self,
@@ -53,13 +54,13 @@ class Search:
     ) -> None:
         self.X, self.models, self._rng = X, models, rng
         self._seeding, self._means = seeding_named(init) if isinstance(init, str) else None, init
-        size = np.clip(_SEARCH_VALUES // X.shape[1], *_SEARCH_ROWS)
-        self.rows = X[sample_indices(len(X), size, rng)]
+        self.rows = X[sample_indices(len(X), _SEARCH_ROWS, rng)]
         origin = central_point(self.rows)
         self._centred = (self.rows - origin).astype(X.dtype)
         self._sample = Sample(self._centred, origin, Metric())
         self._em = EM(self._sample.blocks, variance_floor(self.rows, floor_share))
         self._n_starts = n_init or int(np.clip(_START_VALUES // self.rows.size, *_STARTS))
+        self.wide = X.shape[1] > _WIDE
         self._small = self.rows.size * _STARTS[1] <= _START_VALUES
         self._runs: dict[int, list[Run]] = {}
         self._deepened: set[int] = set()
@@ -74,30 +75,31 @@ class Search:
                 self.deepen(k)
         return self._runs[k]
 
-    def deepen(self, k: int) -> None:
-        """Spend more starts on k, and then merge-and-split moves (Ueda, Nakano, Ghahramani and Hinton, 2000)."""
-        if k in self._deepened:
-            return
-        self._deepened.add(k)
-        self._contest(k, list(self._fresh_partitions(k)), self._runs.setdefault(k, []), finalists=2)
-        for _ in range(_MOVES if k > 1 and self._seeding else 0):
-            best = self._runs[k][0]
-            self._contest(k, self._splits(merge(self.labels(k), best.mixture.moments), k - 1), [best])
-            if self._runs[k][0].bic < best.bic + _WORTHWHILE:
-                break
+    def deepen(self, k: int) -> Run:
+        """The best run after more starts, and merge-and-split moves (Ueda, Nakano, Ghahramani and Hinton, 2000)."""
+        if k not in self._deepened:
+            self._deepened.add(k)
+            merged = [self._merged(k + 1)] if k + 1 in self._runs and self._seeding else []
+            self._contest(k, [*self._fresh_partitions(k), *merged], self._runs.setdefault(k, []), finalists=2)
+            for _ in range(_MOVES if k > 1 and self._seeding else 0):
+                best = self._runs[k][0]
+                self._contest(k, self._splits(self._merged(k), k - 1), [best])
+                if self._runs[k][0].bic < best.bic + _WORTHWHILE:
+                    break
+        return self._runs[k][0]
 
     def labels(self, k: int, rows: np.ndarray | None = None) -> np.ndarray:
         """The likeliest component of each of `rows`, or of the sample, under the best mixture of k."""
         return self.runs(k)[0].mixture.rule(self._em.blocks.origin).assign(self.rows if rows is None else rows).labels
 
     def start(self, k: int) -> Start:
-        """The best mixture of k. More rows can afford more parameters, so the models compete again on a larger sample."""
+        """The best mixture of k. More rows can afford more parameters, so the models race again on more."""
         self.deepen(k)
         runs, size = self.runs(k), _REVIEW_VALUES // self.X.shape[1]
         if min(size, len(self.X)) >= 2 * len(self.rows):
             rows = self.X[sample_indices(len(self.X), size, self._rng)]
             em = EM(ArrayBlocks(rows, self._em.blocks.origin), self._em.floor)
-            runs = race(em, [run.mixture._replace(reached=np.inf) for run in runs], rounds=4)
+            runs = race(em, [run.mixture._replace(reached=np.inf) for run in runs], rounds=_SHORT_RACE)
         model, moments, *_ = runs[0].mixture
         return Start(model, moments._replace(means=moments.means + self._em.blocks.origin), self._em.floor)
 
@@ -126,7 +128,10 @@ class Search:
 
     def _race(self, k: int, models: list[Model], starts: list[Moments], finalists: int) -> Run:
         """Keep each model's best run, and return the best of this race."""
-        runs = race(self._em, [self._em.begin(model, start) for model in models for start in starts], finalists)
+        mixtures = [self._em.begin(model, start) for model in models for start in starts]
+        # Passes over a wide table are dear, so there a run must also promise to beat every smaller K.
+        rivals = [runs[0].bic for size, runs in self._runs.items() if runs and size <= k and self.wide]
+        runs = race(self._em, mixtures, finalists, max(rivals, default=-np.inf), _SHORT_RACE if self.wide else None)
         best = {run.mixture.model: run for run in reversed(ranked(self._runs[k] + runs))}
         self._runs[k] = ranked([best[model] for model in MODELS if model in best])
         return runs[0]
@@ -136,12 +141,23 @@ class Search:
         if len(self.models) == 1:
             return list(self.models)
         n_rows, d = self.rows.shape
-        return [
-            model
-            for model in self.models
-            if n_rows >= k * model.rows_needed(d)
-            and (model.diagonal or (n_rows > 2 * d + k and (d <= _WIDE or model.name in ("EEE", "VEE", "VVV"))))
-        ] or list(self.models[:1])
+        models = [model for model in self.models if n_rows >= k * model.rows_needed(d)]
+        if d > min(_WIDEST, (n_rows - k) / 2):
+            models = [model for model in models if model.diagonal]
+        elif self.wide:
+            models = [m for m in models if m.diagonal or (m.name in ("EEE", "VVV") and not self._fading(m, k))]
+        return models or list(self.models[:1])
+
+    def _fading(self, model: Model, k: int) -> bool:
+        """Whether a model has been falling further behind simpler ones as K grows."""
+        if k - 2 not in self._runs or k - 1 not in self._runs:
+            return False
+        earlier, later = (
+            next((runs[0].bic - run.bic for run in runs if run.mixture.model == model), np.inf)
+            for runs in (self._runs[k - 2], self._runs[k - 1])
+        )
+        leader, d = self._runs[k - 1][0].mixture, self.X.shape[1]
+        return later >= earlier and model.n_parameters(k - 1, d) > leader.n_parameters
 
     def _fresh_partitions(self, k: int) -> Iterator[np.ndarray]:
         if self._seeding is None:
@@ -151,6 +167,9 @@ class Search:
         for number in range(self._n_starts - 1 if k > 1 else 0):
             sample = self._sample if number % 2 else self._standardised
             yield sample.nearest(self._seeding(sample, k, self._rng)).labels
+
+    def _merged(self, k: int) -> np.ndarray:
+        return merge(self.labels(k), self._runs[k][0].mixture.moments)
 
     def _splits(self, labels: np.ndarray, k: int) -> list[np.ndarray]:
         return list(splits(self._centred, labels, k, self._em.floor, self._suitable(k + 1)[-1].diagonal))

@@ -14,9 +14,11 @@ from ..method import Sweep
 from ..selection.sweep import Partition, sweep_k
 from .search import Search
 
-_FIRST_RANGE = 10  # K always goes this far, one past mclust's default
+_FIRST_RANGE = 10  # K goes at least this far, one past mclust's default, unless the table is wide
 _LIMIT = 100  # and no farther than this unless the user says so
 _PAST_PEAK = 3  # worse values of K that make a maximum a peak
+_FEW = 6  # components, which make a usable answer even if they are tiles
+_WASTED = 0.5  # past a true K, BIC falls by some 0.8 of the new components' penalty; past a tiling, by little
 _MATERIAL = 0.1  # of the mean gain in BIC: a component that adds less is a tile, not a cluster
 
 
@@ -46,16 +48,29 @@ def _range_with_peak(search: Search, first: int, k_max: int | None) -> int | Non
         if not has_distinct(search.rows, k):
             break
         bic.append(search.runs(k)[0].bic)
-        if k_max is None and k >= _FIRST_RANGE and len(bic) > _PAST_PEAK and not _material(bic)[-_PAST_PEAK:].any():
+        past = len(bic) - 1 - np.argmax(bic)
+        creeping = past == 0 and not _material(bic)[-_PAST_PEAK:].any()
+        if k_max is None and (k >= _FIRST_RANGE or search.wide) and (creeping or past >= _PAST_PEAK):
             break
-    if not bic:
+    if not bic or not _has_peak(search, first, bic):
         return None
-    for position in np.argsort(bic)[-2:]:
-        search.deepen(first + int(position))
-        bic[position] = search.runs(first + int(position))[0].bic
+    # A component that the search misplaced at the true K makes K + 1 look best, so look harder below the peak.
+    peak = first + int(np.argmax(bic))
+    search.deepen(peak)
+    while peak > first and search.deepen(peak - 1).bic > search.runs(peak)[0].bic:
+        peak -= 1
+    return first + len(bic) - 1
+
+
+def _has_peak(search: Search, first: int, bic: list[float]) -> bool:
+    """Whether BIC is highest at a few components, or just before those that buy next to no likelihood."""
     peak = int(np.argmax(bic))
-    early = first + peak < _FIRST_RANGE and peak + _PAST_PEAK < len(bic)
-    return first + len(bic) - 1 if early or _material(bic)[peak] else None
+    if peak + _PAST_PEAK >= len(bic):
+        return bool(_material(bic)[peak])
+    k, (n_rows, d) = first + peak, search.rows.shape
+    model = search.runs(k)[0].mixture.model
+    price = (model.n_parameters(k + _PAST_PEAK, d) - model.n_parameters(k, d)) * np.log(n_rows)
+    return k <= _FEW or bic[peak] - bic[peak + _PAST_PEAK] > _WASTED * price
 
 
 def _material(bic: list[float]) -> np.ndarray:
