@@ -1,18 +1,23 @@
 """The sweep over K that every method with a number of clusters shares."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
+from ...errors import InputError, suggestion
 from ..method import Sweep
 from ..metrics import Metric
-from ..scores.silhouette import silhouette_score
+from . import K_CRITERIA
+from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition
+from .rule import HANDFUL, Choice, decide, favourite, is_featureless, merits
+from .table import Table
+from .verdict import explain, too_narrow
 
+__all__ = ["Partition", "sweep_k"]
 
-class Partition(NamedTuple):
-    labels: np.ndarray
-    columns: Mapping[str, float] = {}
+_WIDEST = 100  # where a range stops widening by itself
+_WIDEN_ROWS = 4  # it also stops at this many rows to a cluster, where every criterion starts to favour more
+_RUNNERS_UP = 3
 
 
 def sweep_k(
@@ -23,21 +28,81 @@ def sweep_k(
     k_min: int | None = None,
     k_max: int | None = None,
     choose: str = "auto",
-    metric: Metric = Metric(),
+    metric: Metric | None = None,
     seed: int = 0,
     previous_k: int | None = None,
     survey: bool = False,
     n_rows: int | None = None,
 ) -> Sweep:
-    ks = [k] if k else list(range(k_min or 1, min(k_max or 12, len(X)) + 1))
-    step = 1 if metric.name == "precomputed" else max(1, len(X) // 2000)
-    rows = []
-    for size in ks:
-        labels, columns = partition_at(size)
-        score = silhouette_score(X[::step], labels[::step], metric=metric) if size > 1 else np.nan
-        within = sum(X[labels == c].var(0).sum() * (labels == c).sum() for c in np.unique(labels))
-        blank = dict.fromkeys(("calinski_harabasz", "davies_bouldin", "gap", "bic"), np.nan)
-        rows.append(dict(k=size, within_ss=within, silhouette=score, silhouette_sampled=step > 1) | blank | columns)
-    curve = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    chosen = ks[np.nan_to_num(curve["silhouette"], nan=-1).argmax()]
-    return Sweep("k", curve, chosen, "weak", f"K = {chosen} has the best silhouette.")
+    """Score a method's partitions of X over a range of K, and choose one.
+
+    `partition_at` is called once for each K, in ascending order, and never past the number of different rows. It may
+    be asked for a K outside the range, since an elbow needs both neighbours. If `k` is given, it is the only one tried
+    unless there is a range or `survey` is set. X is a sample if the table's `n_rows` is larger.
+    """
+    table = Table(X, metric or Metric(), seed, n_rows or len(X))
+    _check(table, k, k_min, k_max, choose)
+    if k and not (survey or k_min or k_max):
+        ks, evidence = range(k, k + 1), Evidence(table, partition_at, k)
+        evidence.extend(k)
+    else:
+        first = min(k_min or 1, k or k_min or 1)
+        evidence = Evidence(table, partition_at, max(first - 1, 1))
+        last = max(k_max, k or 0) if k_max else _widen(evidence, first, max(first, k or 0, previous_k or 0), choose)
+        ks = range(first, evidence.possible(last) + 1)
+        evidence.extend(last + 1)
+
+    if k:
+        choice = Choice(k, "cloud" if is_featureless(evidence, None) else "given")
+    else:
+        choice = decide(evidence, ks, choose, previous_k)
+    verdict, reason, advice = explain(evidence, choice, choose)
+    if not k and choice.basis != "cloud" and _points_higher(evidence, ks, choose):
+        verdict, reason, advice = too_narrow(choice.k, ks[-1], evidence.groups(CERTAIN_DEPTH), k_max is None)
+    merit = {} if choice.basis == "cloud" else merits(evidence, ks, choose)
+    runners_up = sorted(merit.keys() - {choice.k}, key=lambda size: (-merit[size], size))[:_RUNNERS_UP]
+    return Sweep("k", _curve(evidence, ks), choice.k, verdict, reason, tuple(runners_up), advice)
+
+
+def _check(table: Table, k: int | None, k_min: int | None, k_max: int | None, choose: str) -> None:
+    if choose not in K_CRITERIA:
+        raise InputError(f'There is no way to choose K called "{choose}". {suggestion(choose, K_CRITERIA)}')
+    for flag, value in (("--k", k), ("--k-min", k_min), ("--k-max", k_max)):
+        if value is not None and value < 1:
+            raise InputError(f"{flag} is {value}. Ask for at least 1 cluster.")
+        if value and flag != "--k-max" and value > table.distinct(value):
+            raise InputError(f"{flag} is {value}, but there are only {table.distinct(value)} distinct rows. Lower it.")
+    if k_min and k_max and k_min > k_max:
+        raise InputError(f"--k-min is {k_min}, which is above --k-max, {k_max}. Swap them, or leave one out.")
+
+
+def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
+    """Extend the evidence until it is well past the best K, and past the valleys. Returns the top of the range."""
+    widest = min(_WIDEST, evidence.table.distinct(_WIDEST * _WIDEN_ROWS) // _WIDEN_ROWS)
+    last = max(HANDFUL, needed + 3)
+    while True:
+        evidence.extend(last + 1)
+        best = favourite(evidence, range(first, evidence.possible(last) + 1), choose) or first
+        wanted = best + 3 + best // 4
+        groups = evidence.groups(LIKELY_DEPTH)
+        if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
+            # Where clusters overlap, half of their valleys can go unseen. Steps are short, as the best may be near.
+            wanted = max(wanted, min(2 * groups + 4, last + 4))
+        if min(wanted, widest) <= last:
+            return last
+        last = min(wanted, widest)
+
+
+def _points_higher(evidence: Evidence, ks: range, choose: str) -> bool:
+    """Whether the answer lies past the top of the range."""
+    beyond = ks[-1] + 1
+    if beyond not in evidence.trials:
+        return False
+    if choose not in ("auto", "elbow") and favourite(evidence, range(ks[0], beyond + 1), choose) == beyond:
+        return True
+    return evidence.groups(CERTAIN_DEPTH) >= beyond
+
+
+def _curve(evidence: Evidence, ks: range) -> dict[str, np.ndarray]:
+    rows = [evidence.trials[k].columns | {"elbow": evidence.sharpness(k), "valleys": evidence.valleys(k)} for k in ks]
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in rows[0]}

@@ -1,0 +1,80 @@
+"""The partitions tried so far, and what they say about each K."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .table import Table, Trial
+
+LIKELY_DEPTH = 3.0  # about one cut in a hundred through a smooth cloud finds a valley this deep by chance
+CERTAIN_DEPTH = 4.0  # and next to none finds one this deep
+_EVEN_DEPTH = 1.5  # what chance gives on average in a flat cloud, since the deepest of several windows is taken
+_SHARP = math.log(2.5)  # above the sharpest elbow of a uniform box, which is the square's at K = 4
+_SHARPEST = 2.0  # beyond a sevenfold change of slope, sharpness only reflects luck in the next fit
+_FLAT_SLOPE = 1e-3  # keeps the ratio of slopes finite
+
+
+class Partition(NamedTuple):
+    """A method's answer at one K."""
+
+    labels: np.ndarray  # (rows,) from 0 to K − 1
+    columns: Mapping[str, float] = {}  # its own figures for the curve, which replace any of the same name
+
+
+class Evidence:
+    """`trials[k]` for consecutive K from `first`, measured as `extend` is called."""
+
+    def __init__(self, table: Table, partition_at: Callable[[int], Partition], first: int) -> None:
+        self.table, self._partition_at, self._first = table, partition_at, first
+        self.trials: dict[int, Trial] = {}
+
+    def extend(self, last: int) -> None:
+        for k in range(self._first + len(self.trials), self.possible(last) + 1):
+            labels, columns = self._partition_at(k)
+            trial = self.table.measure(k, labels)
+            trial.columns.update(columns)
+            self.trials[k] = trial
+
+    def possible(self, k: int) -> int:
+        """k, or the number of different rows if that is less."""
+        return min(k, self.table.distinct(k))
+
+    def sharpness(self, k: int) -> float:
+        """ln of the slope of ln W against ln K before k, over the slope after it; 0 where a neighbour is unknown.
+
+        A smooth cloud's W falls as a power of K, so this is near 0 whatever the range, scale or number of features.
+        """
+        if k - 1 not in self.trials or k + 1 not in self.trials or not self.trials[k + 1].within_ss:
+            return 0.0
+        log_ss = np.log([self.trials[size].within_ss for size in (k - 1, k, k + 1)])
+        before, after = np.maximum(-np.diff(log_ss) / np.diff(np.log([k - 1, k, k + 1])), _FLAT_SLOPE)
+        return min(math.log(before / after), _SHARPEST)
+
+    def support(self, k: int) -> float:
+        """From −1 if no boundary lies in a valley to 1 if all do."""
+        return float(np.clip(self.trials[k].depths - _EVEN_DEPTH, -1, 1).mean()) if k > 1 else -1.0
+
+    def score(self, k: int) -> float:
+        return self.sharpness(k) + self.support(k)
+
+    def valleys(self, k: int, depth: float = LIKELY_DEPTH) -> int:
+        return int((self.trials[k].depths >= depth).sum())
+
+    def is_separated(self, k: int, depth: float = CERTAIN_DEPTH) -> bool:
+        """Whether every one of k clusters is parted from the others by a valley of that depth."""
+        return k > 1 and self.valleys(k, depth) == k - 1
+
+    def is_clear(self, k: int) -> bool:
+        sharp = self.sharpness(k) >= _SHARP and self.is_separated(k, LIKELY_DEPTH)
+        return sharp or self.is_separated(k) or self.is_exact(k)
+
+    def is_exact(self, k: int) -> bool:
+        """Whether the rows are k points, each repeated."""
+        return k > 1 and not self.trials[k].within_ss and 2 * k <= len(self.table.points)
+
+    def groups(self, depth: float) -> int:
+        """A floor on the number of clusters: one more than the most valleys seen in any partition, however fine."""
+        partitions = [trial.depths for trial in self.trials.values()] + self.table.probes
+        return 1 + max(int((depths >= depth).sum()) for depths in partitions)

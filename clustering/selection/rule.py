@@ -1,0 +1,125 @@
+"""From the evidence to one K: the default rule, each named criterion, and loyalty to the previous run."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence
+
+HANDFUL = 10  # the most segments that a table without gaps is cut into, and the least K that a sweep reaches
+_EXPLAINED = 0.75  # of what a handful of segments explain, which a segmentation must reach
+_GIANT = 0.75  # a segment with more of the rows than this leaves the table all but uncut
+_CONVINCING = 1.0  # a score of a valley at every boundary, or at half of them and an elbow sharper than any box's
+_LONG_TAIL_BAR = 0.7  # added to that: cutting off a long tail doubles the sharpness of an elbow by itself
+_LEAST_ELBOW = 0.1  # a change of slope of a tenth is within the luck of the fits
+_LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
+
+# The column of each criterion, its sign when higher is better, and a gain that a small change of rows would not give.
+_CRITERIA = {
+    "silhouette": ("silhouette", 1, 0.03),
+    "calinski-harabasz": ("calinski_harabasz", 1, 0.05),  # of its logarithm
+    "davies-bouldin": ("davies_bouldin", -1, 0.1),
+    "gap": ("gap", 1, 0.05),
+    "bic": ("bic", 1, 0.1),  # per row
+}
+
+Basis = Literal["given", "criterion", "valleys", "segments", "cloud", "previous"]
+
+
+class Choice(NamedTuple):
+    k: int
+    basis: Basis
+
+
+def merits(evidence: Evidence, ks: range, choose: str) -> dict[int, float]:
+    """How good each K is by a criterion, higher being better. A K that it cannot judge is left out."""
+    if choose in ("auto", "elbow"):
+        # With under two rows to a cluster, elbows and valleys are accidents.
+        judged = [k for k in ks if 1 < k <= max(2, evidence.table.distinct(2 * k) // 2)]
+        if choose == "auto":
+            return {k: evidence.score(k) for k in judged}
+        return {k: evidence.sharpness(k) for k in judged if evidence.sharpness(k) > _LEAST_ELBOW}
+    column, sign, _ = _CRITERIA[choose]
+    values = sign * np.array([evidence.trials[k].columns[column] for k in ks], np.float64)
+    if choose == "calinski-harabasz":
+        values = np.log(np.maximum(values, np.finfo(float).tiny))
+    elif choose == "bic":
+        values /= len(evidence.table.points)
+    return {k: float(value) for k, value in zip(ks, values, strict=True) if np.isfinite(value)}
+
+
+def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
+    """The K that a criterion likes best, if it likes any."""
+    merit = merits(evidence, ks, choose)
+    if choose == "auto":
+        if ks[-1] <= HANDFUL and evidence.is_exact(ks[-1]):
+            return ks[-1]
+        # Clusters that are certainly apart are never merged for the sake of a sharper elbow.
+        finest = max((k for k in merit if evidence.is_separated(k)), default=0)
+        merit = {k: value for k, value in merit.items() if k >= finest}
+    best = max(merit, key=merit.__getitem__, default=None)
+    if choose == "gap" and best:
+        # The first K within a standard error of the highest gap (Dudoit and Fridlyand 2002).
+        return min(k for k in merit if merit[k] >= merit[best] - evidence.trials[best].columns["gap_error"])
+    return best
+
+
+def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> Choice:
+    if previous not in ks:
+        previous = None
+    best = favourite(evidence, ks, choose)
+    if is_featureless(evidence, previous):
+        return Choice(ks[0], "cloud")
+    if choose == "auto":
+        found = best is not None and _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0)
+        choice = Choice(best, "valleys") if best and found else Choice(_segments(evidence, ks), "segments")
+    else:
+        choice = Choice(best, "criterion") if best else Choice(_segments(evidence, ks), "segments")
+    if previous and previous != choice.k and not _overturns(evidence, ks, choose, choice, previous):
+        return Choice(previous, "previous")
+    return choice
+
+
+def is_featureless(evidence: Evidence, previous: int | None) -> bool:
+    """Whether the table is one Gaussian or one box. A close call goes the way that it went in the previous run."""
+    if any(evidence.is_clear(k) for k in evidence.trials):
+        return False
+    leniency = 1 if previous is None else 1.5 if previous == 1 else 0.67
+    return evidence.table.is_one_cloud(leniency) and evidence.groups(CERTAIN_DEPTH) < 3  # one valley may be chance
+
+
+def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
+    """Whether k describes clusters that are there, and is not just one way to cut the table."""
+    trial, bar = evidence.trials[k], _CONVINCING + margin
+    if evidence.is_exact(k):
+        return True
+    if evidence.table.is_long_tailed(trial):
+        if trial.sizes.max() > _GIANT * trial.sizes.sum():
+            return False
+        bar += _LONG_TAIL_BAR
+    return evidence.is_clear(k) or evidence.score(k) >= bar
+
+
+def _segments(evidence: Evidence, ks: range) -> int:
+    """The fewest segments that explain most of what a handful would, with no giant among them if that can be had."""
+    evidence.extend(HANDFUL)
+    trials = evidence.trials
+    handful = [k for k in trials if 1 < k <= min(HANDFUL, max(2, evidence.table.distinct(2 * HANDFUL) // 2))]
+    if not handful:
+        return ks[0]
+    total_ss = evidence.table.total_ss
+    needed = _EXPLAINED * (total_ss - trials[handful[-1]].within_ss)
+    enough = [k for k in handful if total_ss - trials[k].within_ss >= needed] or handful
+    k = next((k for k in enough if trials[k].sizes.max() <= _GIANT * trials[k].sizes.sum()), enough[0])
+    return min(max(k, ks[0]), ks[-1])
+
+
+def _overturns(evidence: Evidence, ks: range, choose: str, choice: Choice, previous: int) -> bool:
+    """Whether today's choice is clearly better than the previous K."""
+    if choice.basis == "segments":
+        return previous == 1
+    if evidence.is_clear(choice.k):
+        return choice.k > previous or not evidence.is_separated(previous, LIKELY_DEPTH)
+    merit = merits(evidence, ks, choose)
+    margin = _CRITERIA[choose][2] if choose in _CRITERIA else _LOYALTY
+    return merit[choice.k] > merit.get(previous, -np.inf) + margin

@@ -1,0 +1,53 @@
+"""What the user is told about the chosen K."""
+
+from ..method import Verdict
+from .evidence import Evidence
+from .rule import Choice
+
+_CUT_ANYWAY = "To cut the table anyway, pass --k with the number of segments that you want."
+_CRITERION_NAMES = {
+    "elbow": "the sharpest elbow",
+    "silhouette": "the highest silhouette",
+    "calinski-harabasz": "the highest Calinski-Harabasz score",
+    "davies-bouldin": "the lowest Davies-Bouldin score",
+    "gap": "the highest gap, to within its standard error",
+    "bic": "the best BIC",
+}
+
+
+def explain(evidence: Evidence, choice: Choice, choose: str) -> tuple[Verdict, str, tuple[str, ...]]:
+    """The verdict, a sentence that gives its reason, and any advice."""
+    k, basis = choice
+    if basis == "cloud":
+        reason = "The rows form one cloud with no gaps, as a single Gaussian or a uniform box does"
+        if k > 1:
+            return "none", f"{reason}, so K = {k} is only one way to cut it.", ()
+        return "none", f"{reason}, so K = 1.", (_CUT_ANYWAY,)
+    if basis == "segments" and k > 1:
+        lack = "The curve has no elbow" if choose == "elbow" else "No K stands out"
+        share = 1 - evidence.trials[k].within_ss / evidence.table.total_ss
+        reason = f"{lack}, so K = {k} is a segmentation, which explains {share:.0%} of the variance."
+        return "weak", reason, ("Another number of segments may serve as well: pass --k to set it.",)
+    opening = {
+        "criterion": f"has {_CRITERION_NAMES.get(choose)}",
+        "valleys": "is best supported by the elbow and the gaps",
+        "previous": "is kept from the previous run, as no other is clearly better",
+    }.get(basis, "was asked for")
+    if k == 1:
+        return "none", f"K = 1 {opening}, which leaves the rows in one cluster.", (_CUT_ANYWAY,)
+    if evidence.is_clear(k):
+        return "clear", f"K = {k} {opening}, and the rows thin out between every cluster and its neighbours.", ()
+    valleys = evidence.valleys(k)
+    if k == 2 or valleys in (0, k - 1):
+        finding = "the gaps between its clusters are shallow" if valleys else "no clear gap parts its clusters"
+    else:
+        finding = f"the rows clearly thin out at only {valleys} of the {k - 1} boundaries that join its clusters"
+    return "weak", f"K = {k} {opening}, but {finding}.", ()
+
+
+def too_narrow(k: int, k_max: int, groups: int, widened: bool) -> tuple[Verdict, str, tuple[str, ...]]:
+    """Like `explain`, where the evidence points past the top of the range. `widened`: the user set no top."""
+    sign = f"gaps part at least {groups} clusters" if groups > k_max else "the criterion is still improving there"
+    reason = f"K = {k} is the best up to {k_max}, but the range is too narrow: {sign}."
+    remedy = "Pass a higher --k-max." if widened else "Raise --k-max, or leave it out so that the range widens by itself."
+    return "weak", reason, (f"The range of K is too narrow. {remedy}",)
