@@ -23,16 +23,24 @@ def unite(parents: np.ndarray, item: int, other: int) -> bool:
     return a != b
 
 
-def components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The lowest item in each item's connected component, given edges between `count` items."""
-    parents = np.arange(count)
-    _connect(parents, left.astype(np.int64), right.astype(np.int64))
+@kernel
+def flatten(parents: np.ndarray) -> np.ndarray:
+    """Point every item at its root, in place, given that the sets were made by `unite`."""
+    for item in range(len(parents)):
+        parents[item] = parents[np.uint64(parents[item])]
     return parents
 
 
 @kernel
-def _connect(parents: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+def connect(parents: np.ndarray, left: np.ndarray, right: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Unite the ends of each edge, then replace each of `items` by its root."""
     for edge in range(len(left)):
         unite(parents, left[edge], right[edge])
-    for item in range(len(parents)):
-        parents[item] = parents[parents[item]]
+    for i in range(len(items)):
+        items[i] = find(parents, items[i])
+    return items
+
+
+def components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The lowest item in each item's connected component, given edges between `count` items."""
+    return connect(np.arange(count), left.astype(np.int64), right.astype(np.int64), np.arange(count))

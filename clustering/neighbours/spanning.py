@@ -8,7 +8,7 @@ from .. import vectors as v
 from ..compiler import kernel
 from ..metrics import Metric
 from .disjoint import find, unite
-from .distance import box_distance, four_distances, least_of, tile_offset, true_distances
+from .distance import box_distance, four_distances, least_of, reduced_distances, tile_offset, true_distances
 from .search import kth_distances
 from .table import table_k_distances
 from .tree import LEAF, Tree, build_tree
@@ -28,11 +28,19 @@ class _Forest(NamedTuple):
     """The state of Borůvka's algorithm, by position. Distances are reduced."""
 
     core: np.ndarray
+    floor: np.ndarray  # the least distance from a row when it is the one searching
     component: np.ndarray  # numbered from 0 in every round
     partner: np.ndarray  # the nearest row of another component, or −1 if that is not known
     reach: np.ndarray  # the distance to the partner, or else a lower bound on it
     node_core: np.ndarray  # by node, the least core distance
     node_component: np.ndarray  # by node, the component of all its rows, or −1
+
+
+class Borders(NamedTuple):
+    """For each row, the least radius at which a core row reaches it, and that core row, which may be itself."""
+
+    radius: np.ndarray
+    anchor: np.ndarray
 
 
 def spanning_tree(X: np.ndarray, metric: Metric, min_samples: int = 1) -> SpanningTree:
@@ -51,6 +59,21 @@ def spanning_tree(X: np.ndarray, metric: Metric, min_samples: int = 1) -> Spanni
         heights, core = true_distances(heights, metric), tree.by_row(true_distances(core, metric))
     order = _ascending(heights)
     return SpanningTree(left[order], right[order], heights[order], core)
+
+
+def borders(X: np.ndarray, metric: Metric, core_distances: np.ndarray) -> Borders:
+    """The least max(d(row, anchor), core(anchor)) over all anchors, and where it is reached."""
+    rows = np.arange(len(X))
+    if metric.name == "precomputed":
+        anchor = np.array([np.maximum(row, core_distances).argmin() for row in X])
+        return Borders(np.maximum(X[rows, anchor], core_distances[anchor]), anchor)
+    tree = build_tree(X.astype(np.float64, copy=False), metric)
+    core = tree.by_position(reduced_distances(core_distances, metric), np.inf)
+    forest = _single_rows(tree, core, tree.by_position(np.zeros(len(X)), np.inf))
+    _search(tree, forest, core)
+    partner = tree.by_row(forest.partner)
+    radius = np.where(partner < 0, core_distances, tree.by_row(true_distances(forest.reach, metric)))
+    return Borders(np.minimum(radius, core_distances), np.where(partner < 0, rows, tree.order[partner]))
 
 
 def linkage_matrix(left: np.ndarray, right: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -85,22 +108,30 @@ def _prim(D: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
 
 def _boruvka(tree: Tree, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rounds in which every component takes its shortest edge out (March, Ram and Gray, 2010)."""
-    n_rows, node_core = len(tree.order), tree.by_node(core, np.minimum, np.inf)
-    component = np.minimum(np.arange(len(core), dtype=np.int32), n_rows - 1)
-    forest = _Forest(core, component, np.full_like(component, -1), core.copy(), node_core, np.full(len(node_core), -1))
-    ends, heights = np.empty((2, n_rows - 1), np.int64), np.empty(n_rows - 1)
-    shortest, scratch, count = np.full(n_rows, np.inf), np.empty((2, n_rows), np.int64), n_rows
+    count, forest = len(tree.order), _single_rows(tree, core, core)
+    ends, heights = np.empty((2, count - 1), np.int64), np.empty(count - 1)
+    shortest, scratch = np.full(count, np.inf), np.empty((2, count), np.int64)
+    while count > 1:
+        _search(tree, forest, shortest)
+        count = _merge(forest, count, scratch[0], scratch[1], shortest, ends, heights)
+        _mark_nodes(forest.component, forest.node_component)
+    return ends, heights
 
-    def search(start: int, stop: int, stack: np.ndarray) -> None:
+
+def _single_rows(tree: Tree, core: np.ndarray, floor: np.ndarray) -> _Forest:
+    component = np.minimum(np.arange(len(core), dtype=np.int32), len(tree.order) - 1)
+    node_core = tree.by_node(core, np.minimum, np.inf)
+    unknown, mixed = np.full_like(component, -1), np.full(len(node_core), -1)
+    return _Forest(core, floor, component, unknown, floor.copy(), node_core, mixed)
+
+
+def _search(tree: Tree, forest: _Forest, shortest: np.ndarray) -> None:
+    def task(start: int, stop: int, stack: np.ndarray) -> None:
         # Each task tightens its own copy of the bounds, so that ties fall the same way on any number of threads.
-        first, last = component[start:stop].min(), component[start:stop].max()
+        first, last = forest.component[start:stop].min(), forest.component[start:stop].max()
         _find_partners(tree, forest, start, stop, stack, shortest[first : last + 1].copy(), first, np.empty(LEAF))
 
-    while count > 1:
-        over_leaves(tree, search)
-        count = _merge(forest, count, scratch[0], scratch[1], shortest, ends, heights)
-        _mark_nodes(component, forest.node_component)
-    return ends, heights
+    over_leaves(tree, task)
 
 
 @kernel
@@ -116,7 +147,7 @@ def _find_partners(
 ) -> None:
     """Search from each row that might beat `shortest[component − base]`, its component's best edge so far."""
     queries, lanes = tree.tiles, v.lanes(tree.tiles)
-    core, component, partner, reach, node_core, node_component = forest
+    core, floor, component, partner, reach, node_core, node_component = forest
     for position in range(start, stop, lanes):
         for lane in range(lanes):
             bounds[lane] = shortest[np.uint64(component[np.uint64(position + lane)] - base)]
@@ -125,14 +156,14 @@ def _find_partners(
         if not v.bits(searching):
             continue
         at, nearest = tile_offset(queries, position), v.splat(queries, -1)
-        own, own_core = v.load_as(component, position, queries), v.load(core, position)
+        own, own_floor = v.load_as(component, position, queries), v.load(floor, position)
         bound = v.select(searching, bound, 0)
         top = start_walk(stack, home_leaf(tree, position))
         while top:
             top -= 1
             node = stack[np.uint64(top)]
             distance = v.maximum(
-                box_distance(tree, queries, at, node), v.maximum(own_core, v.broadcast(node_core, node))
+                box_distance(tree, queries, at, node), v.maximum(own_floor, v.broadcast(node_core, node))
             )
             wanted = v.bits((distance < bound) & (own != node_component[np.uint64(node)]))
             if wanted and node < tree.first_leaf:
@@ -143,7 +174,7 @@ def _find_partners(
                     four = four_distances(tree, queries, at, row)
                     if v.bits(least_of(four) < bound):
                         for i in range(4):
-                            distance = v.maximum(v.maximum(own_core, v.broadcast(core, row + i)), four[i])
+                            distance = v.maximum(v.maximum(own_floor, v.broadcast(core, row + i)), four[i])
                             better = (distance < bound) & (own != component[np.uint64(row + i)])
                             nearest, bound = v.select(better, row + i, nearest), v.select(better, distance, bound)
         v.store(reach, position, v.select(searching, bound, v.load(reach, position)))

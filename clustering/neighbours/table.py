@@ -20,7 +20,7 @@ def symmetric_distances(table: Any) -> np.ndarray:
         raise InputError(f"The distance table has shape {D.shape}. It needs one row and one column for each item.")
     _refuse(np.isinf(D), D, "is not finite. Use a large number instead")
     slack = _ROUNDING * np.fmax.reduce(D, axis=None, initial=0)
-    _refuse(D < -slack, D, "is negative. Pass distances, not similarities")
+    _refuse(-slack > D, D, "is negative. Pass distances, not similarities")
     _refuse(
         np.diag(np.diag(D) > slack), D, "should be 0, an item's distance to itself. Pass distances, not similarities"
     )

@@ -1,6 +1,7 @@
 """Labelling by the nearest of a set of labelled rows."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..method import NOISE, Affine, Assignment, Rule
 from ..metrics import Metric
 from ..neighbours.distance import strict_bound, true_distances
 from ..neighbours.search import nearest_rows
-from ..neighbours.tree import build_tree
+from ..neighbours.tree import Tree, build_tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class NearestExemplar(Rule):
     radius: float = np.inf
     metric: Metric = field(default_factory=Metric)
     scale: float | None = None  # the distance at which confidence is a half; the radius by default
+    centres: np.ndarray | None = None  # one for each cluster, held like exemplars; distances are then from these
+    cores: bool = False  # whether the exemplars are DBSCAN's core rows, so that other rows in reach are border rows
 
     @property
     def n_clusters(self) -> int:
@@ -35,8 +38,10 @@ class NearestExemplar(Rule):
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
         if not len(self.labels) or not len(X):
             return self.assignment(np.full(len(X), NOISE, np.int32), np.full(len(X), np.nan))
+        X = X if self.metric.name == "precomputed" else self.metric.prepare(np.asarray(X, np.float64))
         nearest, distance = self._nearest(X)
-        return self.assignment(np.where(distance >= 0, self.labels[nearest], NOISE).astype(np.int32), distance)
+        labels = np.where(distance >= 0, self.labels[nearest], NOISE).astype(np.int32)
+        return self.assignment(labels, distance if self.centres is None else self.centre_distances(X, labels))
 
     def assignment(self, labels: np.ndarray, distance: np.ndarray) -> Assignment:
         """The assignment of rows whose labels and distances are known."""
@@ -44,21 +49,34 @@ class NearestExemplar(Rule):
         with np.errstate(divide="ignore", over="ignore"):
             ratio = np.divide(distance, scale, out=np.zeros(len(distance)), where=distance > 0)
             confidence = 1 / (1 + ratio**2)
-        noise = labels == NOISE
-        return Assignment(labels, np.where(noise, np.nan, distance), np.where(noise, 0.0, confidence))
+        noise, core = labels == NOISE, distance == 0 if self.cores else None
+        return Assignment(labels, np.where(noise, np.nan, distance), np.where(noise, 0.0, confidence), core=core)
+
+    def centre_distances(self, X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """From each prepared row to the centre of its cluster; NaN for noise."""
+        if self.centres is None or not len(self.centres):
+            return np.full(len(X), np.nan)
+        if self.metric.name == "precomputed":
+            distance = X[np.arange(len(X)), self.centres[labels]]
+        else:
+            distance = np.linalg.norm(X - self.centres[labels], self.metric.p, axis=1)
+        return np.where(labels == NOISE, np.nan, distance**2 / 2 if self.metric.name == "cosine" else distance)
 
     def moved(self, affine: Affine) -> Self:
         if self.metric.name == "precomputed":
             return self
-        return replace(self, exemplars=self.metric.prepare(affine(self.exemplars)))
+        centres = None if self.centres is None else self.metric.prepare(affine(self.centres))
+        return replace(self, exemplars=self.metric.prepare(affine(self.exemplars)), centres=centres)
 
     def _nearest(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's nearest exemplar and its distance, which is NaN beyond the radius."""
+        """Each prepared row's nearest exemplar and its distance, which is NaN beyond the radius."""
         if self.metric.name == "precomputed":
             distances = X[:, self.exemplars]
             least = distances.min(axis=1)
             return distances.argmin(axis=1), np.where(least <= self.radius, least, np.nan)
-        rows = self.metric.prepare(np.asarray(X, np.float64))
-        tree = build_tree(np.asarray(self.exemplars, np.float64), self.metric)
-        positions, reduced = nearest_rows(tree, rows, self.metric, strict_bound(self.radius, self.metric))
-        return tree.order[positions], true_distances(reduced, self.metric)
+        positions, reduced = nearest_rows(self._tree, X, self.metric, strict_bound(self.radius, self.metric))
+        return self._tree.order[positions], true_distances(reduced, self.metric)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return build_tree(np.asarray(self.exemplars, np.float64), self.metric)

@@ -1,0 +1,69 @@
+"""DBSCAN (Ester, Kriegel, Sander and Xu, 1996), with each border row joined to its nearest core row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..method import NOISE
+from ..metrics import Metric
+from ..neighbours.disjoint import components
+from ..neighbours.distance import strict_bound, true_distances
+from ..neighbours.limits import check_rows
+from ..neighbours.search import count_within, nearest_rows
+from ..neighbours.spanning import spanning_tree
+from ..neighbours.tree import build_tree
+from ..rules.exemplar import NearestExemplar
+from .linking import link_within
+from .numbering import number_by_first_row
+
+_PASSES = 2  # counting, linking and finding borders each skip most rows
+
+
+class Clusters(NamedTuple):
+    """Clusters are numbered in the order of their first core rows, as in scikit-learn."""
+
+    labels: np.ndarray  # (n,) int32
+    core: np.ndarray  # (n,) bool
+    border_distances: np.ndarray  # for the rows that are not core, in order: to the nearest core row, or NaN
+
+    def rule(self, X: np.ndarray, eps: float, metric: Metric) -> NearestExemplar:
+        exemplars = np.flatnonzero(self.core) if metric.name == "precomputed" else X.compress(self.core, axis=0)
+        return NearestExemplar(exemplars, self.labels[self.core], eps, metric, cores=True)
+
+    def distances(self) -> np.ndarray:
+        """From every row to the nearest core row within eps."""
+        distances = np.zeros(len(self.core))
+        distances[~self.core] = self.border_distances
+        return distances
+
+
+def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clusters:
+    """Cluster prepared rows, or a full matrix of distances. Arithmetic is in float64, whatever X holds."""
+    if min_samples > len(X):
+        return Clusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
+    if metric.name == "precomputed":
+        return _from_table(X, eps, min_samples, metric)
+    check_rows(X, metric, _PASSES, min_samples, eps)
+    X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
+    tree = build_tree(X, metric)
+    sparse = np.flatnonzero(count_within(tree, bound, enough=min_samples)[: len(X)] < min_samples)
+    tree.remove(sparse)
+    roots = link_within(tree, bound)
+    roots[sparse] = NOISE
+    labels, numbers = number_by_first_row(tree.by_row(roots), len(roots))
+    core, others = labels != NOISE, np.sort(tree.order[sparse])
+    if not len(others):
+        return Clusters(labels, core, np.empty(0))
+    nearest, reduced = nearest_rows(tree, X[others], metric, bound)
+    labels[others] = np.where(nearest < 0, NOISE, numbers[roots[nearest]])
+    return Clusters(labels, core, true_distances(reduced, metric))
+
+
+def _from_table(D: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clusters:
+    left, right, heights, core_distances = spanning_tree(D, metric, min_samples)
+    core, short = core_distances <= eps, heights <= eps
+    roots = np.where(core, components(len(D), left[short], right[short]), NOISE)
+    clusters = Clusters(number_by_first_row(roots, len(D))[0], core, np.empty(0))
+    others = clusters.rule(D, eps, metric).assign(D[~core])
+    clusters.labels[~core] = others.labels
+    return clusters._replace(border_distances=others.distance)

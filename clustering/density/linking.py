@@ -1,0 +1,128 @@
+"""Connected components of the rows within a radius of each other, found without listing any neighbourhood.
+
+Each node, from the leaves up, links its two halves. A node whose rows are known to be connected is *tagged* with one of
+them, and two nodes tagged with the same component are never opened, so dense regions cost almost nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .. import vectors as v
+from ..compiler import kernel, subroutine
+from ..neighbours.disjoint import find, flatten, unite
+from ..neighbours.distance import box_distance, box_gap, four_distances, tile_offset
+from ..neighbours.tree import LEAF, Tree
+from ..neighbours.walk import first_position, new_stack
+from ..threads import parallel_ranges
+
+_MIXED, _EMPTY = -1, -2
+_TASKS = 8  # for each level of the tree; every task costs a call from Python
+
+
+def link_within(tree: Tree, bound: float) -> np.ndarray:
+    """By position, the lowest position connected to it by steps of a reduced distance below `bound`."""
+    parents, tags = np.arange(len(tree.tiles) * LEAF), np.full(2 * tree.first_leaf, _MIXED)
+
+    def link_level(first: int) -> None:
+        # The nodes of one level share no rows, so their threads share no sets.
+        parallel_ranges(
+            lambda start, stop: _link(tree, first + start, first + stop, bound, parents, tags, new_stack()),
+            first,
+            max(first // _TASKS, 1),
+        )
+
+    for height in range(tree.first_leaf.bit_length()):
+        link_level(tree.first_leaf >> height)
+    return flatten(parents)
+
+
+@kernel
+def _link(
+    tree: Tree, start: int, stop: int, bound: float, parents: np.ndarray, tags: np.ndarray, stack: np.ndarray
+) -> None:
+    """Link the two halves of each node from `start` to `stop`, or a leaf with itself. The stack holds pairs."""
+    for node in range(start, stop):
+        if tree.low[node, 0] == np.inf:
+            tags[node] = _EMPTY
+            continue
+        is_leaf, top = node >= tree.first_leaf, 1
+        stack[0] = node << 32 | node if is_leaf else 2 * node << 32 | 2 * node + 1
+        while top:
+            top -= 1
+            a, b = stack[np.uint64(top)] >> 32, stack[np.uint64(top)] & 2**32 - 1
+            if not box_gap(tree, a, b) < bound:
+                continue
+            tag_a, tag_b = _tag(tree, a, parents, tags), _tag(tree, b, parents, tags)
+            if tag_a == tag_b != _MIXED:
+                continue
+            if a < tree.first_leaf:
+                stack[np.uint64(top)], stack[np.uint64(top + 1)] = b << 32 | 2 * a + 1, b << 32 | 2 * a
+                top += 2
+            else:
+                _link_leaves(tree, a, b, bound, parents, tags)
+        _tag(tree, node, parents, tags)
+
+
+@subroutine
+def _tag(tree: Tree, node: int, parents: np.ndarray, tags: np.ndarray) -> int:
+    """The root of the one component that holds all of a node's rows, if they are known to have one."""
+    tag = tags[np.uint64(node)]
+    if tag == _MIXED and node < tree.first_leaf:
+        left, right = tags[np.uint64(2 * node)], tags[np.uint64(2 * node + 1)]
+        if left == _EMPTY or right == _EMPTY:
+            tag = max(left, right)
+        elif left >= 0 and right >= 0 and find(parents, left) == find(parents, right):
+            tag = left
+    if tag >= 0:
+        tag = find(parents, tag)
+    tags[np.uint64(node)] = tag
+    return tag
+
+
+@subroutine
+def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, tags: np.ndarray) -> None:
+    """Unite every near pair of a row of leaf a and a row of leaf b, and tag a if that leaves it whole."""
+    tiles, first, other = tree.tiles, first_position(tree, a), first_position(tree, b)
+    both_whole = tags[np.uint64(a)] >= 0 and tags[np.uint64(b)] >= 0
+    for position in range(first, first + LEAF, v.lanes(tiles)):
+        at, joined = tile_offset(tiles, position), 0
+        if not v.bits(box_distance(tree, tiles, at, b) < bound):
+            continue
+        for row in range(other, other + LEAF, 4):
+            four = four_distances(tree, tiles, at, row)
+            near = _near_bits(four, bound)
+            for i in range(4 if near else 0):
+                hits = near >> 16 * i & 0xFFFF
+                # One union serves all the lanes that are already joined to each other.
+                shared = hits & joined
+                pending = hits & ~joined | shared & -shared
+                joined = joined | hits if shared or not joined else joined
+                while pending:
+                    unite(parents, position + v.lowest_bit(pending), row + i)
+                    pending &= pending - 1
+                    if both_whole:
+                        return
+    _tag_leaf(tree, a, parents, tags)
+    _tag_leaf(tree, b, parents, tags)
+
+
+@subroutine
+def _near_bits(four: tuple[Any, Any, Any, Any], bound: float) -> int:
+    """Sixteen bits for each of the four rows, set for the lanes that it is near."""
+    a, b, c, d = four
+    return v.bits(a < bound) | v.bits(b < bound) << 16 | v.bits(c < bound) << 32 | v.bits(d < bound) << 48
+
+
+@subroutine
+def _tag_leaf(tree: Tree, leaf: int, parents: np.ndarray, tags: np.ndarray) -> None:
+    if tags[np.uint64(leaf)] != _MIXED:
+        return
+    tag, first = _MIXED, first_position(tree, leaf)
+    for i in range(LEAF):
+        if tree.tiles[np.uint64(leaf - tree.first_leaf), 0, i] < np.inf:
+            root = find(parents, first + i)
+            if tag != _MIXED and root != tag:
+                return
+            tag = root
+    tags[np.uint64(leaf)] = tag

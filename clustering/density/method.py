@@ -1,0 +1,167 @@
+"""DBSCAN and HDBSCAN as the pipeline runs them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...errors import InputError, suggestion
+from ..blocks import sample_indices
+from ..estimator import random_generator
+from ..method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
+from ..neighbours.distance import true_distances
+from ..neighbours.limits import check_rows
+from ..neighbours.search import kth_distances
+from ..neighbours.spanning import SpanningTree, linkage_matrix, spanning_tree
+from ..neighbours.table import table_k_distances
+from ..neighbours.tree import build_tree
+from . import EPS_CRITERIA, choice
+from .dbscan import Clusters, dbscan
+from .hdbscan import Selection, select_clusters
+from .levels import measure_levels
+from .parameters import TREE_PASSES, default_min_samples, default_min_size
+from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
+
+_SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
+_MAX_MIN_SAMPLES = 100  # more neighbours smooth the density no further to any purpose, and cost time
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DensityMethod(WholeMethod):
+    min_samples: int | None = None
+
+    def memory(self, n_rows: int, n_features: int) -> int:
+        """Time is checked in `sweep`, since it depends on how well the rows prune and not on their shape."""
+        if self.metric.name == "precomputed":
+            return n_rows * (4 * n_rows + 8192)
+        # Float64 copies for the rows, two trees and the exemplars; then the spanning tree and its levels.
+        return n_rows * (36 * n_features + 300)
+
+    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+        earlier = previous.params.get("min_samples") if previous else None
+        if self.min_samples is not None and self.min_samples > len(X):
+            raise InputError(f"min_samples is {self.min_samples}, but there are only {len(X)} rows to fit. Lower it.")
+        return self.min_samples or min(earlier or default_min_samples(X, self.metric), len(X))
+
+    def _spanning_tree(self, X: np.ndarray, min_samples: int) -> SpanningTree:
+        check_rows(X, self.metric, TREE_PASSES, min_samples)
+        return spanning_tree(X, self.metric, min_samples)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DBSCANMethod(_DensityMethod):
+    """With `spread`, a table with few features is fitted in partitions on `workers` other processes."""
+
+    eps: float | None = None
+    choose: str = "auto"
+    spread: Spread | None = None
+    workers: int = 1
+
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+        if self.choose not in EPS_CRITERIA:
+            raise InputError(f'"{self.choose}" is no way to choose eps. {suggestion(self.choose, EPS_CRITERIA)}')
+        min_samples = self._min_samples(X, previous)
+        if self.eps is not None and not survey:
+            return self._given(X, self.eps, min_samples)
+        tree = self._spanning_tree(X, min_samples)
+        bend, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
+        wanted = [self.eps, earlier, bend if self.choose in ("knee", "elbow") else None]
+        levels = measure_levels(X, self.metric, tree, min_samples, [eps for eps in wanted if eps])
+        piled = bool(np.median(tree.core_distances) == 0) and min_samples > 1
+        if self.eps is None:
+            sweep = choice.choose_eps(levels, self.choose, bend, earlier, piled)
+        else:
+            sweep = choice.describe(levels, choice.level_of(levels, self.eps), piled)
+        return replace(sweep, k_distances=choice.quantiles(tree.core_distances))
+
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        eps, min_samples = float(sweep.chosen), self._min_samples(X, previous)
+        clusters = sweep.start or self._cluster(X, eps, min_samples)
+        rule = clusters.rule(X, eps, self.metric)
+        assignment = rule.assignment(clusters.labels, clusters.distances())._replace(core=clusters.core)
+        core_rows = len(rule.labels)
+        figures = {"core_rows": core_rows, "border_rows": int((clusters.labels != NOISE).sum()) - core_rows}
+        return Fit(rule, {"eps": eps, "min_samples": min_samples}, figures, assignment)
+
+    def _cluster(self, X: np.ndarray, eps: float, min_samples: int) -> Clusters:
+        if self.spread and self.metric.name != "precomputed" and X.shape[1] <= MAX_FEATURES:
+            return partitioned_dbscan(X, eps, min_samples, self.metric, self.spread, self.workers)
+        return dbscan(X, eps, min_samples, self.metric)
+
+    def _given(self, X: np.ndarray, eps: float, min_samples: int) -> Sweep:
+        """A curve of one row, from the fit itself."""
+        clusters = self._cluster(X, eps, min_samples)
+        curve = {name: np.array([value]) for name, value in {"eps": eps, **_summary(clusters.labels)}.items()}
+        verdict, reason, advice = _judge(f"eps {eps:.3g}", clusters.labels, "clear", "and no other eps was tried")
+        distances = choice.quantiles(self._sampled_k_distances(X, min_samples - 1))
+        return Sweep("eps", curve, eps, verdict, reason, advice=advice, k_distances=distances, start=clusters)
+
+    def _sampled_k_distances(self, X: np.ndarray, k: int) -> np.ndarray:
+        sample = X[sample_indices(len(X), _SAMPLED_ROWS, random_generator(self.seed))]
+        if self.metric.name == "precomputed":
+            return table_k_distances(sample, k)
+        tree, queries = (build_tree(rows.astype(np.float64, copy=False), self.metric) for rows in (X, sample))
+        return true_distances(kth_distances(tree, k, queries)[: len(sample)], self.metric)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HDBSCANMethod(_DensityMethod):
+    """`min_samples` follows a given `min_size`, as in scikit-learn, and is otherwise DBSCAN's default."""
+
+    min_size: int | None = None
+
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+        if self.min_size is not None and self.min_size < 2:
+            raise InputError(f"min_size is {self.min_size}, and an HDBSCAN cluster has at least 2 rows. Raise it.")
+        min_samples = self._min_samples(X, previous)
+        size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
+        tree = self._spanning_tree(X, min_samples)
+        linkage, levels = linkage_matrix(*tree[:3]), measure_levels(X, self.metric, tree, min_samples, [])
+        selection, has_gaps = select_clusters(linkage, size), choice.has_gaps(levels)
+        if self.min_size is None and not has_gaps and np.median(tree.core_distances) > 0:
+            # Left to itself HDBSCAN never keeps the root, and would publish chance clusters or nothing but noise.
+            eps = levels.eps[choice.single_cluster_level(levels, choice.knee_eps(tree.core_distances))]
+            selection = _one_cluster(tree.core_distances, eps)
+        sizes = [size]
+        if survey or self.min_size is None:
+            others = (int(size * 2.0**step) for step in range(-3, 5))
+            sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
+        rows = [_summary((selection if other == size else select_clusters(linkage, other)).labels) for other in sizes]
+        curve = {"min_size": np.array(sizes), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
+        gaps: tuple[Verdict, str] = (
+            ("clear", "parted by sparse regions") if has_gaps else ("weak", "with no clear gaps")
+        )
+        verdict, reason, advice = _judge(f"min_size {size}", selection.labels, *gaps)
+        distances, start = choice.quantiles(tree.core_distances), (selection, tree.core_distances)
+        return Sweep("min_size", curve, size, verdict, reason, advice=advice, k_distances=distances, start=start)
+
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        selection, core_distances = sweep.start
+        rule = selection.rule(X, core_distances, self.metric)
+        assignment = rule.assignment(selection.labels, np.zeros(len(X)))._replace(confidence=selection.probabilities)
+        params = {"min_size": int(sweep.chosen), "min_samples": self._min_samples(X, previous)}
+        return Fit(rule, params, assignment=assignment)
+
+    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+        if self.min_size and not self.min_samples:
+            return min(self.min_size, _MAX_MIN_SAMPLES, len(X))
+        return super()._min_samples(X, previous)
+
+
+def _one_cluster(core_distances: np.ndarray, eps: float) -> Selection:
+    inside, typical = core_distances <= eps, np.median(core_distances)
+    return Selection(
+        np.where(inside, 0, NOISE).astype(np.int32), inside * typical / np.maximum(core_distances, typical)
+    )
+
+
+def _summary(labels: np.ndarray) -> dict[str, float]:
+    shares = np.bincount(labels + 1) / len(labels)
+    return {"clusters": len(shares) - 1, "noise_share": shares[0], "largest_share": shares[1:].max(initial=0)}
+
+
+def _judge(setting: str, labels: np.ndarray, verdict: Verdict, remark: str) -> tuple[Verdict, str, tuple[str, ...]]:
+    """The verdict, reason and advice for labels; `verdict` stands unless they are lopsided."""
+    count, noise, largest = _summary(labels).values()
+    if fault := choice.lopsided(setting, int(count), largest, noise):
+        return fault[0], fault[1], (fault[2],)
+    return verdict, f"{setting} gives {count} clusters, {remark}.", ()
