@@ -127,19 +127,25 @@ def pack(X: np.ndarray, origin: np.ndarray, start: int = 0, least_values: int = 
     # Enough blocks to share out, each long enough to repay a call from Python.
     block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), least_values // TILE // n_features, 16)
 
-    def pack_block(first: int, stop: int) -> Block:
-        block_tiles = tiles[first // TILE : -(-stop // TILE)]
-        _transpose_tiles(read_only(X[first:stop]), origin, block_tiles)
-        return Block(block_tiles, stop - first, start + first, {})
+    def pack_range(first: int, stop: int) -> Block:
+        return _packed(X[first:stop], origin, start + first, tiles[first // TILE : -(-stop // TILE)])
 
-    return parallel_ranges(pack_block, n_rows, block_rows)
+    return parallel_ranges(pack_range, n_rows, block_rows)
+
+
+def pack_block(X: np.ndarray, origin: np.ndarray, start: int, dtype: Any) -> Block:
+    """All of X as one block, cast to `dtype` after the origin is taken off."""
+    return _packed(X, origin, start, aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), dtype))
 
 
 def float64_tiles(X: np.ndarray) -> np.ndarray:
     """A few rows as tiles of float64, with no origin."""
-    tiles = aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), np.float64)
-    _transpose_tiles(read_only(X), np.zeros(X.shape[1]), tiles)
-    return tiles
+    return pack_block(X, np.zeros(X.shape[1]), 0, np.float64).tiles
+
+
+def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray) -> Block:
+    _transpose_tiles(read_only(X), np.array(origin, np.float64), tiles)
+    return Block(tiles, len(X), start, {})
 
 
 def untiled(tiles: np.ndarray, n_rows: int) -> np.ndarray:

@@ -4,14 +4,77 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import ArrayBlocks
+from ..blocks import ArrayBlocks, untiled
+from ..checks import check_count
+from ..driver import Solution
 from ..estimator import Estimator, random_generator
 from ..metrics import Metric
+from ..rules.centre import distance_of_cost
 from .fitting import Plan
-from .tally import block_labels, nearest_in
+from .relocation import Clusters
+from .tally import costs_in, labels_and_cost, nearest_in
 
 
-class KMeans(Estimator):
+class CentreEstimator(Estimator):
+    """What the estimators whose model is a set of centres share."""
+
+    n_clusters: int
+    init: Any
+    n_init: int | str
+    max_iter: int
+    tol: float
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's nearest centre."""
+        return nearest_in(self._blocks_to_predict(X), self._centres, self._metric.p).labels
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's distance to every centre, in the metric."""
+        blocks = self._blocks_to_predict(X)
+        costs = costs_in(blocks, self._centres, self._metric.p)
+        return distance_of_cost(untiled(costs, blocks.n_rows), self._metric)
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).transform(X)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the inertia of X."""
+        return -float(nearest_in(self._blocks_to_predict(X), self._centres, self._metric.p).cost.sum())
+
+    def _begin(self, X: Any, metric: Metric) -> tuple[ArrayBlocks, int, Plan]:
+        """Check the parameters and pack the rows."""
+        k = check_count("n_clusters", self.n_clusters)
+        n_init = None if self.n_init in ("auto", None) else check_count("n_init", self.n_init)
+        plan, self._metric = Plan(metric, self.init, n_init, self.max_iter, self.tol), metric
+        return self._packed(self._rows_to_fit(X), None), k, plan
+
+    def _finish(self, blocks: ArrayBlocks, solution: Solution[Clusters]) -> None:
+        # Predictions repeat the fit's arithmetic, origin and all, so that they agree with `labels_` even on near ties.
+        self._origin, self._centres = blocks.origin, solution.state.centres
+        self.cluster_centers_ = self._centres + self._origin
+        self.n_iter_, self.converged_ = solution.n_iter, solution.converged
+        self.labels_, self.inertia_ = labels_and_cost(blocks, self._centres, self._metric.p)
+
+    def _blocks_to_predict(self, X: Any) -> ArrayBlocks:
+        X = self._rows_to_predict(X)
+        return self._packed(X, self._origin)
+
+    def _packed(self, X: np.ndarray, origin: np.ndarray | None) -> ArrayBlocks:
+        if self._metric.name == "minkowski":  # high powers overflow float32
+            X = X.astype(np.float64, copy=False)
+        return ArrayBlocks(self._metric.prepare(X), origin)
+
+
+class KMeans(CentreEstimator):
+    """K-means that searches past the local optima of Lloyd's algorithm.
+
+    `init` is "k-means++", "forgy" (or "random"), "random-points", "random-partition", or an array of centres. An array
+    gives plain Lloyd iterations. `metric` is "euclidean", "manhattan", "cosine", or "minkowski" with `p`.
+
+    After `fit`: `cluster_centers_`, `labels_`, `n_iter_`, `converged_`, and `inertia_`, which is Σ |x − c|ᵖ over rows and
+    features: the within sum of squares for Euclidean distance, and the same on unit-length rows for cosine.
+    """
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -28,15 +91,6 @@ class KMeans(Estimator):
         self.metric, self.p, self.random_state = metric, p, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        metric = self._metric = Metric.named(self.metric, self.p)
-        blocks = ArrayBlocks(metric.prepare(self._rows_to_fit(X)))
-        plan = Plan(metric, self.init, None if self.n_init == "auto" else self.n_init, self.max_iter, self.tol)
-        solution = plan.fit(blocks, self.n_clusters, random_generator(self.random_state))
-        self.cluster_centers_ = solution.state.centres + blocks.origin
-        self.labels_ = np.concatenate(blocks.map(block_labels, solution.state.centres, metric.p))
-        self.inertia_, self.n_iter_ = solution.objective, solution.n_iter
+        blocks, k, plan = self._begin(X, Metric.named(self.metric, self.p))
+        self._finish(blocks, plan.fit(blocks, k, random_generator(self.random_state)))
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        blocks = ArrayBlocks(self._metric.prepare(self._rows_to_predict(X)))
-        return nearest_in(blocks, self.cluster_centers_ - blocks.origin, self._metric.p).labels

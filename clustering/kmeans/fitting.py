@@ -5,22 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ..blocks import Blocks
+from ..checks import check_count, check_number
 from ..driver import Solution, best_of
 from ..metrics import Metric
-from .lloyd import Clusters, Stopping, lloyd, on_sphere
+from .lloyd import lloyd, on_sphere
+from .relocation import Clusters, Stopping
 from .sample import Sample, distinct_rows, has_distinct, importance_sample
 from .search import improve, settle
 from .seeding import given_centres, plus_plus, seeding_named
 
-
-def sample_size(k: int, n_features: int) -> int:
-    return max(8192, 100 * k)
+# From a searched start, further passes only creep along a flat valley: ten of them would save under 0.03 %.
+POLISH_GAIN = 3e-5
+_PATIENCE = 3  # one breath of each depth
+_RESTART_WORK = 2**20  # rows × features × centres over all default restarts, which is a few milliseconds of searching
+_MAX_RESTARTS = 10
 
 
 def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:
     """All the rows if they are few, else a weighted sample that can tell k clusters apart."""
-    size = sample_size(k, blocks.n_features)
+    # Centres fitted to m rows cost about k / m more than the best. Narrow rows are cheap, and their costs vary more.
+    size = max(2**17 // (min(blocks.n_features, 12) + 4), 100 * k)
     if blocks.n_rows <= 2 * size:
         return Sample(blocks.take(np.arange(blocks.n_rows)), blocks.origin, metric)
     rows = blocks.sample(size // 4, rng)
@@ -30,42 +36,75 @@ def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator
 
 def sample_for(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:
     """A sample with at least k different rows. Raises InputError if the blocks have fewer."""
-    if k > blocks.n_rows:
-        distinct_rows(blocks, k)
+    witnesses = distinct_rows(blocks, k)
     sample = draw_sample(blocks, k, metric, rng)
     if has_distinct(sample.rows, k):
         return sample
-    rows = np.concatenate([sample.rows, distinct_rows(blocks, k)])
-    return Sample(rows, blocks.origin, metric, np.concatenate([sample.weights, np.ones(k)]))
-
-
-def polish_stopping(max_iter: int, tol: float) -> Stopping:
-    return Stopping(max_iter, tol, 0.3 * tol)
+    rows, weights = np.concatenate([sample.rows, witnesses]), np.concatenate([sample.weights, np.ones(k)])
+    return Sample(rows, blocks.origin, metric, weights)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The user's choices for one fit."""
+    """The user's choices for a fit. `init` is the name of a start, or centres in the rows' own units."""
 
     metric: Metric
     init: Any = "k-means++"
-    n_init: int | None = None
+    n_init: int | None = None  # None: as many as are cheap
     max_iter: int = 300
     tol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if self.metric.name in ("chebyshev", "precomputed"):
+            raise InputError(
+                f"K-means has no centre for the {self.metric.name} metric. "
+                "Use euclidean, manhattan, cosine, or minkowski with a finite p."
+            )
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol, 0)
+        if self.n_init is not None:
+            check_count("n_init", self.n_init)
+
+    @property
+    def has_centres(self) -> bool:
+        return not isinstance(self.init, str)
+
+    @property
+    def stopping(self) -> Stopping:
+        """For the passes over all the rows."""
+        return Stopping(self.max_iter, self.tol, 0 if self.has_centres else min(POLISH_GAIN, 3e3 * self.tol))
 
     def fit(
         self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
     ) -> Solution[Clusters]:
-        stopping = Stopping(self.max_iter, self.tol)
-        if not isinstance(self.init, str):
-            centres = self.metric.prepare(given_centres(self.init, k, blocks.n_features))
-            return lloyd(blocks, centres - blocks.origin, self.metric, stopping)
-        seeding, sample = seeding_named(self.init), sample_for(blocks, k, self.metric, rng)
-        small = len(sample.rows) < 1000
-        starts = [seeding(sample, k, rng) for _ in range(self.n_init or (20 if small else 1))] + (
-            [] if hint is None else [hint]
-        )
-        best = best_of(lambda c: settle(sample, on_sphere(c, self.metric, blocks.origin)), starts, together=False)
-        best = improve(sample, best, 40 if small else 3, rng)
-        best = sample.lloyd(best.state.centres, stopping)
-        return lloyd(blocks, best.state.centres, self.metric, polish_stopping(self.max_iter, self.tol))
+        """Fit k centres to all the rows. `hint` holds centres, less the origin, that the search must do no worse than."""
+        if self.has_centres:
+            return lloyd(blocks, self.given_start(blocks, k), self.metric, self.stopping)
+        sample = sample_for(blocks, k, self.metric, rng)
+        centres = self.search(sample, k, rng, hint).state.centres
+        return lloyd(blocks, centres, self.metric, Stopping(self.max_iter) if sample.is_whole else self.stopping)
+
+    def given_start(self, blocks: Blocks, k: int) -> np.ndarray:
+        """The user's centres, less the origin."""
+        centres = self.metric.prepare(given_centres(self.init, k, blocks.n_features))
+        distinct_rows(blocks, k)
+        return centres - blocks.origin
+
+    def search(
+        self, sample: Sample, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
+    ) -> Solution[Clusters]:
+        """The best of some searches of the sample. Each has its own generator, so a further one never does harm."""
+        seeding = seeding_named(self.init)
+
+        def solve(start: tuple[np.ndarray | None, int]) -> Solution[Clusters]:
+            centres, own_rng = start[0], np.random.default_rng(start[1])
+            if centres is None:
+                centres = on_sphere(seeding(sample, k, own_rng), self.metric, sample.blocks.origin)
+            return improve(sample, settle(sample, centres), _PATIENCE, own_rng)
+
+        starts = ([] if hint is None else [hint]) + [None] * self.restarts(sample, k)
+        return best_of(solve, [(start, int(rng.integers(2**63))) for start in starts], together=False)
+
+    def restarts(self, sample: Sample, k: int) -> int:
+        work = len(sample.rows) * (sample.rows.shape[1] + 4) * k
+        return 1 if k == 1 else self.n_init or min(max(_RESTART_WORK // work, 1), _MAX_RESTARTS)

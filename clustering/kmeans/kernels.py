@@ -12,6 +12,8 @@ from .. import vectors as v
 from ..blocks import TILE, aligned_empty
 from ..compiler import kernel, subroutine
 
+Four = tuple[Any, Any, Any, Any]  # consecutive vectors
+
 
 class Nearest(NamedTuple):
     """Each row's nearest centre (the first of equals), its cost there, and its cost at the next nearest."""
@@ -25,7 +27,7 @@ def nearest_centres(tiles: np.ndarray, n_rows: int, centres: np.ndarray, p: floa
     size = len(tiles) * TILE
     labels, cost, next_cost = np.empty(size, np.int32), np.empty(size), np.empty(size)
     scratch = aligned_empty((1, len(centres), TILE), tiles.dtype)
-    _rank_centres(tiles, np.array(centres, tiles.dtype, order="C"), p, scratch, labels, cost, next_cost)
+    _rank_centres(tiles, np.array(centres, tiles.dtype, order="C"), float(p), scratch, labels, cost, next_cost)
     return Nearest(labels[:n_rows], cost[:n_rows], next_cost[:n_rows])
 
 
@@ -33,43 +35,52 @@ def all_costs(tiles: np.ndarray, centres: np.ndarray, p: float) -> np.ndarray:
     """The cost of every row at every centre, as (tiles, centres, TILE)."""
     costs, size = aligned_empty((len(tiles), len(centres), TILE), tiles.dtype), len(tiles) * TILE
     centres = np.array(centres, tiles.dtype, order="C")
-    _rank_centres(tiles, centres, p, costs, np.empty(size, np.int32), np.empty(size), np.empty(size))
+    _rank_centres(tiles, centres, float(p), costs, np.empty(size, np.int32), np.empty(size), np.empty(size))
     return costs
 
 
 @subroutine
-def add_square(total: Any, gap: Any) -> Any:
-    return v.fma(gap, gap, total)
+def _load_four(array: np.ndarray, at: int) -> Four:
+    lanes = v.lanes(array)
+    return v.load(array, at), v.load(array, at + lanes), v.load(array, at + 2 * lanes), v.load(array, at + 3 * lanes)
+
+
+@subroutine
+def _store_four(array: np.ndarray, at: int, four: Four) -> None:
+    for i in range(4):
+        v.store(array, at + i * v.lanes(four[0]), four[i])
+
+
+@subroutine
+def _add_squares(totals: Four, x: Four, centre: Any) -> Four:
+    a, b, c, d = x[0] - centre, x[1] - centre, x[2] - centre, x[3] - centre
+    return v.fma(a, a, totals[0]), v.fma(b, b, totals[1]), v.fma(c, c, totals[2]), v.fma(d, d, totals[3])
 
 
 @subroutine
 def squared_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, costs: np.ndarray, slot: int) -> None:
-    """costs[slot, k, i] = |row i of the tile − centre k|², with four vectors of rows by two centres in registers."""
-    (n_centres, n_features), lanes = centres.shape, v.lanes(tiles)
+    """costs[slot, k, i] = |row i of the tile − centre k|², with four vectors of rows by four centres in registers."""
+    (n_centres, n_features), lanes, zero = centres.shape, v.lanes(tiles), v.splat(tiles, 0)
+    ahead, last = (tile + 1) * n_features * TILE, n_centres - 1
     for first in range(0, TILE, 4 * lanes):
-        for a in range(0, n_centres, 2):
-            b = min(a + 1, n_centres - 1)
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = v.splat(tiles, 0)
+        for a in range(0, n_centres, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            to_a = to_b = to_c = to_d = (zero, zero, zero, zero)
             for feature in range(n_features):
-                at = (tile * n_features + feature) * TILE + first
-                x0, x1 = v.load(tiles, at), v.load(tiles, at + lanes)
-                x2, x3 = v.load(tiles, at + 2 * lanes), v.load(tiles, at + 3 * lanes)
-                c = centres[np.uintp(a), np.uintp(feature)]
-                a0, a1 = add_square(a0, x0 - c), add_square(a1, x1 - c)
-                a2, a3 = add_square(a2, x2 - c), add_square(a3, x3 - c)
-                c = centres[np.uintp(b), np.uintp(feature)]
-                b0, b1 = add_square(b0, x0 - c), add_square(b1, x1 - c)
-                b2, b3 = add_square(b2, x2 - c), add_square(b3, x3 - c)
-            _store_four(costs, (slot * n_centres + a) * TILE + first, a0, a1, a2, a3)
-            _store_four(costs, (slot * n_centres + b) * TILE + first, b0, b1, b2, b3)
-
-
-@subroutine
-def _store_four(array: np.ndarray, at: int, x0: Any, x1: Any, x2: Any, x3: Any) -> None:
-    v.store(array, at, x0)
-    v.store(array, at + v.lanes(array), x1)
-    v.store(array, at + 2 * v.lanes(array), x2)
-    v.store(array, at + 3 * v.lanes(array), x3)
+                if ahead < (tile + 2) * n_features * TILE:  # the next tile arrives during the arithmetic on this one
+                    v.prefetch(tiles, ahead)
+                    v.prefetch(tiles, ahead + lanes)
+                    ahead += 2 * lanes
+                x = _load_four(tiles, (tile * n_features + feature) * TILE + first)
+                to_a = _add_squares(to_a, x, v.broadcast(centres, a * n_features + feature))
+                to_b = _add_squares(to_b, x, v.broadcast(centres, b * n_features + feature))
+                to_c = _add_squares(to_c, x, v.broadcast(centres, c * n_features + feature))
+                to_d = _add_squares(to_d, x, v.broadcast(centres, d * n_features + feature))
+            at = slot * n_centres * TILE + first
+            _store_four(costs, at + a * TILE, to_a)
+            _store_four(costs, at + b * TILE, to_b)
+            _store_four(costs, at + c * TILE, to_c)
+            _store_four(costs, at + d * TILE, to_d)
 
 
 @subroutine
@@ -89,18 +100,26 @@ def _tile_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, p: float, cos
 
 
 @subroutine
-def two_lowest(costs: np.ndarray, slot: int, first: int) -> tuple[Any, Any, Any]:
-    """For the vector of rows at costs[slot, :, first]: the centre of lowest cost, that cost, and the next lowest."""
-    at = slot * costs.shape[1] * TILE + first
-    lowest, second = v.load(costs, at), v.splat(costs, np.inf)
-    label = candidate = v.splat(costs, 0)
-    for k in range(1, costs.shape[1]):
-        cost = v.load(costs, at + k * TILE)
+def _consider(ranking: tuple[Any, Any, Any], cost: Any, candidate: Any) -> tuple[Any, Any, Any]:
+    label, lowest, second = ranking
+    return (
+        v.select(cost < lowest, candidate, label),
+        v.minimum(cost, lowest),
+        v.minimum(second, v.maximum(cost, lowest)),
+    )
+
+
+@subroutine
+def _rank_four(costs: np.ndarray, slot: int, first: int) -> Four:
+    """For four vectors of rows from costs[slot, :, first]: the centre of lowest cost, that cost, and the next lowest."""
+    candidate, infinity = v.splat(costs, 0), v.splat(costs, np.inf)
+    a = b = c = d = (candidate, infinity, infinity)
+    for k in range(costs.shape[1]):
+        cost = _load_four(costs, (slot * costs.shape[1] + k) * TILE + first)
+        a, b = _consider(a, cost[0], candidate), _consider(b, cost[1], candidate)
+        c, d = _consider(c, cost[2], candidate), _consider(d, cost[3], candidate)
         candidate += 1
-        label = v.select(cost < lowest, candidate, label)
-        second = v.minimum(second, v.maximum(cost, lowest))
-        lowest = v.minimum(cost, lowest)
-    return label, lowest, second
+    return a, b, c, d
 
 
 @kernel
@@ -117,11 +136,11 @@ def _rank_centres(
     for tile in range(len(tiles)):
         slot = min(tile, len(costs) - 1)
         _tile_costs(tiles, tile, centres, p, costs, slot)
-        for first in range(0, TILE, v.lanes(tiles)):
-            label, lowest, second = two_lowest(costs, slot, first)
-            v.store(labels, tile * TILE + first, label)
-            v.store(cost, tile * TILE + first, lowest)
-            v.store(next_cost, tile * TILE + first, second)
+        for first in range(0, TILE, 4 * v.lanes(tiles)):
+            a, b, c, d = _rank_four(costs, slot, first)
+            _store_four(labels, tile * TILE + first, (a[0], b[0], c[0], d[0]))
+            _store_four(cost, tile * TILE + first, (a[1], b[1], c[1], d[1]))
+            _store_four(next_cost, tile * TILE + first, (a[2], b[2], c[2], d[2]))
 
 
 @kernel
@@ -140,32 +159,38 @@ def reassign(
     `labels` (tiles · TILE; −1 for none yet) and `sums` (centres, features + 1) come from the last visit and change only
     for the rows that move. The last column of `sums` is the cluster's weight. Empty `weights` count each row once.
     """
-    n_features, lanes = tiles.shape[1], v.lanes(tiles)
-    total = 0.0
+    total, lanes = 0.0, v.lanes(tiles)
     for tile in range(len(tiles)):
         _tile_costs(tiles, tile, centres, p, costs, 0)
-        tile_total = v.splat(tiles, 0)
-        for first in range(0, min(TILE, n_rows - tile * TILE), lanes):
-            row = tile * TILE + first
-            label, lowest, _ = two_lowest(costs, 0, first)
-            real = v.lane_numbers(tiles) < n_rows - row
-            tile_total += v.select(real, lowest * v.load_as(weights, row, tiles) if len(weights) else lowest, 0)
-            moved = v.bits(real & (label != v.load_as(labels, row, tiles)))
-            while moved:
-                lane = v.lowest_bit(moved)
-                moved &= moved - 1
-                weight = weights[row + lane] if len(weights) else 1.0
-                old, new = labels[row + lane], np.int32(v.lane(label, lane))
-                labels[row + lane] = new
-                _add_row(sums, np.uintp(new), weight, tiles, np.uintp(tile), np.uintp(first + lane), n_features)
-                if old >= 0:
-                    _add_row(sums, np.uintp(old), -weight, tiles, np.uintp(tile), np.uintp(first + lane), n_features)
+        start, moved, tile_total = tile * TILE, 0, v.splat(tiles, 0)
+        for first in range(0, TILE, 4 * lanes):
+            rankings = _rank_four(costs, 0, first)
+            for i in range(4):
+                (label, lowest, _), at = rankings[i], first + i * lanes
+                real = v.lane_numbers(tiles) < min(n_rows - start, TILE) - at
+                if len(weights):
+                    lowest *= v.load_as(weights, start + at, tiles)
+                tile_total += v.select(real, lowest, 0)
+                moved |= v.bits(real & (label != v.load_as(labels, start + at, tiles))) << at
+                v.store(costs, at, label)  # these costs are spent
         total += v.lane_sum(tile_total)
+        while moved:
+            at = v.lowest_bit(moved)
+            moved &= moved - 1
+            old, labels[start + at] = labels[start + at], costs[0, 0, at]
+            _move_row(tiles, tile, at, weights[start + at] if len(weights) else 1.0, old, labels[start + at], sums)
     return total
 
 
 @subroutine
-def _add_row(sums: np.ndarray, k: Any, weight: float, tiles: np.ndarray, tile: Any, i: Any, n_features: int) -> None:
+def _move_row(tiles: np.ndarray, tile: int, i: int, weight: float, old: int, new: int, sums: np.ndarray) -> None:
+    # Unsigned indices spare the test for a negative one.
+    n_features, source, target = np.uintp(tiles.shape[1]), np.uintp(old), np.uintp(new)
     for feature in range(n_features):
-        sums[k, feature] += weight * tiles[tile, feature, i]
-    sums[k, n_features] += weight
+        x = weight * tiles[np.uintp(tile), feature, np.uintp(i)]
+        sums[target, feature] += x
+        if old >= 0:
+            sums[source, feature] -= x
+    sums[target, n_features] += weight
+    if old >= 0:
+        sums[source, n_features] -= weight

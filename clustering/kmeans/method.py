@@ -1,20 +1,30 @@
-"""K-means in the pipeline."""
+"""K-means in the pipeline, and what it shares there with the soft methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..blocks import Blocks
+from ..blocks import ArrayBlocks, Blocks
+from ..driver import Solution, continued_or_fresh
 from ..method import BlockMethod, Fit, Previous, Sweep
 from ..rules.centre import NearestCentre
 from ..selection.sweep import Partition, sweep_k
-from .fitting import Plan
+from .continuation import CONTINUED_GAIN, MARGIN, continued
+from .fitting import Plan, sample_for
+from .lloyd import lloyd
 from .path import KMeansPath
+from .relocation import Clusters, Stopping
+from .sample import Sample
+from .seeding import given_centres
+from .tally import labels_and_cost
 
 
 @dataclass(frozen=True, kw_only=True)
-class KMeansMethod(BlockMethod):
+class CentreMethod(BlockMethod):
+    """A method whose model is k centres. `init` is the name of a start, or centres in scaled units."""
+
     k: int | None = None
     k_min: int | None = None
     k_max: int | None = None
@@ -24,28 +34,94 @@ class KMeansMethod(BlockMethod):
     max_iter: int = 300
     tol: float = 1e-4
 
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.metric, self.init, self.n_init, self.max_iter, self.tol)
+
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        path = KMeansPath(X, self.metric, self.seed)
+        k = len(given_centres(self.init, self.k, X.shape[1])) if self.plan.has_centres else self.k
+        one_only = k is not None and not survey and self.k_min is None and self.k_max is None
+        path = None if one_only else KMeansPath(X, self.metric, self.seed)
+        centres: dict[int, np.ndarray] = {}
+
+        def partition_at(k: int) -> Partition:
+            if path is None:
+                centres[k], labels = self._fit_one(X, k)
+                return Partition(labels)
+            centres[k], labels, _ = path[k]
+            return Partition(labels, self._curve_columns(path.sample, centres[k] - path.sample.blocks.origin))
+
         sweep = sweep_k(
             X,
-            lambda k: Partition(path[k].labels),
-            k=self.k,
+            partition_at,
+            k=k,
             k_min=self.k_min,
             k_max=self.k_max,
             choose=self.choose,
             metric=self.metric,
             seed=self.seed,
-            previous_k=previous and previous.rule.n_clusters,
+            previous_k=previous.rule.n_clusters if previous else None,
             survey=survey,
             n_rows=n_rows,
         )
-        return replace(sweep, start=path[int(sweep.chosen)].centres)
+        return replace(sweep, start=centres[int(sweep.chosen)])
 
+    def _fit_one(self, X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        blocks = ArrayBlocks(X)
+        # Its own stream of draws, so that `fit` searches anew.
+        centres = self.plan.fit(blocks, k, np.random.default_rng([self.seed, 1])).state.centres
+        return centres + blocks.origin, labels_and_cost(blocks, centres, self.metric.p)[0]
+
+    def _curve_columns(self, sample: Sample, centres: np.ndarray) -> dict[str, float]:
+        """The method's own figures for the curve, given the k-means solution."""
+        return {}
+
+    def _hint(self, blocks: Blocks, sweep: Sweep) -> np.ndarray | None:
+        return None if sweep.start is None else sweep.start - blocks.origin
+
+    def _continue(
+        self,
+        blocks: Blocks,
+        previous: Previous | None,
+        fresh: Solution[Clusters],
+        run: Callable[[np.ndarray, Stopping], Solution[Clusters]],
+        scale: float,
+    ) -> tuple[Solution[Clusters], tuple[str, ...]]:
+        """The solution to publish, and notes on it. Differences in the objective are judged against `scale`."""
+        solution, notes = fresh, []
+        if previous is not None and isinstance(previous.rule, NearestCentre):
+            stopping = Stopping(self.max_iter, self.tol, CONTINUED_GAIN)
+            sample = sample_for(blocks, len(fresh.state.centres), self.metric, np.random.default_rng(self.seed))
+            centres, margin = previous.rule.centres - blocks.origin, MARGIN * scale
+            carried = continued(lambda start: run(start, stopping), centres, fresh, sample, margin)
+            solution = continued_or_fresh(carried, fresh, margin)
+            if solution is fresh:
+                notes.append(
+                    f"A fresh fit replaced the previous centres: its objective is {fresh.objective:.6g} "
+                    f"against {carried.objective:.6g}."
+                )
+        if not solution.converged:
+            notes.append(f"The centres were still moving after {self.max_iter} iterations. Raise --max-iter.")
+        return solution, tuple(notes)
+
+    def _report(self, rule: NearestCentre, solution: Solution[Clusters], notes: tuple[str, ...], **params: Any) -> Fit:
+        init = np.asarray(self.init, np.float64).tolist() if self.plan.has_centres else self.init
+        shared = {"k": rule.n_clusters, "init": init, "n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
+        metrics = {
+            "iterations": solution.n_iter,
+            "converged": solution.converged,
+            "objective": float(solution.objective),
+        }
+        return Fit(rule, shared | params, metrics, notes=notes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeansMethod(CentreMethod):
     def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        plan, k = Plan(self.metric, self.init, self.n_init, self.max_iter, self.tol), int(sweep.chosen)
-        solution = plan.fit(blocks, k, np.random.default_rng(self.seed), sweep.start - blocks.origin)
-        return Fit(
-            NearestCentre(solution.state.centres + blocks.origin, self.metric),
-            {"k": k, "max_iter": self.max_iter, "tol": self.tol},
-            {"iterations": solution.n_iter, "converged": solution.converged, "objective": solution.objective},
-        )
+        def run(centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
+            return lloyd(blocks, centres, self.metric, stopping)
+
+        fresh = self.plan.fit(blocks, int(sweep.chosen), np.random.default_rng(self.seed), self._hint(blocks, sweep))
+        solution, notes = self._continue(blocks, previous, fresh, run, fresh.objective)
+        rule = NearestCentre(solution.state.centres + blocks.origin, self.metric)
+        return self._report(rule, solution, notes)

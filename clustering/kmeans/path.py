@@ -6,16 +6,21 @@ import numpy as np
 
 from ..blocks import ArrayBlocks
 from ..metrics import Metric
-from .fitting import draw_sample, polish_stopping
-from .lloyd import Clusters, lloyd
+from .fitting import POLISH_GAIN, draw_sample
+from .lloyd import lloyd
+from .relocation import Clusters, Stopping
 from .search import breathe, improve, settle
-from .tally import block_labels, farthest_rows
+from .tally import farthest_rows, labels_and_cost
+
+_SAMPLED_FOR = 16  # clusters: the sample is drawn before anyone knows how far the path will go
+_PATIENCE = 2  # growing is itself a breath
+_POLISH = Stopping(max_iter=50, gain=POLISH_GAIN)
 
 
 class PathPoint(NamedTuple):
     centres: np.ndarray  # (K, features) float64, in the units of X
     labels: np.ndarray  # (rows,) int32
-    within_ss: float  # the objective: Σ |x − c|ᵖ, which is the within sum of squares when p is 2
+    within_ss: float  # the objective Σ |x − c|ᵖ, which is the within sum of squares when p is 2
 
 
 class KMeansPath:
@@ -28,27 +33,32 @@ class KMeansPath:
     def __init__(self, X: np.ndarray, metric: Metric | None = None, seed: int = 0) -> None:
         self._metric, self._rng = metric or Metric(), np.random.default_rng(seed)
         self._blocks = ArrayBlocks(X)
-        self._sample = draw_sample(self._blocks, 16, self._metric, self._rng)
-        self._searched = settle(self._sample, np.zeros((1, X.shape[1])))
+        self.sample = draw_sample(self._blocks, _SAMPLED_FOR, self._metric, self._rng)
+        self._searched = settle(self.sample, np.zeros((1, X.shape[1])))
         self._solutions = [self._polish(self._searched.state.centres)]
 
     def __getitem__(self, k: int) -> PathPoint:
+        if k < 1:
+            raise IndexError("The path starts at K = 1.")
         while len(self._solutions) < k:
             self._solutions.append(self._next())
-        centres, _, objective, _ = self._solutions[k - 1]
-        labels = np.concatenate(self._blocks.map(block_labels, centres, self._metric.p))
-        return PathPoint(centres + self._blocks.origin, labels, objective)
+        solution = self._solutions[k - 1]
+        labels, _ = labels_and_cost(self._blocks, solution.centres, self._metric.p)
+        return PathPoint(solution.centres + self._blocks.origin, labels, solution.objective)
 
     def _next(self) -> Clusters:
         last, k = self._solutions[-1], len(self._solutions) + 1
-        grown = breathe(self._sample, self._searched.state.centres, k, k - 1, 1, self._rng)
-        self._searched = improve(self._sample, grown, 2, self._rng)
-        solution = self._polish(self._searched.state.centres)
-        if solution.objective > last.objective:
-            solution = self._polish(
-                np.vstack([last.centres, farthest_rows(self._blocks, last.centres, self._metric.p, 1)[0]])
-            )
-        return solution
+        if last.objective > 0:
+            grown = breathe(self.sample, self._searched.state.centres, k, k - 1, 1, self._rng)
+            self._searched = improve(self.sample, grown, _PATIENCE, self._rng)
+            solution = self._polish(self._searched.state.centres)
+            if solution.objective >= last.objective:
+                # One more centre, on the costliest row, cannot do worse than the last solution.
+                far, _ = farthest_rows(self._blocks, last.centres, self._metric.p, 1)
+                solution = self._polish(np.concatenate([last.centres, far]))
+            if solution.objective < last.objective:
+                return solution
+        return last._replace(centres=np.concatenate([last.centres, last.centres[:1]]))
 
     def _polish(self, centres: np.ndarray) -> Clusters:
-        return lloyd(self._blocks, centres, self._metric, polish_stopping(50, 1e-4)).state
+        return lloyd(self._blocks, centres, self._metric, _POLISH).state

@@ -6,34 +6,31 @@ from ...errors import InputError
 from ..blocks import TILE, ArrayBlocks, Block, Blocks
 from ..driver import Solution
 from ..metrics import Metric
-from .kernels import Nearest, all_costs
-from .lloyd import Clusters, Stopping, lloyd
-from .tally import block_nearest, nearest_in
+from .kernels import Nearest
+from .lloyd import lloyd
+from .relocation import Clusters, Stopping
+from .tally import block_nearest, costs_in, nearest_in
 
 
 class Sample:
     """Rows in memory, less the origin. Each stands for `weights` rows, at least 1."""
 
     def __init__(self, rows: np.ndarray, origin: np.ndarray, metric: Metric, weights: np.ndarray | None = None) -> None:
-        self.rows, self.metric = rows, metric
+        self.rows, self.metric, self.is_whole = rows, metric, weights is None
         self.weights = np.ones(len(rows)) if weights is None else weights
         self.blocks = ArrayBlocks.of_sample(rows, origin)
-        self._padded_weights = np.concatenate([self.weights, np.zeros(TILE)])
+        self.padded_weights = np.concatenate([self.weights, np.zeros(TILE)])
 
     def nearest(self, centres: np.ndarray) -> Nearest:
         return nearest_in(self.blocks, centres, self.metric.p)
 
     def costs(self, centres: np.ndarray) -> np.ndarray:
         """The cost of each row at each of a few centres, as (centres, rows)."""
-        tiles = np.concatenate(self.blocks.map(_block_costs, centres, self.metric.p))
+        tiles = costs_in(self.blocks, centres, self.metric.p)
         return tiles.transpose(1, 0, 2).reshape(len(centres), -1)[:, : len(self.rows)]
 
     def lloyd(self, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
-        return lloyd(self.blocks, centres, self.metric, stopping, self._padded_weights)
-
-
-def _block_costs(block: Block, centres: np.ndarray, p: float) -> np.ndarray:
-    return all_costs(block.tiles, centres, p)
+        return lloyd(self.blocks, centres, self.metric, stopping, self.padded_weights)
 
 
 def importance_sample(blocks: Blocks, pilot: Sample, centres: np.ndarray, size: int, seed: int) -> Sample:
@@ -63,7 +60,9 @@ def _draw_rows(
 
 def distinct_rows(blocks: Blocks, count: int) -> np.ndarray:
     """`count` different rows, less the origin. Raises InputError if there are not that many."""
-    rows = _first_distinct(np.concatenate(blocks.map(_block_distinct, count)), count)
+    rows = _first_distinct(blocks.take(np.arange(min(4 * count, blocks.n_rows))), count)
+    if len(rows) < count:
+        rows = _first_distinct(np.concatenate(blocks.map(_block_distinct, count)), count)
     if len(rows) < count:
         raise InputError(
             f"{count} clusters need as many different rows, and there are only {len(rows)} "

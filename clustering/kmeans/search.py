@@ -7,12 +7,16 @@ small clusters that a split would not. Centres leave by Ward's merges, which dis
 import numpy as np
 
 from ..driver import Solution
-from .lloyd import Clusters, Stopping, on_sphere
+from .lloyd import on_sphere
+from .moves import merged, transferred
+from .relocation import Clusters, Stopping
 from .sample import Sample
 from .seeding import draw, far_rows
 
 _ROUGH = Stopping(max_iter=6, gain=1e-3)  # new centres need only show where they are heading
 _SETTLED = Stopping(max_iter=50, gain=5e-5)  # near enough to a local optimum to rank it against another
+_TRANSFER_WORK = 2**15  # rows × features × centres, up to which moving single rows is as quick as Lloyd's iterations
+_MAX_SPLITS = 128  # in one breath: more would cost many passes and mostly be merged straight back
 _TRIALS = 4  # of k-means++'s greedy choice
 _SPLIT_STEP = 0.05  # of the way from a centre to one of its rows: the twin then takes about half of the cluster
 _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
@@ -20,6 +24,8 @@ _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
 
 def settle(sample: Sample, centres: np.ndarray) -> Solution[Clusters]:
     """A local optimum near `centres`."""
+    if sample.metric.name == "euclidean" and sample.is_whole and sample.rows.size * len(centres) <= _TRANSFER_WORK:
+        centres = transferred(sample.rows, sample.nearest(centres).labels, len(centres))
     return sample.lloyd(centres, _SETTLED)
 
 
@@ -28,7 +34,7 @@ def breathe(
 ) -> Solution[Clusters]:
     """A local optimum with k centres, reached by splitting `splits` clusters, adding `jumps` far rows, and merging."""
     labels, cost, _ = sample.nearest(centres)
-    twins = _twins(sample, centres, labels, cost, splits, rng)
+    twins = _twins(sample, centres, labels, cost, min(splits, _MAX_SPLITS), rng)
     far = far_rows(sample, cost, max(jumps, k - len(centres) - len(twins)), _TRIALS, rng)
     grown = np.concatenate([centres, twins, far])
     if len(grown) > k:
@@ -45,11 +51,11 @@ def improve(sample: Sample, best: Solution[Clusters], patience: int, rng: np.ran
         splits = min((k, 1 + k // 4, 1)[failures % 3], spare - 1)
         trial = breathe(sample, best.state.centres, k, splits, min(1 + k // 16, spare - splits), rng)
         failures = 0 if trial.objective < best.objective * (1 - 1e-3) else failures + 1
-        best = better(best, trial)
+        best = _better(best, trial)
     return best
 
 
-def better(holder: Solution[Clusters], challenger: Solution[Clusters]) -> Solution[Clusters]:
+def _better(holder: Solution[Clusters], challenger: Solution[Clusters]) -> Solution[Clusters]:
     return challenger if challenger.objective < holder.objective * (1 - _IMPROVEMENT) else holder
 
 
@@ -61,25 +67,3 @@ def _twins(
     rows = rows[np.sort(np.unique(labels[rows], return_index=True)[1])[:count]]
     parents = centres[labels[rows]]
     return parents + _SPLIT_STEP * (sample.rows[rows] - parents)
-
-
-def merged(centres: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
-    """k centres, left by merging the pairs that add least to the sum of squares (Ward, 1963)."""
-    centres, inverse = centres.copy(), 1 / np.maximum(sizes, 1e-9)
-    absent = np.zeros(len(centres))
-
-    def costs_of(a: int) -> np.ndarray:
-        gaps = centres - centres[a]
-        costs = np.einsum("ij,ij->i", gaps, gaps) / (inverse + inverse[a]) + absent
-        costs[a] = np.inf
-        return costs
-
-    costs = np.array([costs_of(a) for a in range(len(centres))])
-    for _ in range(len(centres) - k):
-        a, b = divmod(int(costs.argmin()), len(centres))
-        share = inverse[a] / (inverse[a] + inverse[b])
-        centres[a] += share * (centres[b] - centres[a])
-        inverse[a] = share * inverse[b]
-        absent[b] = costs[b] = costs[:, b] = np.inf
-        costs[a] = costs[:, a] = costs_of(a)
-    return centres[absent == 0]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import TILE, Block, Blocks, aligned_empty
-from .kernels import Nearest, nearest_centres, reassign
+from ..blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
+from .kernels import Nearest, all_costs, nearest_centres, reassign
 
 UNWEIGHTED = np.empty(0)
 
@@ -37,13 +37,37 @@ def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resu
     if known.centres is not centres:
         known.centres, rounded = centres, np.array(centres, block.tiles.dtype, order="C")
         known.cost = reassign(
-            block.tiles, block.n_rows, weights[block.start :], rounded, p, known.scratch, known.labels, known.sums
+            block.tiles,
+            block.n_rows,
+            weights[block.start :],
+            rounded,
+            float(p),
+            known.scratch,
+            known.labels,
+            known.sums,
         )
     return known
 
 
-def block_labels(block: Block, centres: np.ndarray, p: float, weights: np.ndarray = UNWEIGHTED) -> np.ndarray:
+def block_labels(block: Block, centres: np.ndarray, p: float, weights: np.ndarray) -> np.ndarray:
     return tally(block, centres, p, weights).labels[: block.n_rows]
+
+
+def labels_and_cost(blocks: Blocks, centres: np.ndarray, p: float) -> tuple[np.ndarray, float]:
+    """Every row's label, and their total cost. This takes no pass if Lloyd's iterations just ended on `centres`."""
+    labels, costs = zip(*blocks.map(_labels_and_cost, centres, p), strict=True)
+    return np.concatenate(labels), float(sum(costs))
+
+
+def _labels_and_cost(block: Block, centres: np.ndarray, p: float) -> tuple[np.ndarray, float]:
+    known = tally(block, centres, p, UNWEIGHTED)
+    return known.labels[: block.n_rows], known.cost
+
+
+def costs_in(blocks: ArrayBlocks, centres: np.ndarray, p: float) -> np.ndarray:
+    """The cost of every row at every centre, as (tiles, centres, TILE)."""
+    parts = blocks.map(lambda block: all_costs(block.tiles, centres, p))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def block_nearest(block: Block, centres: np.ndarray, p: float) -> Nearest:

@@ -38,6 +38,10 @@ class NearestCentre(Rule):
         return len(self.centres)
 
     @property
+    def is_soft(self) -> bool:
+        return self.softness is not None
+
+    @property
     def softness(self) -> Softness | None:
         """None for a hard rule."""
         if self.fuzziness is not None:
@@ -54,7 +58,7 @@ class NearestCentre(Rule):
         def assign_chunk(start: int, stop: int) -> None:
             rows = self.metric.prepare(X[start:stop].astype(np.float64)) if self._is_cosine else X[start:stop]
             tiles, chunk = float64_tiles(rows), slice(start, stop)
-            labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, float(self.metric.p))
+            labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, self.metric.p)
             distance[chunk] = distance_of_cost(cost, self.metric)
             if softness:
                 tiled = tile_memberships(tiles, self.centres, softness)

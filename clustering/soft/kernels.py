@@ -7,7 +7,7 @@ import numpy as np
 from .. import vectors as v
 from ..blocks import TILE, aligned_empty
 from ..compiler import kernel, subroutine
-from ..kmeans.kernels import squared_costs, two_lowest
+from ..kmeans.kernels import squared_costs
 
 SQUARED, PLAIN, FUZZY = range(3)
 
@@ -34,7 +34,9 @@ def _soften(costs: np.ndarray, slot: int, first: int, form: int, strength: float
     u ∝ d^(−2 / (m − 1)) and the objective Σ uᵐ d² (Bezdek, 1981). Both are taken relative to the nearest centre.
     """
     n_centres = costs.shape[1]
-    lowest, total = two_lowest(costs, slot, first)[1], v.splat(costs, 0)
+    lowest, total = v.splat(costs, np.inf), v.splat(costs, 0)
+    for k in range(n_centres):
+        lowest = v.minimum(v.load(costs, (slot * n_centres + k) * TILE + first), lowest)
     if form == PLAIN:
         lowest = v.sqrt(lowest)
     for k in range(n_centres):

@@ -1,0 +1,52 @@
+"""The iteration that k-means and the soft methods share: weigh the rows at the centres, then move the centres.
+
+Centres are float64, less the blocks' origin.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..driver import Solution, Step, converge
+
+
+class Stopping(NamedTuple):
+    """A run ends when the centres stand still, as they do once no row changes cluster, or by one of these."""
+
+    max_iter: int = 300
+    shift: float = 0.0  # the centres' summed squared movement, over the variance per feature within clusters
+    gain: float = 0.0  # what the next move would save, as a share of the objective
+
+
+class Clusters(NamedTuple):
+    """What one pass over the rows says of some centres."""
+
+    centres: np.ndarray
+    sizes: np.ndarray  # the weight of each centre's rows; below ½ is empty, since no row weighs less than 1
+    objective: float
+    variance: float  # the typical squared gap between a row and its nearest centre, in one feature
+    targets: np.ndarray  # where the centres go next
+
+
+def relocate(
+    weigh: Callable[[np.ndarray, bool], Clusters], centres: np.ndarray, stopping: Stopping
+) -> Solution[Clusters]:
+    """Iterate `weigh(centres, is_first_pass)`. The last act is a pass, so the result describes its own centres."""
+
+    def step(clusters: Clusters) -> Step[Clusters]:
+        move = clusters.targets - clusters.centres
+        shift = np.einsum("ij,ij->i", move, move)
+        # For means, moving a centre saves its size times its squared shift.
+        affordable = stopping.gain * clusters.variance * move.shape[1]
+        if not shift.any() or (shift @ clusters.sizes < affordable * clusters.sizes.sum() and _all_used(clusters)):
+            return Step(clusters, clusters.objective, True)
+        clusters = weigh(clusters.targets, False)
+        settled = bool(stopping.shift and shift.sum() < stopping.shift * clusters.variance and _all_used(clusters))
+        return Step(clusters, clusters.objective, settled)
+
+    return converge(step, weigh(np.asarray(centres, np.float64), True), stopping.max_iter)
+
+
+def _all_used(clusters: Clusters) -> bool:
+    return clusters.sizes.min() >= 0.5
