@@ -1,13 +1,12 @@
 """Rows as Parquet files in hive folders (`cluster=3/FILE.parquet`) that DuckDB, Polars, PyArrow and pandas all read."""
 
 import base64
-import datetime
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -18,21 +17,14 @@ from ..clustering.threads import parallel_map
 from ..errors import InputError
 from .gather import Gather
 from .location import Location
+from .partition_names import MAX_PARTITIONS, check_partition_values, folder_name
 
-MAX_PARTITIONS = 10_000  # beyond it readers spend their time listing folders
+__all__ = ["MAX_PARTITIONS", "check_partition_values", "read_partitions", "write_partitions"]
+
 _ROW_GROUP_BYTES = 16 << 20  # what a thread gathers at a time
 _FILE_BYTES = 128 << 20  # a larger partition is several files, so that threads share it and a reader holds little
-_NAME_BYTES = 255  # the longest folder name on common file systems
+_SYNC_THREADS = 16  # they only wait for the disk, which serves many flushes at once, while the others go on encoding
 _SCHEMA = b"clusterflow:schema"  # in each footer: every column, those that the folders hold included
-
-# The readers decode values but differ on names, and PyArrow skips folders that start with _ or a dot.
-_UNSAFE_NAME = re.compile(r"^[_.]|[/\\?=\x00-\x1f]|%[0-9a-fA-F]{2}|^$")
-# Text that some reader takes for a number, a boolean, a date or a time, if the whole column is like it.
-_LOOKS_TYPED = re.compile(
-    r"""[-+]?( (\d+\.?\d*|\.\d+)(e[-+]?\d+)? | 0x[\da-f]+ | 0b[01]+ | inf(inity)? | nan ) | true | false | epoch
-    | \d+[-/.\ ]\d+[-/.\ ]\d+([T\ ].*)? | \d+:\d+[\d:.]*""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 Bounds = tuple[str, Any, Any]
 
@@ -40,13 +32,6 @@ Bounds = tuple[str, Any, Any]
 class _File(NamedTuple):
     location: Location
     positions: np.ndarray  # of its rows, ascending
-
-
-def check_partition_values(column: str, values: Iterable[Any]) -> None:
-    """Refuse a partition column unless every reader gets each of its distinct `values` back from a folder's name."""
-    distinct = values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
-    if fault := _fault(column, distinct):
-        raise InputError(f'Cannot partition by "{column}": {fault}. Change that, or --partition-by another column.')
 
 
 def write_partitions(rows: pa.Table, folder: Location, partition_by: Sequence[str], file_name: str) -> None:
@@ -64,18 +49,19 @@ def write_partitions(rows: pa.Table, folder: Location, partition_by: Sequence[st
     footer = {_SCHEMA: base64.b64encode(rows.schema.remove_metadata().serialize())}
 
     def write(bundle: list[_File]) -> None:
-        if len(bundle) > 1:
-            for file, piece in zip(bundle, gather.runs([file.positions for file in bundle]), strict=True):
-                _write_file(file.location, gather.schema, [piece], footer)
-        else:
-            location, positions = bundle[0]
-            groups = np.array_split(positions, -(-len(positions) // group_rows))
-            _write_file(location, gather.schema, map(gather.ascending, groups), footer)
+        for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
+            _write_file(file.location, gather.schema, groups, footer)
+            if not folder.in_s3:
+                syncs.append(disk.submit(_sync, Path(file.location.path)))
 
-    parallel_map(write, _bundles(files, group_rows))
-    if not folder.in_s3 and os.name == "posix":
-        folders = {path for file in files for path in Path(file.location.path).parents[: len(partition_by) + 1]}
-        parallel_map(_sync, sorted(folders))
+    syncs: list[Future[None]] = []
+    with ThreadPoolExecutor(_SYNC_THREADS) as disk:
+        parallel_map(write, _bundles(files, group_rows))
+        if not folder.in_s3 and os.name == "posix":
+            folders = {path for file in files for path in Path(file.location.path).parents[: len(partition_by) + 1]}
+            syncs += [disk.submit(_sync, path) for path in folders]
+    for sync in syncs:
+        sync.result()
 
 
 def read_partitions(
@@ -106,45 +92,6 @@ def read_partitions(
         yield pa.Table.from_batches([], schema)
 
 
-def _text(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _folder_name(column: str, value: Any) -> str:
-    return f"{column}={quote(_text(value), safe='')}"
-
-
-def _fault(column: str, values: list[Any]) -> str | None:
-    if _UNSAFE_NAME.search(column):
-        return "a folder's name cannot start with _ or a dot, or hold any of / \\ ? = %"
-    if len(values) > MAX_PARTITIONS:
-        return f"it has more than {MAX_PARTITIONS:,} distinct values, and each would be a folder"
-    seen: dict[str, Any] = {}
-    for value in values:
-        if value is None or value in ("", "__HIVE_DEFAULT_PARTITION__"):
-            return "it has null or empty values, which not every reader gets back from a folder's name"
-        if not isinstance(value, str | int | datetime.date) or isinstance(value, datetime.datetime):
-            return f"a folder's name holds only text, whole numbers, booleans and dates exactly, not {value}"
-        name = _folder_name(column, value)
-        if len(name.encode()) > _NAME_BYTES:
-            return f'the value "{value[:40] if isinstance(value, str) else value}…" is too long for a folder\'s name'
-        # macOS ignores case, and Windows also a final dot.
-        if (other := seen.setdefault(name.lower().rstrip("."), value)) != value:
-            return f'"{other}" and "{value}" would share one folder on some file systems'
-    texts = [_text(value) for value in values]
-    changed = next((text for text in texts if not _survives_typing(text)), None)
-    if changed is not None and all(_LOOKS_TYPED.fullmatch(text.strip()) for text in texts):
-        return f'readers guess the type from the folders\' names, and would not all give "{changed}" back as it is'
-    return None
-
-
-def _survives_typing(text: str) -> bool:
-    """Whether a reader that converts `text` gets a value that is still spelt that way."""
-    if re.fullmatch(r"0|-?[1-9]\d*", text):
-        return -(2**63) <= int(text) < 2**63
-    return bool(re.fullmatch(r"true|false|[1-9]\d{3}-\d\d-\d\d", text))
-
-
 def _check_types(schema: pa.Schema) -> None:
     for field in schema:
         try:
@@ -159,13 +106,13 @@ def _check_types(schema: pa.Schema) -> None:
 def _files(
     rows: pa.Table, folder: Location, partition_by: Sequence[str], file_name: str, file_rows: int
 ) -> Iterator[_File]:
-    stem, suffix = os.path.splitext(file_name)  # noqa: PTH122
+    name = PurePosixPath(file_name)
     for values, positions in _partitions(rows, partition_by):
         home = folder
         for column, value in zip(partition_by, values, strict=True):
-            home /= _folder_name(column, value)
-        for number, share in enumerate(np.array_split(positions, -(-len(positions) // file_rows))):
-            yield _File(home / (f"{stem}_{number:04}{suffix}" if number else file_name), share)
+            home /= folder_name(column, value)
+        for number, share in enumerate(_shares(positions, file_rows)):
+            yield _File(home / (f"{name.stem}_{number:04}{name.suffix}" if number else file_name), share)
 
 
 def _partitions(rows: pa.Table, partition_by: Sequence[str]) -> Iterable[tuple[tuple, np.ndarray]]:
@@ -192,6 +139,17 @@ def _bundles(files: list[_File], group_rows: int) -> list[list[_File]]:
     return bundles
 
 
+def _contents(bundle: list[_File], gather: Gather, group_rows: int) -> list[Iterable[pa.Table]]:
+    """The row groups of each file. A large file's are gathered one at a time."""
+    if len(bundle) > 1:
+        return [[rows] for rows in gather.runs([file.positions for file in bundle])]
+    return [map(gather.ascending, _shares(bundle[0].positions, group_rows))]
+
+
+def _shares(positions: np.ndarray, most: int) -> list[np.ndarray]:
+    return np.array_split(positions, -(-len(positions) // most))
+
+
 def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table], footer: dict[bytes, bytes]) -> None:
     # Dictionary encoding doubles the time for numbers. A dictionary column needs it to keep its levels' order.
     encoded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
@@ -199,8 +157,6 @@ def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table
         for group in groups:
             writer.write_table(group)
         writer.add_key_value_metadata(footer)
-    if not location.in_s3:
-        _sync(Path(location.path))
 
 
 def _sync(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from decimal import Decimal
 from functools import cache
 from importlib.resources import files
@@ -13,6 +14,14 @@ from ..errors import InputError
 def identifier(*parts: str) -> str:
     """A quoted name; with several parts, a qualified one."""
     return ".".join(_quoted(part, '"') for part in parts)
+
+
+def table_parts(name: str) -> tuple[str, ...]:
+    """A table's name as a user typed it, split at the dots that are not inside double quotes."""
+    parts = re.findall(r'(?:^|\.)(?:"((?:[^"]|"")+)"(?=\.|$)|([^.]*))', name)
+    if not 1 <= len(parts) <= 3 or name.startswith(".") or not all(map(any, parts)):
+        raise InputError(f"{name!r} is not a table's name. Write TABLE or SCHEMA.TABLE, quoting a part that has a dot.")
+    return tuple(quoted.replace('""', '"') or bare for quoted, bare in parts)
 
 
 def literal(value: Any) -> str:

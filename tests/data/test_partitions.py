@@ -154,6 +154,10 @@ def test_names_that_would_not_read_back_are_refused(column):
         check_partition_values(column, [1])
 
 
+def spelling(value):
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def spellings_in_every_reader(column, values):
     rows = pa.table({"id": range(len(values)), column: values})
     with tempfile.TemporaryDirectory() as path:
@@ -165,7 +169,7 @@ def spellings_in_every_reader(column, values):
             pq.read_table(path),
             pa.Table.from_pandas(pd.read_parquet(path)),
         ]
-    return {tuple(partitions._text(row[column]) for row in by_id(reading)) for reading in readings}
+    return {tuple(spelling(row[column]) for row in by_id(reading)) for reading in readings}
 
 
 @pytest.mark.parametrize("column", ['a"b', "x'); DROP TABLE t;--", "<script>", "région 1"])
@@ -186,4 +190,4 @@ def test_whatever_is_accepted_reads_back_everywhere(values):
     except InputError:
         assert isinstance(values[0], str)
         return
-    assert spellings_in_every_reader("region", values) == {tuple(map(partitions._text, values))}
+    assert spellings_in_every_reader("region", values) == {tuple(map(spelling, values))}
