@@ -12,6 +12,7 @@ from pyarrow import fs
 from ...credentials import reveal
 from ...errors import InputError, TransientError, suggestion
 from ..location import Location
+from .request import reading
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
@@ -35,7 +36,7 @@ class SourceFile:
     location: Location
     name: str  # for messages: its path below the folder that was asked for
     size: int
-    modified: int | None
+    modified: int  # in nanoseconds
 
     @property
     def compression(self) -> str | None:
@@ -53,8 +54,10 @@ class SourceFile:
         return {column: None if value == _HIVE_NULL else value for column, value in pairs}
 
     def require_unchanged(self) -> None:
-        now = self.location.filesystem.get_file_info(self.location.path)
-        if (now.size, now.mtime_ns) != (self.size, self.modified):
+        with reading(self.name, "a file"):
+            now = self.location.filesystem.get_file_info(self.location.path)
+        tick = 10**9 if self.location.in_s3 else 1  # S3 lists fractions of a second, but reports a file's time without
+        if now.size != self.size or abs(now.mtime_ns - self.modified) >= tick:
             raise self.changed()
 
     def changed(self) -> TransientError:
@@ -64,10 +67,8 @@ class SourceFile:
 def find_files(address: str) -> tuple[str, str, list[SourceFile]]:
     """What to call the source, its format, and its files in order of path."""
     location = _locate(address)
-    try:
+    with reading(str(location), "a file or folder"):
         format_, files = _find(location)
-    except OSError as error:
-        raise InputError(f"Cannot list {location}: {error}. Check the path and your access to it.") from None
     return location.name, format_, files
 
 
@@ -91,7 +92,7 @@ def _find(location: Location) -> tuple[str, list[SourceFile]]:
             raise InputError(f"{location} is empty. Export it again.")
         return _format(file), [file]
     if (location / "_delta_log").exists():
-        return "delta", [SourceFile(location, location.name, 0, None)]
+        return "delta", [SourceFile(location, location.name, 0, 0)]
     root, pattern = _split_glob(location)
     if not root.in_s3:  # followed once, so that a link such as `latest` cannot move between two reads
         root = Location.parse(str(Path(root.path).resolve()))
@@ -111,6 +112,9 @@ def _split_glob(location: Location) -> tuple[Location, list[str]]:
     while not root.exists() and "/" in root.path:
         pattern.insert(0, root.name)
         root = Location(root.path.rpartition("/")[0] or "/", root.in_s3)
+    if pattern and root.name == "latest" and _is_file(root):  # where there are no links, it holds the run's path
+        run = root.read_bytes().decode(errors="replace").strip()
+        return _split_glob(Location("/".join([root.path.rpartition("/")[0], run, *pattern]), root.in_s3))
     if not root.exists() or (pattern and not _MAGIC.search(pattern[0])):
         siblings = [entry.base_name for entry in root.entries()] if pattern and not _is_file(root) else []
         hint = suggestion(pattern[0], siblings) if siblings else "Check the path."
@@ -169,9 +173,9 @@ def _one_format(location: Location, files: list[SourceFile]) -> tuple[str, list[
     chosen = tables or [file for file in files if not file.suffix and _is_parquet(file)] or known
     if not chosen:
         raise InputError(f"There are no data files in {location}. Check the path, and that the export finished.")
-    examples = {_FORMATS.get(file.suffix, "parquet"): file.name for file in chosen}
+    examples = {_FORMATS.get(file.suffix, "parquet"): file.name for file in reversed(chosen)}
     if len(examples) > 1 or ("duck" in examples and len(chosen) > 1):
-        first, second = list(examples.values())[:2] if len(examples) > 1 else (chosen[0].name, chosen[1].name)
+        first, second = sorted(examples.values())[:2] if len(examples) > 1 else (chosen[0].name, chosen[1].name)
         raise InputError(
             f"{location} holds {first} and {second}, which do not make one table. "
             f"Name a file, or a glob such as *{chosen[0].suffix}."

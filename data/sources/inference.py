@@ -54,7 +54,7 @@ class Inference:
             parts = self.request.parts(self._converted(stream))
             if not self._stale:
                 break
-            for location in (file for part in parts if isinstance(part, SpilledPart) for file in part.files):
+            for location in {file for part in parts if isinstance(part, SpilledPart) for file, _ in part.pieces}:
                 location.filesystem.delete_file(location.path)
             del parts
         schema = self.request.choose(pl.DataFrame(schema=self.types).to_arrow().schema)
@@ -87,13 +87,13 @@ class Inference:
         self._marks = self._marks or _decimal_marks(chunk, self.request.job.decimal)
         converted = []
         for cells in chunk.cells:
-            name = cells.name
+            name = cells.name  # Polars would take some names for patterns, so the cells are typed under another
             if cells.dtype.is_nested() or (name in self.types and self.types[name].is_nested()):
                 converted.append(self._nested(cells, chunk.place))
                 continue
             column = self.columns.get(name) or Column(name, self.request.job, *self._marks)
             self.columns[name], before, unit = column, column.reading.name, column.unit
-            converted.append(column.convert(cells, chunk.place).alias(name))
+            converted.append(column.convert(cells.alias("cells"), chunk.place).alias(name))
             self.types[name], after = converted[-1].dtype, column.reading.name
             changed = (before, unit) != (after, column.unit) and before != "blank" and (before, after) not in _LOSSLESS
             self._stale |= changed and not first

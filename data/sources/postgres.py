@@ -37,7 +37,10 @@ def read(request: Request, address: str) -> Table:
             declared = dict(_rows(cursor, _DECLARED.format(table=literal(source))))
         else:
             source, request, declared = f"({job.query.rstrip().rstrip(';')}\n)", replace(request, name="the query"), {}
-        return _read(request, cursor, f"{source} AS source", declared)
+        try:
+            return _read(request, cursor, f"{source} AS source", declared)
+        except pa.ArrowInvalid as error:  # how the server's errors arrive once rows are flowing
+            raise OSError(str(error)) from None
 
 
 def _read(request: Request, cursor: Any, source: str, declared: dict[str, str]) -> Table:

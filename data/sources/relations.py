@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...errors import InputError, suggestion
+from ...sql.text import table_parts
 
 Name = tuple[str, str]  # schema and table
 
@@ -23,7 +24,7 @@ def find_table(database: str, typed: str | None, tables: Sequence[Name], search_
         if not tables:
             raise InputError(f"{database} has no tables. Check that it is the right database.")
         raise InputError(f"{database} has {len(tables)} tables. Pass --table or --query. {suggestion('', shown)}")
-    bare = typed.replace('""', "\0").replace('"', "").replace("\0", '"')
+    bare = ".".join(table_parts(typed))
     for spell in (str, str.casefold):
         asked = {spell(typed), spell(bare)}
         ranked = [

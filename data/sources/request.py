@@ -1,5 +1,7 @@
 """What every reader is asked for, and the steps that they share."""
 
+import errno
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from types import ModuleType
 import pyarrow as pa
 
 from ...credentials import scrub
-from ...errors import ClusterflowError, InputError, missing_extra
+from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...job import Job
 from ..scratch import Scratch
 from ..table import MemoryPart, Part, Table, footprint
@@ -17,6 +19,7 @@ from ..table import MemoryPart, Part, Table, footprint
 Wanted = Callable[[pa.Schema], Sequence[str]]
 
 BATCH_ROWS = 2**16  # small beside any memory limit, large enough to hide the cost of a batch
+_PASSING = re.compile(r"AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAILURE)")
 
 
 @dataclass(frozen=True)
@@ -90,5 +93,9 @@ def reading(name: str, format_: str, *faults: type[Exception]) -> Iterator[None]
     except PermissionError:
         raise InputError(f"There is no permission to read {name}. Grant it, or copy the file.") from None
     except (pa.ArrowException, OSError, *faults) as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:  # the scratch folder's fault, not the source's
+            raise
         cause = scrub(str(error)).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"Cannot read {name} as {format_}: {cause}. Check the file, or export it again.") from None
+        if _PASSING.search(cause):
+            raise TransientError(f"Cannot reach {name}: {cause}. Check the connection, then run again.") from None
+        raise InputError(f"Cannot read {name} as {format_}: {cause}. Check it, or export it again.") from None
