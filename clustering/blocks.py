@@ -82,7 +82,7 @@ class ArrayBlocks(Blocks):
 
     @classmethod
     def of_sample(cls, rows: np.ndarray, origin: np.ndarray) -> Self:
-        """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays a second block."""
+        """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays threads."""
         sample = cls.__new__(cls)
         sample.n_rows, sample.dtype, sample.origin = len(rows), rows.dtype, origin
         sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**18)

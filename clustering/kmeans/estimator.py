@@ -10,7 +10,7 @@ from ..driver import Solution
 from ..estimator import Estimator, random_generator
 from ..metrics import Metric
 from ..rules.centre import distance_of_cost
-from .fitting import Plan
+from .fitting import DEFAULT_TOL, Plan
 from .relocation import Clusters
 from .tally import costs_in, labels_and_cost, nearest_in
 
@@ -71,8 +71,8 @@ class KMeans(CentreEstimator):
     `init` is "k-means++", "forgy" (or "random"), "random-points", "random-partition", or an array of centres. An array
     gives plain Lloyd iterations. `metric` is "euclidean", "manhattan", "cosine", or "minkowski" with `p`.
 
-    After `fit`: `cluster_centers_`, `labels_`, `n_iter_`, `converged_`, and `inertia_`, which is Σ |x − c|ᵖ over rows and
-    features: the within sum of squares for Euclidean distance, and the same on unit-length rows for cosine.
+    After `fit`: `cluster_centers_`, `labels_`, `n_iter_`, `converged_`, and `inertia_`, which is Σ |x − c|ᵖ over rows
+    and features: the within sum of squares for Euclidean distance, and the same on unit-length rows for cosine.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class KMeans(CentreEstimator):
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
-        tol: float = 1e-4,
+        tol: float = DEFAULT_TOL,
         metric: str = "euclidean",
         p: float | None = None,
         random_state: Any = None,

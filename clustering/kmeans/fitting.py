@@ -16,6 +16,7 @@ from .sample import Sample, distinct_rows, has_distinct, importance_sample
 from .search import improve, settle
 from .seeding import given_centres, plus_plus, seeding_named
 
+DEFAULT_TOL = 1e-4  # as in scikit-learn
 # From a searched start, further passes only creep along a flat valley: ten of them would save under 0.03 %.
 POLISH_GAIN = 3e-5
 _PATIENCE = 3  # one breath of each depth
@@ -52,7 +53,7 @@ class Plan:
     init: Any = "k-means++"
     n_init: int | None = None  # None: as many as are cheap
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = DEFAULT_TOL
 
     def __post_init__(self) -> None:
         if self.metric.name in ("chebyshev", "precomputed"):
@@ -69,20 +70,20 @@ class Plan:
     def has_centres(self) -> bool:
         return not isinstance(self.init, str)
 
-    @property
-    def stopping(self) -> Stopping:
-        """For the passes over all the rows."""
-        return Stopping(self.max_iter, self.tol, 0 if self.has_centres else min(POLISH_GAIN, 3e3 * self.tol))
+    def stopping(self, sample: Sample, default_tol: float = DEFAULT_TOL) -> Stopping:
+        """For the passes over all the rows. After a search on fewer rows, they also end once they gain little."""
+        polishes = not (self.has_centres or sample.is_whole)
+        return Stopping(self.max_iter, self.tol, POLISH_GAIN * self.tol / default_tol if polishes else 0)
 
     def fit(
         self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
     ) -> Solution[Clusters]:
-        """Fit k centres to all the rows. `hint` holds centres, less the origin, that the search must do no worse than."""
+        """Fit k centres to all the rows. `hint` holds centres, less the origin, for one more search to start from."""
         if self.has_centres:
-            return lloyd(blocks, self.given_start(blocks, k), self.metric, self.stopping)
+            return lloyd(blocks, self.given_start(blocks, k), self.metric, Stopping(self.max_iter, self.tol))
         sample = sample_for(blocks, k, self.metric, rng)
         centres = self.search(sample, k, rng, hint).state.centres
-        return lloyd(blocks, centres, self.metric, Stopping(self.max_iter) if sample.is_whole else self.stopping)
+        return lloyd(blocks, centres, self.metric, self.stopping(sample))
 
     def given_start(self, blocks: Blocks, k: int) -> np.ndarray:
         """The user's centres, less the origin."""

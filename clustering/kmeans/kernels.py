@@ -111,7 +111,7 @@ def _consider(ranking: tuple[Any, Any, Any], cost: Any, candidate: Any) -> tuple
 
 @subroutine
 def _rank_four(costs: np.ndarray, slot: int, first: int) -> Four:
-    """For four vectors of rows from costs[slot, :, first]: the centre of lowest cost, that cost, and the next lowest."""
+    """For four vectors of rows from costs[slot, :, first]: the cheapest centre, its cost, and the next lowest."""
     candidate, infinity = v.splat(costs, 0), v.splat(costs, np.inf)
     a = b = c = d = (candidate, infinity, infinity)
     for k in range(costs.shape[1]):

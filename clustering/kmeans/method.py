@@ -12,7 +12,7 @@ from ..method import BlockMethod, Fit, Previous, Sweep
 from ..rules.centre import NearestCentre
 from ..selection.sweep import Partition, sweep_k
 from .continuation import CONTINUED_GAIN, MARGIN, continued
-from .fitting import Plan, sample_for
+from .fitting import DEFAULT_TOL, Plan, sample_for
 from .lloyd import lloyd
 from .path import KMeansPath
 from .relocation import Clusters, Stopping
@@ -32,7 +32,7 @@ class CentreMethod(BlockMethod):
     init: Any = "k-means++"
     n_init: int | None = None
     max_iter: int = 300
-    tol: float = 1e-4
+    tol: float = DEFAULT_TOL
 
     @property
     def plan(self) -> Plan:

@@ -1,0 +1,127 @@
+"""A whole soft fit: k-means finds the clusters and sets the softness, then the soft iterations take over."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...errors import InputError, suggestion
+from ..blocks import Blocks, float64_tiles
+from ..checks import check_number
+from ..driver import Solution
+from ..kmeans.fitting import Plan, sample_for
+from ..kmeans.kernels import nearest_centres
+from ..kmeans.relocation import Clusters, Stopping
+from ..kmeans.sample import Sample
+from ..kmeans.search import settle
+from ..kmeans.seeding import seeding_named
+from ..rules.centre import NearestCentre
+from .kernels import FUZZY, PLAIN, SQUARED, Softness
+from .updates import batch, online
+
+DEFAULT_TOL = 1e-8  # soft centres close in geometrically, and this leaves the objective right to about seven digits
+_TRIAL = Stopping(max_iter=100, gain=1e-6)  # long enough to see centres collapse, and to rank starts
+_EXPONENTS = (2.0, 1.5, 1.25, 1.125, 1.0625, 1.03125, 1.015625)  # Bezdek's usual m, then halving m − 1
+_COLLAPSE = 0.5  # of the gap between the closest k-means centres. Sound fits keep most of it; collapsing ones lose all.
+_FORMS = {"squared": SQUARED, "plain": PLAIN}
+
+
+class SoftFit(NamedTuple):
+    solution: Solution[Clusters]
+    plan: "SoftPlan"  # with nothing left to the data
+    collapsed: bool  # whether centres that k-means keeps apart ran together
+
+
+@dataclass(frozen=True)
+class SoftPlan:
+    """The user's choices for a soft fit. None leaves a number to the data."""
+
+    plan: Plan
+    form: int
+    strength: float | None
+    rate: float | None = 1.0
+    is_online: bool = False
+
+    @classmethod
+    def soft_kmeans(cls, plan: Plan, stiffness: Any, learning_rate: Any, update: str, distance: str) -> Self:
+        for name, value, known in (("update", update, ("batch", "online")), ("distance", distance, tuple(_FORMS))):
+            if value not in known:
+                raise InputError(f'There is no {name} "{value}". {suggestion(str(value), known)}')
+        if stiffness is not None:
+            stiffness = check_number("stiffness", stiffness, 0, exclusive=True)
+        if learning_rate is not None:
+            learning_rate = check_number("learning_rate", learning_rate, 0, exclusive=True, most=1)
+        return cls(plan, _FORMS[distance], stiffness, learning_rate, update == "online")
+
+    @classmethod
+    def fuzzy_cmeans(cls, plan: Plan, m: Any) -> Self:
+        return cls(plan, FUZZY, None if m is None else check_number("The fuzzy exponent m", m, 1, exclusive=True))
+
+    @property
+    def softness(self) -> Softness:
+        assert self.strength is not None, "`fit` settles it"
+        return Softness(self.form, self.strength)
+
+    def rule(self, centres: np.ndarray) -> NearestCentre:
+        if self.form == FUZZY:
+            return NearestCentre(centres, fuzziness=self.strength)
+        return NearestCentre(centres, stiffness=self.strength, distance="plain" if self.form == PLAIN else "squared")
+
+    def fit(self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None) -> SoftFit:
+        """Fit k centres to all the rows. `hint` is as for `Plan.fit`."""
+        # Online, a pass at this rate moves a centre about half as far as a batch step, whatever the number of rows.
+        rate = self.rate or (min(0.5 * k / blocks.n_rows, 0.05) if self.is_online else 1.0)
+        sample = sample_for(blocks, k, self.plan.metric, rng)
+        given = self.plan.given_start(blocks, k) if self.plan.has_centres else None
+        hard = (self.plan.search(sample, k, rng, hint) if given is None else settle(sample, given)).state
+        resolved = replace(self, strength=self.strength or self.soften(sample, hard)[0], rate=rate)
+        start = resolved._best_start(sample, hard, rng) if given is None else given
+        solution = resolved.run(blocks, start, self.plan.stopping(sample, DEFAULT_TOL))
+        return SoftFit(solution, resolved, _collapsed(solution.state, hard))
+
+    def run(self, blocks: Blocks, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
+        return (online if self.is_online else batch)(blocks, centres, self.softness, stopping, self.rate or 1.0)
+
+    def soften(self, sample: Sample, hard: Clusters) -> tuple[float, Solution[Clusters]]:
+        """The strength that suits a k-means solution, unless the user gave one, and the sample's soft fit with it."""
+        strengths = (
+            (self.strength,) if self.strength else _EXPONENTS if self.form == FUZZY else (self._stiffness(hard),)
+        )
+        for strength in strengths:
+            trial = _try(sample, hard.centres, Softness(self.form, strength))
+            if not _collapsed(trial.state, hard):
+                break
+        return strength, trial
+
+    def _stiffness(self, hard: Clusters) -> float:
+        """1 / 2σ², as in a mixture of round Gaussians with k-means' variance, or more to keep the closest pair apart.
+
+        Two centres that halve a cloud fall together below a stiffness of about 1.5 / their squared gap (after Rose,
+        Gurewitz and Fox, 1990), so it is at least twice that.
+        """
+        gap = _least_squared_gap(hard.centres) if len(hard.centres) > 1 else 0.0
+        variance = hard.variance or gap / 1000 or 1.0  # clusters without spread get hard memberships
+        stiffness = max(0.5 / variance, 3 / gap if gap else 0)
+        if self.form == PLAIN:
+            # d² changes 2d times as fast as d, and this is d midway between the closest pair.
+            stiffness *= 2 * np.sqrt(variance * hard.centres.shape[1] + gap / 4)
+        return float(stiffness)
+
+    def _best_start(self, sample: Sample, hard: Clusters, rng: np.random.Generator) -> np.ndarray:
+        """The best soft fit of the sample, from the k-means solution or from a restart."""
+        k, seeding = len(hard.centres), seeding_named(self.plan.init)
+        restarts = (seeding(sample, k, rng) for _ in range(self.plan.restarts(sample, k) - 1))
+        trials = (_try(sample, centres, self.softness).state for centres in (hard.centres, *restarts))
+        return min(trials, key=lambda trial: (_collapsed(trial, hard), trial.objective)).centres
+
+
+def _try(sample: Sample, centres: np.ndarray, softness: Softness) -> Solution[Clusters]:
+    return batch(sample.blocks, centres, softness, _TRIAL, weights=sample.padded_weights)
+
+
+def _least_squared_gap(centres: np.ndarray) -> float:
+    return float(nearest_centres(float64_tiles(centres), len(centres), centres, 2).next_cost.min())
+
+
+def _collapsed(soft: Clusters, hard: Clusters) -> bool:
+    return _least_squared_gap(soft.centres) < _COLLAPSE**2 * _least_squared_gap(hard.centres)
