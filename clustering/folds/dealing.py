@@ -51,9 +51,7 @@ def _deal(
             place = right * width + left
             if place < starts[s, n_folds]:
                 break
-        fold, span = 0, n_folds
-        while span > 1:
-            half = span >> 1
-            fold += half * (starts[s, np.uint64(fold + half)] <= place)
-            span -= half
+        fold = 0
+        for later in range(1, n_folds):  # counting has no branch to mispredict, so it beats a binary search
+            fold += starts[s, np.uint64(later)] <= place
         folds[row] = fold

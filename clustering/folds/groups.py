@@ -1,7 +1,7 @@
 """Whole groups into folds: the largest first, each where it does least harm, then moves and swaps while they help.
 
-The harm is Σ weight[t] · load[t, f]² / share[f] over pools t and folds f. Up to a constant that is a sum of Pearson's
-χ² statistics, one for each level of pooling (strata, clusters, classes, regions, the whole table).
+The harm is Σ weight[t] · load[t, f]² / share[f] over pools t and folds f. Up to a constant that is the weighted
+squared distance of each pool (a stratum, cluster, class or region, or the whole table) from its fair shares.
 """
 
 from typing import NamedTuple
@@ -9,16 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import kernel, subroutine
+from ..neighbours.disjoint import components
 from .strata import Strata, pooled
 
 POLISH_ROUNDS = 8  # later rounds almost never find an improvement
 POLISHED_GROUPS = 50_000  # the smallest groups make the fine adjustments; more of them add only time
 SWAPS_PER_GROUP = 50  # random partners tried in each round, up to POLISHED_GROUPS swaps in all
+RARITY = 1.5  # weights fall as size^-1.5: between χ² (1), which neglects rare clusters, and relative error (2)
+SIZE_WEIGHT = 0.1  # of a fold's size beside one cluster as large; with more, clusters are less even than they could be
 GAIN = 1 - 1e-14  # a change must beat rounding error
 
 
 class Members(NamedTuple):
-    """`count` rows of `group` are in `stratum` and had the fold `past` (−1 for none). Entries may repeat."""
+    """`count` rows of `group` are in `stratum` and had the fold `past` (−1 for none)."""
 
     group: np.ndarray
     stratum: np.ndarray
@@ -82,15 +85,11 @@ def place_groups(
 def linked_clusters(strata: Strata, members: Members) -> np.ndarray:
     """For each stratum, the lowest cluster that a chain of shared groups joins to its own."""
     cluster = strata.cluster[members.stratum]
-    root = np.arange(len(strata))
-    while True:
-        lowest = np.full(members.group.max(initial=0) + 1, len(strata))
-        np.minimum.at(lowest, members.group, root[cluster])
-        if np.array_equal(lowest[members.group], root[cluster]):
-            return root[strata.cluster]
-        np.minimum.at(root, root[cluster], lowest[members.group])
-        while not np.array_equal(root, root[root]):
-            root = root[root]
+    if not len(cluster):
+        return strata.cluster
+    anchor = np.empty(members.group.max() + 1, np.int64)  # any one cluster of each group
+    anchor[members.group] = cluster
+    return components(len(strata), cluster, anchor[members.group])[strata.cluster]
 
 
 def _packing(strata: Strata, members: Members, folds: np.ndarray, placed: np.ndarray, shares: np.ndarray) -> _Packing:
@@ -101,11 +100,16 @@ def _packing(strata: Strata, members: Members, folds: np.ndarray, placed: np.nda
     offsets = np.cumsum([0, *map(len, pool_totals)])
     codes = [members.group * offsets[-1] + offsets[i] + level[members.stratum] for i, level in enumerate(levels)]
     entries, entry_of = np.unique(np.concatenate(codes), return_inverse=True)
+    weights = [(np.maximum(total, 1) * len(total)) ** -RARITY for total in pool_totals]
+    # With unequal shares every small pool leans to the larger one, and only the whole table's full weight offsets that.
+    if not np.ptp(shares):
+        whole = next(weight for weight in weights if len(weight) == 1)
+        whole *= SIZE_WEIGHT * (strata.cluster.max() + 1.0) ** -RARITY
     return _Packing(
         first=np.searchsorted(entries, np.arange(len(folds) + 1) * offsets[-1]),
         pool=entries % offsets[-1],
         size=np.bincount(entry_of, np.tile(members.count, len(levels))),
-        weight=np.concatenate([1 / (np.maximum(total, 1) * len(total)) for total in pool_totals]),
+        weight=np.concatenate(weights),
         share=shares,
         load=np.concatenate([pooled(level, load) for level in levels]).astype(np.float64),
         fold=folds.copy(),

@@ -29,9 +29,23 @@ class Rows(NamedTuple):
 
 
 class Tally(NamedTuple):
-    free: np.ndarray  # (strata,) rows of no group that have no past
-    kept: np.ndarray  # (strata, folds) rows of no group that have one
+    """The counts of one or more consecutive blocks."""
+
+    loose: np.ndarray  # (blocks, strata, 1 + folds) the rows of no group: with no past, then by their past fold
     members: Members
+
+    @property
+    def free(self) -> np.ndarray:
+        return self.loose[:, :, 0].sum(axis=0)
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.loose[:, :, 1:].sum(axis=0)
+
+    def without_past(self) -> "Tally":
+        loose = np.zeros_like(self.loose)
+        loose[:, :, 0] = self.loose.sum(axis=2)
+        return Tally(loose, self.members._replace(past=np.full_like(self.members.past, -1)))
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,7 @@ class Plan:
     group_folds: np.ndarray  # (groups,); −1 for a group that takes no part
     quotas: np.ndarray  # (strata, folds) of the free rows
     counts: np.ndarray  # (strata, folds) of all rows
+    ranks: np.ndarray  # (blocks, strata) how many of a stratum's free rows come before each block
     seed: int
     by_stratum: np.ndarray | None = None  # (strata,) the fold of every row, when clusters are left out whole
     restarted: bool = False  # the past was set aside, since keeping it left a fold empty
@@ -48,8 +63,8 @@ class Plan:
         """The folds of what is never split: groups, or strata when clusters are left out."""
         return self.group_folds if self.by_stratum is None else self.by_stratum
 
-    def deal(self, rows: Rows, ranks: np.ndarray) -> np.ndarray:
-        """The fold of each of `rows`. `ranks` is their block's entry in `first_ranks`."""
+    def deal(self, rows: Rows, block: int) -> np.ndarray:
+        """The fold of each of `rows`, which were tallied as block number `block`."""
         if self.by_stratum is not None:
             return np.append(self.by_stratum, -1).astype(np.int32)[rows.stratum]
         folds = np.full(len(rows.stratum), -1, np.int32)
@@ -61,13 +76,8 @@ class Plan:
         if rows.past is not None or rows.group is not None:
             folds[stratum < 0] = -1
             stratum = np.where(folds < 0, stratum, -1)
-        deal(stratum, self.quotas, ranks, self.seed, folds)
+        deal(stratum, self.quotas, self.ranks[block], self.seed, folds)
         return folds
-
-    def first_ranks(self, tallies: Sequence[Tally]) -> np.ndarray:
-        """(blocks, strata): how many of each stratum's free rows come before each block."""
-        free = np.array([block.free + self.restarted * block.kept.sum(axis=1) for block in tallies])
-        return np.cumsum(free, axis=0) - free
 
 
 def tally(rows: Rows, n_strata: int, n_folds: int) -> Tally:
@@ -75,23 +85,32 @@ def tally(rows: Rows, n_strata: int, n_folds: int) -> Tally:
     stratum, group, past = rows
     states = n_folds + 1  # no past, or one of the folds
     if group is None and past is None:
-        free = np.bincount(np.add(stratum, 1, dtype=np.intp), minlength=n_strata + 1)[1:]
-        return Tally(free, np.zeros((n_strata, n_folds), np.int64), Members(*np.zeros((4, 0), np.int64)))
+        loose = np.zeros((1, n_strata, states), np.int64)
+        loose[0, :, 0] = np.bincount(np.add(stratum, 1, dtype=np.intp), minlength=n_strata + 1)[1:]
+        return Tally(loose, Members(*np.zeros((4, 0), np.int64)))
     group = np.full(len(stratum), -1) if group is None else group.astype(np.int64)
     cell = stratum.astype(np.int64) * states + (0 if past is None else past + 1)
-    loose = np.bincount(cell[(stratum >= 0) & (group < 0)], minlength=n_strata * states).reshape(n_strata, states)
+    loose = np.bincount(cell[(stratum >= 0) & (group < 0)], minlength=n_strata * states).reshape(1, n_strata, states)
     codes, counts = np.unique((group * loose.size + cell)[(stratum >= 0) & (group >= 0)], return_counts=True)
-    group, cell = np.divmod(codes, loose.size)
-    return Tally(loose[:, 0], loose[:, 1:], Members(group, cell // states, cell % states - 1, counts))
+    return Tally(loose, _members(codes, counts, n_strata, states))
 
 
-def plan_holdout(strata: Strata, tallies: Sequence[Tally], known: np.ndarray, share: float, seed: int) -> Plan:
+def combined(tallies: Sequence[Tally]) -> Tally:
+    """One tally for consecutive blocks, in which no group, stratum and past is listed twice."""
+    loose = np.concatenate([block.loose for block in tallies])
+    _, n_strata, states = loose.shape
+    group, stratum, past, count = map(np.concatenate, zip(*(block.members for block in tallies), strict=True))
+    codes, code_of = np.unique((group * n_strata + stratum) * states + past + 1, return_inverse=True)
+    return Tally(loose, _members(codes, np.bincount(code_of, count).astype(np.int64), n_strata, states))
+
+
+def plan_holdout(strata: Strata, total: Tally, known: np.ndarray, share: float, seed: int) -> Plan:
     """Hold out `share` of the rows. `known` (groups,) is each group's past side, or −1.
 
     A group with a single held-out row is held out whole: it cannot be split, and that row must never be trained on.
     """
     rng = np.random.default_rng([seed, 0])
-    free, kept, members = _total(tallies)
+    free, kept, members = total.free, total.kept, total.members
     sides = known.copy()
     np.maximum.at(sides, members.group, members.past.astype(sides.dtype))
     undecided = sides[members.group] < 0
@@ -101,47 +120,49 @@ def plan_holdout(strata: Strata, tallies: Sequence[Tally], known: np.ndarray, sh
         sides[candidates[np.bincount(members.group, members.count)[candidates].argmin()]] = HELD_OUT
     placed = kept + counts_by_fold(members, sides, kept.shape)
     quotas = holdout_quotas(strata, placed, free, share, rng)
-    return Plan(sides, quotas, placed + quotas, int(rng.integers(2**63)))
+    return _plan(total, sides, placed, quotas, rng)
 
 
 def plan_folds(
-    strata: Strata, tallies: Sequence[Tally], known: np.ndarray, scheme: str, seed: int, earlier: Sequence[Plan] = ()
+    strata: Strata, total: Tally, known: np.ndarray, scheme: str, seed: int, earlier: Sequence[Plan] = ()
 ) -> Plan:
     """The next repeat after `earlier`. `known` (groups,) is each group's past fold, or −1."""
     rng = np.random.default_rng([seed, 1 + len(earlier)])
     planner = _stratify if scheme == "stratified" else _leave_clusters_out
-    free, kept, members = total = _total(tallies)
     plan = planner(strata, total, known, earlier, rng)
     if plan.counts.any(axis=0).all():
         return plan
-    pastless = Tally(free + kept.sum(axis=1), 0 * kept, members._replace(past=np.full_like(members.past, -1)))
-    return replace(planner(strata, pastless, np.full_like(known, -1), earlier, rng), restarted=True)
+    return replace(planner(strata, total.without_past(), np.full_like(known, -1), earlier, rng), restarted=True)
 
 
-def _total(tallies: Sequence[Tally]) -> Tally:
-    free, kept, members = zip(*tallies, strict=True)
-    return Tally(sum(free), sum(kept), Members(*map(np.concatenate, zip(*members, strict=True))))
+def _members(codes: np.ndarray, counts: np.ndarray, n_strata: int, states: int) -> Members:
+    group, cell = np.divmod(codes, n_strata * states)
+    return Members(group, cell // states, cell % states - 1, counts)
+
+
+def _plan(total: Tally, folds: np.ndarray, placed: np.ndarray, quotas: np.ndarray, rng: np.random.Generator) -> Plan:
+    free = total.loose[:, :, 0]
+    return Plan(folds, quotas, placed + quotas, np.cumsum(free, axis=0) - free, int(rng.integers(2**63)))
 
 
 def _stratify(
     strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
 ) -> Plan:
-    free, kept, members = total
+    free, kept, members = total.free, total.kept, total.members
     n_groups = np.count_nonzero(np.bincount(members.group))
     _require(n_groups + free.sum() + kept.sum(), "groups" if n_groups else "rows", kept.shape[1])
     folds = _pack(strata, members, known, kept, earlier, rng)
     placed = kept + counts_by_fold(members, folds, kept.shape)
     quotas = fold_quotas(strata, placed, free, rng)
-    return Plan(folds, quotas, placed + quotas, int(rng.integers(2**63)))
+    return _plan(total, folds, placed, quotas, rng)
 
 
 def _leave_clusters_out(
     strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
 ) -> Plan:
     """Treat each cluster, with any that groups tie to it, as one group."""
-    free, kept, members = total
+    cells, kept, members = total.loose.sum(axis=0), total.kept, total.members
     n_folds = kept.shape[1]
-    cells = np.column_stack([free, kept])
     np.add.at(cells, (members.stratum, members.past + 1), members.count)
     stratum, state = np.nonzero(cells)
     unit = linked_clusters(strata, members)
@@ -155,7 +176,8 @@ def _leave_clusters_out(
     folds = _pack(strata, clusters, np.full(len(strata), -1, np.int32), 0 * kept, earlier, rng, unit)
     group_folds = np.full_like(known, -1)
     group_folds[members.group] = folds[unit[members.stratum]]
-    return Plan(group_folds, 0 * kept, counts_by_fold(clusters, folds, kept.shape), 0, by_stratum=folds[unit])
+    plan = _plan(total, group_folds, counts_by_fold(clusters, folds, kept.shape), 0 * kept, rng)
+    return replace(plan, by_stratum=folds[unit])
 
 
 def _pack(

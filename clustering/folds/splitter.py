@@ -1,6 +1,7 @@
 """Cluster-stratified folds for scikit-learn's `cv=`."""
 
 import copy
+import operator
 from collections.abc import Iterator
 from functools import partial
 from numbers import Integral
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..estimator import Parameters, as_matrix, random_generator
+from ..distinct import distinct_rows
+from ..estimator import DEFAULT_SEED, Parameters, as_matrix, random_generator
 from ..threads import parallel_map
-from .plan import SCHEMES, Plan, Rows, plan_folds, tally
+from .plan import SCHEMES, Plan, Rows, combined, plan_folds, tally
 from .strata import Strata, quantile_edges, quantile_of, target_sample
 
 BLOCK_ROWS = 1 << 20  # enough blocks to share among threads, few enough that their tallies stay small
@@ -80,20 +82,20 @@ class ClusterKFold(Parameters):
     def assign(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """(n_repeats, rows): each row's fold. X may be None if there are labels."""
         self._check()
-        seed = self.random_state
+        seed = DEFAULT_SEED if self.random_state is None else self.random_state
         if not isinstance(seed, Integral):
-            seed = random_generator(seed).integers(2**63) if seed is not None else 0
+            seed = random_generator(seed).integers(2**63)
         stratum, strata = self._strata(X, y, int(seed))
         group = None if groups is None else _group_codes(_of_length(groups, len(stratum), "groups"))
         known = np.full(0 if group is None else group.max() + 1, -1, np.int32)
         cuts = [slice(start, start + BLOCK_ROWS) for start in range(0, len(stratum), BLOCK_ROWS)]
         blocks = [Rows(stratum[cut], None if group is None else group[cut]) for cut in cuts]
-        tallies = parallel_map(partial(tally, n_strata=len(strata), n_folds=self.n_splits), blocks)
+        total = combined(parallel_map(partial(tally, n_strata=len(strata), n_folds=self.n_splits), blocks))
         plans: list[Plan] = []
         for _ in range(self.n_repeats):
-            plans.append(plan_folds(strata, tallies, known, self.scheme, int(seed), plans))
-        deals = [(plan, *pair) for plan in plans for pair in zip(blocks, plan.first_ranks(tallies), strict=True)]
-        return np.concatenate(parallel_map(lambda deal: Plan.deal(*deal), deals)).reshape(self.n_repeats, -1)
+            plans.append(plan_folds(strata, total, known, self.scheme, int(seed), plans))
+        deals = [partial(plan.deal, rows, number) for plan in plans for number, rows in enumerate(blocks)]
+        return np.concatenate(parallel_map(operator.call, deals)).reshape(self.n_repeats, -1)
 
     def get_metadata_routing(self) -> Any:
         """Ask for `groups`, when scikit-learn's metadata routing is switched on."""
@@ -129,6 +131,7 @@ class ClusterKFold(Parameters):
 
     def _cluster(self, X: Any, seed: int) -> np.ndarray:
         from ..kmeans.estimator import KMeans
+        from ..kmeans.sample import has_distinct
 
         Z = _z_scores(X)
         if self.clusterer is not None:
@@ -137,7 +140,7 @@ class ClusterKFold(Parameters):
         if k is None:
             least = 1 if self.scheme == "stratified" else self.n_splits
             k = max(least, min(len(Z) // (ROWS_PER_CLUSTER * self.n_splits), MAX_DEFAULT_CLUSTERS))
-            k = _distinct_rows(Z, k)
+            k = k if has_distinct(Z, k) else len(distinct_rows(Z).rows)
         return KMeans(n_clusters=k, random_state=seed).fit_predict(Z)
 
 
@@ -154,13 +157,6 @@ def _z_scores(X: Any) -> np.ndarray:
     X = np.where(missing, 0, X - X.sum(axis=0) / present)
     spread = np.sqrt(np.einsum("ij,ij->j", X, X) / np.maximum(present - 1, 1))
     return X / np.where(spread > 0, spread, 1)
-
-
-def _distinct_rows(X: np.ndarray, limit: int) -> int:
-    """How many distinct rows X has, up to `limit`. The first few nearly always settle it."""
-    if len(np.unique(X[: 4 * limit], axis=0)) >= limit:
-        return limit
-    return min(len(np.unique(X, axis=0)), limit)
 
 
 def _of_length(values: Any, n_rows: int, name: str) -> np.ndarray:
@@ -183,7 +179,7 @@ def _is_null(values: np.ndarray) -> np.ndarray:
 def _codes(values: np.ndarray) -> np.ndarray:
     """Integers from 0 with no gaps, equal where `values` are: or whole rows of them, if it is a matrix."""
     if values.ndim == 2:
-        values = np.unique(np.column_stack([_codes(column) for column in values.T]), axis=0, return_inverse=True)[1]
+        values = distinct_rows(np.column_stack([_codes(column) for column in values.T])).inverse
     elif values.dtype == object:
         seen: dict[Any, int] = {}
         values = np.array([seen.setdefault(value, len(seen)) for value in np.where(_is_null(values), None, values)])

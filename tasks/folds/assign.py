@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ...clustering.folds.plan import HELD_OUT, Plan, Rows, Tally, plan_folds, plan_holdout, tally
+from ...clustering.folds.plan import HELD_OUT, Plan, Rows, Tally, combined, plan_folds, plan_holdout, tally
 from ...clustering.folds.strata import same_partition
 from ...data.columns import Names
 from ...data.scratch import Scratch
 from ...data.stored_run import StoredRun
-from ...data.table import MemoryPart, Part, Table
+from ...data.table import Part, Table, as_polars
 from ...data.workers import Workers
 from ...errors import InputError
 from ...job import Job
 from ..stage import stage
 from .coding import Codebook
 from .history import SIDE, History, Span, decisions, settings, write_groups, write_ledger
+from .merging import in_batches, merge_all
 from .quality import fold_quality
 
 UNEVEN = 1.5  # a fold or a held-out share this many times too large or too small is worth a note
@@ -41,9 +42,9 @@ class _Step(NamedTuple):
 
     def rows(self, block: _Block) -> Rows:
         wanted = [name for name in ("stratum", "group", self.decision) if name in block.coded]
-        codes = {column.name: column.to_numpy() for column in pl.DataFrame(block.codes.read(wanted))}
+        codes = {column.name: column.to_numpy() for column in as_polars(block.codes.read(wanted))}
         if self.holdout:
-            held = pl.DataFrame(block.part.read([self.holdout])).to_series().to_numpy()
+            held = as_polars(block.part.read([self.holdout])).to_series().to_numpy()
             codes["stratum"] = np.where(held, np.int32(-1), codes["stratum"])
         return Rows(codes["stratum"], codes.get("group"), codes.get(self.decision))
 
@@ -73,9 +74,8 @@ def assign_folds(
         n_groups = codebook.groups.height if job.group else None
     if job.folds:
         target = [job.target] if job.target and codebook.columns.edges is not None else []
-        numeric = [name for name in dict.fromkeys([*features, *target]) if _is_numeric(table.schema.field(name).type)]
         labels = codebook.cells["label"].to_numpy()
-        quality = fold_quality(table, names.fold, labels, outcome.repeats[0].counts, numeric, workers)
+        quality = fold_quality(table, names.fold, labels, outcome.repeats[0].counts, [*features, *target], workers)
     record = {**settings(job), **_counts(outcome, table.n_rows), "groups": n_groups, "quality": quality}
     return table, {**record, "continued": history is not None, "notes": notes + _notes(job, outcome, record)}
 
@@ -96,18 +96,18 @@ def _decide(
     known, gone = history.recall_groups(groups) if history and job.group else (pl.DataFrame(), pl.DataFrame())
     for decision, column in columns.items():
         step = _Step(decision, column, None if decision == SIDE else columns.get(SIDE))
-        tallies = workers.map(partial(_tally, step, len(strata), 2 if decision == SIDE else job.folds), blocks)
+        count = partial(_tally, step, len(strata), 2 if decision == SIDE else job.folds)
+        total = merge_all(in_batches(workers, count, blocks), combined, _size)
         past = known[decision].to_numpy() if decision in known.columns else np.full(groups.height, -1, np.int32)
         if decision == SIDE:
-            plan = plan_holdout(strata, tallies, past, job.test_share, job.seed)
+            plan = plan_holdout(strata, total, past, job.test_share, job.seed)
         else:
             try:
-                plan = plan_folds(strata, tallies, past, job.fold_scheme, job.seed, outcome.repeats)
+                plan = plan_folds(strata, total, past, job.fold_scheme, job.seed, outcome.repeats)
             except InputError as error:
                 held = " once its test share is held out" if job.test_share else ""
                 raise InputError(f"Cannot split {table.name} into --folds {job.folds}{held}. {error}") from None
-        ranked = list(zip(blocks, plan.first_ranks(tallies), strict=True))
-        dealt = workers.map(partial(_deal, step, plan, scratch), ranked)
+        dealt = workers.map(partial(_deal, step, plan, scratch), list(enumerate(blocks)))
         blocks = [block for block, _ in dealt]
         outcome.plans[decision], outcome.moves[decision] = plan, np.sum([moves for _, moves in dealt], axis=0)
     if job.key and job.group:
@@ -129,18 +129,21 @@ def _encode(
         past, absent = history.recall(part, span)
         codes = codes.hstack(past)
         write_ledger(scratch, "absent", number, absent, made)
-    keep = MemoryPart if isinstance(part, MemoryPart) else scratch.spill
-    return _Block(part, keep(codes.to_arrow()), codes.columns)
+    return _Block(part, scratch.keep(codes.to_arrow(), part), codes.columns)
 
 
 def _tally(step: _Step, n_strata: int, n_folds: int, block: _Block) -> Tally:
     return tally(step.rows(block), n_strata, n_folds)
 
 
-def _deal(step: _Step, plan: Plan, scratch: Scratch, item: tuple[_Block, np.ndarray]) -> tuple[_Block, list[int]]:
-    block, ranks = item
+def _size(counts: Tally) -> int:
+    return counts.loose.size + len(counts.members.group)
+
+
+def _deal(step: _Step, plan: Plan, scratch: Scratch, item: tuple[int, _Block]) -> tuple[_Block, list[int]]:
+    number, block = item
     rows = step.rows(block)
-    folds = plan.deal(rows, ranks)
+    folds = plan.deal(rows, number)
     moves = [0, 0]
     if rows.past is not None:
         # A row that was in training is counted by its fold instead.
@@ -148,12 +151,6 @@ def _deal(step: _Step, plan: Plan, scratch: Scratch, item: tuple[_Block, np.ndar
         moves = [np.count_nonzero(counted & change) for change in (folds == rows.past, folds != rows.past)]
     column = pl.DataFrame({step.column: folds == HELD_OUT if step.decision == SIDE else folds})
     return block._replace(part=scratch.beside(block.part, column.to_arrow())), moves
-
-
-def _is_numeric(kind: pa.DataType) -> bool:
-    return any(
-        test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    )
 
 
 def _counts(outcome: _Outcome, n_rows: int) -> dict[str, Any]:

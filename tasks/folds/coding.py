@@ -2,31 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from ...clustering.folds.strata import Strata, quantile_edges, quantile_of, target_sample
-from ...data.table import Part, Table
+from ...data.sampling import rows_at
+from ...data.table import Part, Table, as_polars, comparable, polars_type
 from ...data.workers import Workers
 from ...job import Job
+from .merging import in_batches, merge_all
 
 
-def read_as(part: Part, columns: Sequence[str], stem: str) -> pl.DataFrame:
-    """`columns` under the names STEM_0, STEM_1, …, which no user's column can clash with."""
-    return comparable(pl.DataFrame(part.read(columns).rename_columns(numbered(stem, len(columns)))))
-
-
-def numbered(stem: str, count: int) -> list[str]:
-    return [f"{stem}_{index}" for index in range(count)]
-
-
-def comparable(frame: pl.DataFrame) -> pl.DataFrame:
-    """Categories as text and NaN as null, so that equal values match from part to part and from run to run."""
-    text = [pl.col(name).cast(pl.String) for name, kind in frame.schema.items() if kind in (pl.Categorical, pl.Enum)]
-    floats = [pl.col(name).fill_nan(None) for name, kind in frame.schema.items() if kind.is_float()]
-    return frame.with_columns(*text, *floats)
+def read_comparable(part: Part, columns: Sequence[str]) -> pl.DataFrame:
+    """`columns` named by position, in types that match from part to part and from run to run. NaN becomes null."""
+    return comparable(as_polars(part.read(columns))).fill_nan(None)
 
 
 @dataclass(frozen=True)
@@ -41,15 +31,17 @@ class Columns:
 
     def cells(self, part: Part) -> pl.DataFrame:
         sources = {"label": self.label, "target": self.target, "region": self.per}
-        cells = pl.DataFrame({role: read_as(part, [name], role).to_series() for role, name in sources.items() if name})
+        cells = pl.DataFrame(
+            {role: read_comparable(part, [name]).to_series() for role, name in sources.items() if name}
+        )
         if self.edges is None:
             return cells
         return cells.with_columns(target=quantile_of(_numbers(cells["target"]), self.edges))
 
     def groups(self, part: Part) -> pl.DataFrame:
-        return read_as(part, self.group, "group") if self.group else pl.DataFrame()
+        return read_comparable(part, self.group) if self.group else pl.DataFrame()
 
-    def distinct(self, part: Part) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def distinct(self, part: Part) -> tuple[pl.DataFrame, ...]:
         return self.cells(part).unique(), self.groups(part).unique()
 
 
@@ -65,13 +57,11 @@ class Codebook:
     def survey(cls, table: Table, job: Job, label: str, workers: Workers) -> "Codebook":
         edges = _target_edges(table, job.target, workers) if job.target else None
         columns = Columns(label, job.target, edges, job.per, job.group)
-        cells, groups = (
-            pl.concat(pieces).unique().sort(pieces[0].columns) if pieces[0].width else pieces[0]
-            for pieces in zip(*workers.map(columns.distinct, table.parts), strict=True)
-        )
+        pieces = in_batches(workers, columns.distinct, table.parts)
+        cells, groups = merge_all(pieces, _union, lambda pair: sum(map(len, pair)))
         if job.group:
-            groups = groups.filter(pl.any_horizontal(pl.all().is_not_null()))
-        return cls(columns, cells, groups)
+            groups = groups.filter(pl.any_horizontal(pl.all().is_not_null())).sort(groups.columns)
+        return cls(columns, cells.sort(cells.columns), groups)
 
     def strata(self) -> Strata:
         codes = {
@@ -85,6 +75,10 @@ class Codebook:
         if self.groups.height:
             codes["group"] = _positions(self.columns.groups(part), self.groups)
         return pl.DataFrame(codes)
+
+
+def _union(pairs: Sequence[tuple[pl.DataFrame, ...]]) -> tuple[pl.DataFrame, ...]:
+    return tuple(pl.concat(frames).unique() for frames in zip(*pairs, strict=True))
 
 
 def _positions(rows: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
@@ -103,16 +97,8 @@ def _numbers(values: pl.Series) -> np.ndarray:
 
 
 def _target_edges(table: Table, target: str, workers: Workers) -> np.ndarray | None:
-    kind = pl.Schema([table.schema.field(target)])[target]
+    kind = polars_type(table.schema.field(target))
     if not (kind.is_numeric() or kind.is_temporal()):
         return None
-    sample = target_sample(table.n_rows)
-    starts = np.cumsum([0, *(part.n_rows for part in table.parts)])
-    pieces = np.split(sample, np.searchsorted(sample, starts[1:-1]))
-    items = [(part, positions - start) for part, positions, start in zip(table.parts, pieces, starts, strict=False)]
-    return quantile_edges(np.concatenate(workers.map(partial(_values_at, target), items)))
-
-
-def _values_at(target: str, item: tuple[Part, np.ndarray]) -> np.ndarray:
-    part, positions = item
-    return _numbers(read_as(part, [target], "target").to_series().gather(positions))
+    sample = rows_at(table, target_sample(table.n_rows), [target], workers)
+    return quantile_edges(_numbers(as_polars(sample).to_series()))

@@ -17,11 +17,11 @@ from ...data.location import Location
 from ...data.partitions import Bounds, read_partitions, write_partitions
 from ...data.scratch import Scratch
 from ...data.stored_run import StoredRun
-from ...data.table import Part, Table
+from ...data.table import Part, Table, as_polars, comparable
 from ...data.workers import Workers
 from ...errors import InputError
 from ...job import Job
-from .coding import comparable, numbered, read_as
+from .coding import read_comparable
 
 SIDE = "side"
 LEDGER = "ledger"
@@ -37,8 +37,9 @@ def settings(job: Job) -> dict[str, Any]:
 
 def decisions(used: Mapping[str, Any], names: Names) -> dict[str, str]:
     """The published column of each decision that the settings `used` call for, in the order they are made."""
-    folds = zip(numbered("fold", used["repeats"]), names.folds(used["repeats"]), strict=True) if used["folds"] else []
-    return ({SIDE: names.holdout} if used["test_share"] else {}) | dict(folds)
+    folds = names.folds(used["repeats"]) if used["folds"] else []
+    holdout = {SIDE: names.holdout} if used["test_share"] else {}
+    return holdout | {f"fold_{repeat}": column for repeat, column in enumerate(folds)}
 
 
 class Span(NamedTuple):
@@ -80,7 +81,7 @@ class History:
             if job.folds:
                 notes.append("Folds were dealt afresh: they persist only between runs that have the same --key.")
             return None
-        if changed := [name for name in now if name != "repeats" and before[name] != now[name]]:
+        if changed := [name for name in sorted(now) if name != "repeats" and before[name] != now[name]]:
             made = {SIDE: made[SIDE]} if SIDE in made else {}
             if job.folds and before["folds"]:
                 notes.append(f"Folds were dealt afresh, because these settings changed: {', '.join(changed)}.")
@@ -101,8 +102,10 @@ class History:
 
     def recall(self, part: Part, span: Span) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The past decisions for each of the part's rows (−1 for none), and the keys in `span` that it lacks."""
-        keys = read_as(part, self.key, "key")
-        pieces = (_cast(piece, keys).drop_nulls(keys.columns).filter(span.holds()) for piece in self._keys(span))
+        keys = read_comparable(part, self.key)
+        pieces = (
+            _cast(piece, keys).drop_nulls(keys.columns).filter(span.holds()) for piece in self._keys(keys.columns, span)
+        )
         past = pl.concat(pieces).unique(keys.columns, keep="first", maintain_order=True)
         found = keys.join(past.with_columns(seen=True), keys.columns, "left", maintain_order="left")
         complete = found["seen"].count() == past.height
@@ -117,18 +120,18 @@ class History:
         found = groups.join(past, groups.columns, "left", nulls_equal=True, maintain_order="left")
         return self._reopened(found), past.join(groups, groups.columns, "anti", nulls_equal=True)
 
-    def _keys(self, span: Span) -> Iterator[pl.DataFrame]:
+    def _keys(self, key_columns: Sequence[str], span: Span) -> Iterator[pl.DataFrame]:
         """The published rows and then the absent ones, so that the newer come first."""
-        columns = [*numbered("key", len(self.key)), *self.carried]
+        columns = [*key_columns, *self.carried]
         published = [*self.key, *self.carried.values()]
         for piece in read_partitions(self.folder / "labels", published, span.bounds(self.key[0])):
-            yield pl.DataFrame(piece.rename_columns(columns)).cast(dict.fromkeys(self.carried, pl.Int32))
+            yield as_polars(piece.rename_columns(columns)).cast(dict.fromkeys(self.carried, pl.Int32))
         yield from self._ledger("absent", columns, span.bounds(columns[0]))
 
     def _ledger(self, name: str, columns: Sequence[str], bounds: Bounds | None = None) -> Iterator[pl.DataFrame]:
         folder = self.folder / LEDGER / name
         if folder.files():
-            yield from map(pl.DataFrame, read_partitions(folder, columns, bounds))
+            yield from map(as_polars, read_partitions(folder, columns, bounds))
 
     def _reopened(self, found: pl.DataFrame) -> pl.DataFrame:
         past = found.select(pl.col(list(self.carried)).fill_null(-1))
@@ -172,7 +175,7 @@ def _protect_holdout(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
 
 
 def _ends(key: Sequence[str], part: Part) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    keys = read_as(part, key, "key")
+    keys = read_comparable(part, key)
     return (keys.bottom_k(1, by=keys.columns), keys.top_k(1, by=keys.columns)) if keys.height else None
 
 
@@ -187,4 +190,4 @@ def _before(limit: pl.DataFrame, or_equal: bool) -> pl.Expr:
 
 def _cast(past: pl.DataFrame, present: pl.DataFrame) -> pl.DataFrame:
     """A source may change a column's type, as from integer to text, and still mean the same values."""
-    return comparable(past).cast(dict(present.schema), strict=False)
+    return past.with_columns(comparable(past[present.columns]).cast(dict(present.schema), strict=False))

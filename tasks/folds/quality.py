@@ -13,9 +13,8 @@ import polars as pl
 
 from ...clustering.folds.strata import pooled
 from ...clustering.threads import parallel_map
-from ...data.table import Part, Table
+from ...data.table import Part, Table, as_polars, polars_type
 from ...data.workers import Workers
-from .coding import read_as
 
 LISTED_CLUSTERS = 100  # keeps run.json readable; the gap covers every cluster
 
@@ -26,7 +25,8 @@ def fold_quality(
     """For the column `fold`, given each stratum's label and its rows in each fold, `counts` (strata, folds)."""
     n_folds = counts.shape[1]
     compared = {}
-    if features:
+    kinds = {name: polars_type(table.schema.field(name)) for name in features}
+    if features := [name for name, kind in kinds.items() if kind.is_numeric() or kind == pl.Boolean]:
         moments = np.array(workers.map(partial(_moments, fold, n_folds, features), table.parts))
         compared = {name: result for i, name in enumerate(features) if (result := _compare(moments[:, i]))}
     gaps = {side: _rms([result[side] for result in compared.values()]) for side in ("folds", "random") if compared}
@@ -50,7 +50,7 @@ def _cluster_quality(labels: np.ndarray, counts: np.ndarray) -> dict[str, Any]:
 
 def _moments(fold: str, n_folds: int, features: Sequence[str], part: Part) -> np.ndarray:
     """(features, 4, folds): a reference value, and the count, sum and summed square of the deviations from it."""
-    folds = read_as(part, [fold], "fold").to_series().to_numpy().astype(np.intp)
+    folds = as_polars(part.read([fold])).to_series().to_numpy().astype(np.intp)
     training = np.flatnonzero(folds >= 0) if folds.min(initial=0) < 0 else slice(None)
     folds = folds[training]
     sizes = np.bincount(folds, minlength=n_folds)
@@ -66,7 +66,7 @@ def _moments(fold: str, n_folds: int, features: Sequence[str], part: Part) -> np
             squares = np.einsum("i,i", values, values) / n_folds
         return np.array(np.broadcast_arrays(reference, own_sizes, np.bincount(own_folds, values, n_folds), squares))
 
-    return np.array(parallel_map(of_column, pl.DataFrame(part.read(features)).get_columns()))
+    return np.array(parallel_map(of_column, as_polars(part.read(features)).get_columns()))
 
 
 def _compare(moments: np.ndarray) -> dict[str, Any] | None:
