@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import ArrayBlocks, sample_indices
+from ..blocks import ArrayBlocks
 from ..estimator import Estimator, random_generator
 from ..kmeans.sample import distinct_rows, has_distinct
 from ..kmeans.seeding import given_centres
@@ -19,7 +19,6 @@ from .search import Search, Start
 from .sweep import sweep_mixtures
 
 _INITS = {"kmeans": "k-means++", "random": "random-partition", "random_from_data": "forgy"}  # scikit-learn's names
-_SWEEP_ROWS = 1 << 17  # the sweep labels its rows at every K, and more would not change its choice
 _LEAST_FLOAT32_RANGE = 1e-13  # its square is 1e12 times float32's least number, which leaves room for tight clusters
 _NUMBERS = {  # each numeric parameter's kind, its least value, and what it may be instead
     "n_components": (Integral, 1, ["auto"]),
@@ -128,14 +127,13 @@ class GaussianMixture(Estimator):
         means = None if self.means_init is None else given_centres(self.means_init, k, d)
         init = _INITS.get(self.init_params, self.init_params) if means is None else means
         n_init = None if self.n_init == "auto" else int(self.n_init)
-        X = X[sample_indices(len(X), _SWEEP_ROWS, rng)] if k is None else X
         search = Search(X, models, rng, init, n_init, self.reg_covar)
         if means is not None:
             start = search.start(len(means)) if len(models) > 1 else search.plain_start()
         elif k:
             start = search.start(k)
         else:
-            start = sweep_mixtures(search, k, seed=int(rng.integers(2**31)), n_rows=len(X)).start
+            start = sweep_mixtures(search, seed=int(rng.integers(2**31)), n_rows=len(X)).start
         return start._replace(moments=self._with_given(start.moments))
 
     def _with_given(self, moments: Moments) -> Moments:

@@ -53,7 +53,9 @@ class Model(NamedTuple):
 
     def rows_needed(self, d: int) -> int:
         """Rows that a component needs before its own covariance means anything: twice the least that define it."""
-        return 2 * (d + 1) if self.axes == "V" else 4 if "V" in self else 1
+        if self.axes == "V" or (self.axes, self.shape) == ("E", "V"):  # shared axes can turn to flatten one component
+            return 2 * (d + 1)
+        return 4 if "V" in self else 1
 
     def estimate(
         self, weights: np.ndarray, scatters: np.ndarray, floor: np.ndarray, last: Frame | None

@@ -71,4 +71,6 @@ def _spurious_credit(mixture: Mixture, n_rows: int, floor: np.ndarray) -> float:
     suspect |= (mixture.moments.variances() < _POINT_MASS * floor).all(1)
     if suspect.all():
         return 0.0
-    return counts[suspect] @ np.maximum(log_determinants[~suspect].mean() - log_determinants[suspect], 0) / 2
+    tightness = np.maximum(log_determinants[~suspect].mean() - log_determinants[suspect], 0)
+    # A free shape can stretch along a few rows at no cost in volume, and so take their d squared deviations to nothing.
+    return counts[suspect] @ (tightness + len(floor) * (mixture.model.shape == "V")) / 2

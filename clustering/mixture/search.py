@@ -8,8 +8,8 @@ import numpy as np
 
 from ..blocks import ArrayBlocks, central_point, sample_indices
 from ..kmeans.path import KMeansPath
-from ..kmeans.sample import Sample
-from ..kmeans.seeding import seeding_named
+from ..kmeans.sample import Sample, has_distinct
+from ..kmeans.seeding import plus_plus, seeding_named
 from ..metrics import Metric
 from .em import EM, Mixture
 from .floor import DEFAULT_SHARE, variance_floor
@@ -23,6 +23,7 @@ _REVIEW_VALUES = 1 << 20  # rows × features of the larger sample that settles t
 _STARTS = (2, 16)  # the least and most starts at one K, by the size of the sample
 _START_VALUES = 1 << 15  # rows × features that all the starts together may have, between those limits
 _MOVES = 4  # merge-and-split moves at most, each of which can mend one misplaced component
+_GROWN = 12  # components, past which fitting every smaller K costs more than the better start is worth
 _WORTHWHILE = 1.0  # the gain in BIC that shows a move to have reached another optimum
 _SHORT_RACE = 3  # rounds, where passes are dear; EM on all the rows finishes the job
 _WIDE = 32  # features, past which d² per row and d³ per component make it worth ruling models out
@@ -41,7 +42,7 @@ class Start(NamedTuple):
 
 
 class Search:
-    """Mixtures for X among `models`. `init` names a k-means seeding, or is the means of the only start."""
+    """Mixtures for X among `models`. `init` names a k-means seeding, or is the only start for that many means."""
 
     def __init__(
         self,
@@ -52,8 +53,9 @@ class Search:
         n_init: int | None = None,
         floor_share: float = DEFAULT_SHARE,
     ) -> None:
-        self.X, self.models, self._rng = X, models, rng
-        self._seeding, self._means = seeding_named(init) if isinstance(init, str) else None, init
+        self._X, self.models, self._rng = X, models, rng
+        self._seeding = seeding_named(init) if isinstance(init, str) else plus_plus
+        self._means = np.empty((0, 0)) if isinstance(init, str) else init
         self.rows = X[sample_indices(len(X), _SEARCH_ROWS, rng)]
         origin = central_point(self.rows)
         self._centred = (self.rows - origin).astype(X.dtype)
@@ -69,35 +71,43 @@ class Search:
         """The best run of each model that suits k components, best first. It is quick if k − 1 came before."""
         if k not in self._runs:
             self._runs[k] = []
-            if k - 1 in self._runs and self._seeding:
-                self._contest(k, [self._kmeans[k].labels, *self._splits(self.labels(k - 1), k - 1)], self._runs[k - 1])
+            if k - 1 in self._runs and k != len(self._means):
+                self._contest(k, [self.kmeans[k].labels, *self._splits(self.labels(k - 1), k - 1)], self._runs[k - 1])
             else:
                 self.deepen(k)
         return self._runs[k]
+
+    def grow_to(self, k: int) -> None:
+        """Reach a small k by splitting from 1, which finds better optima in irregular data, and then search it hard."""
+        if k > 0 and has_distinct(self.rows, k):
+            for size in range(1, k + 1) if k <= _GROWN and not self.wide else ():
+                self.runs(size)
+            self.deepen(k)
 
     def deepen(self, k: int) -> Run:
         """The best run after more starts, and merge-and-split moves (Ueda, Nakano, Ghahramani and Hinton, 2000)."""
         if k not in self._deepened:
             self._deepened.add(k)
-            merged = [self._merged(k + 1)] if k + 1 in self._runs and self._seeding else []
+            free = k != len(self._means)
+            merged = [self._merged(k + 1)] if free and k + 1 in self._runs else []
             self._contest(k, [*self._fresh_partitions(k), *merged], self._runs.setdefault(k, []), finalists=2)
-            for _ in range(_MOVES if k > 1 and self._seeding else 0):
+            for _ in range(_MOVES if free and k > 1 else 0):
                 best = self._runs[k][0]
                 self._contest(k, self._splits(self._merged(k), k - 1), [best])
                 if self._runs[k][0].bic < best.bic + _WORTHWHILE:
                     break
         return self._runs[k][0]
 
-    def labels(self, k: int, rows: np.ndarray | None = None) -> np.ndarray:
-        """The likeliest component of each of `rows`, or of the sample, under the best mixture of k."""
-        return self.runs(k)[0].mixture.rule(self._em.blocks.origin).assign(self.rows if rows is None else rows).labels
+    def labels(self, k: int) -> np.ndarray:
+        """The likeliest component of each of the sample's rows, under the best mixture of k."""
+        return self.runs(k)[0].mixture.rule(self._em.blocks.origin).assign(self.rows).labels
 
     def start(self, k: int) -> Start:
         """The best mixture of k. More rows can afford more parameters, so the models race again on more."""
         self.deepen(k)
-        runs, size = self.runs(k), _REVIEW_VALUES // self.X.shape[1]
-        if min(size, len(self.X)) >= 2 * len(self.rows):
-            rows = self.X[sample_indices(len(self.X), size, self._rng)]
+        runs, size = self.runs(k), _REVIEW_VALUES // self._X.shape[1]
+        if min(size, len(self._X)) >= 2 * len(self.rows):
+            rows = self._X[sample_indices(len(self._X), size, self._rng)]
             em = EM(ArrayBlocks(rows, self._em.blocks.origin), self._em.floor)
             runs = race(em, [run.mixture._replace(reached=np.inf) for run in runs], rounds=_SHORT_RACE)
         model, moments, *_ = runs[0].mixture
@@ -117,8 +127,10 @@ class Search:
         leaders = [run.mixture.model for run in guide if run.mixture.model in models and run.mixture.k > 1]
         scouts = leaders[:1] or list(dict.fromkeys(models[-1:] + [m for m in models if m.name in ("VVI", "EEE")]))
         starts = [partition_moments(self._centred, labels, k, models[-1].diagonal) for labels in partitions]
-        best = self._race(k, scouts, starts, finalists)
-        if len(models) > 1 and best is self._runs[k][0]:
+        before = self._runs[k][0].bic if self._runs[k] else -np.inf
+        self._race(k, scouts, starts, finalists)
+        best = self._runs[k][0]
+        if len(models) > 1 and (best.bic > before + _WORTHWHILE or finalists > 1):
             observed = self._em.expect(best.mixture, diagonal=models[-1].diagonal)[1]
             # On a small table each model can afford a race of its own, which makes its BIC exact rather than a bound.
             for field in [[model] for model in models] if self._small else [models]:
@@ -126,15 +138,14 @@ class Search:
             if (winner := self._runs[k][0].mixture.model) not in scouts and finalists > 1:
                 self._race(k, [winner], starts, finalists)
 
-    def _race(self, k: int, models: list[Model], starts: list[Moments], finalists: int) -> Run:
-        """Keep each model's best run, and return the best of this race."""
+    def _race(self, k: int, models: list[Model], starts: list[Moments], finalists: int) -> None:
+        """Race each model from each start, and keep each model's best run so far."""
         mixtures = [self._em.begin(model, start) for model in models for start in starts]
         # Passes over a wide table are dear, so there a run must also promise to beat every smaller K.
         rivals = [runs[0].bic for size, runs in self._runs.items() if runs and size <= k and self.wide]
         runs = race(self._em, mixtures, finalists, max(rivals, default=-np.inf), _SHORT_RACE if self.wide else None)
         best = {run.mixture.model: run for run in reversed(ranked(self._runs[k] + runs))}
         self._runs[k] = ranked([best[model] for model in MODELS if model in best])
-        return runs[0]
 
     def _suitable(self, k: int) -> list[Model]:
         """The models worth fitting, simplest first. A model that the user named is always fitted."""
@@ -156,14 +167,14 @@ class Search:
             next((runs[0].bic - run.bic for run in runs if run.mixture.model == model), np.inf)
             for runs in (self._runs[k - 2], self._runs[k - 1])
         )
-        leader, d = self._runs[k - 1][0].mixture, self.X.shape[1]
+        leader, d = self._runs[k - 1][0].mixture, self._X.shape[1]
         return later >= earlier and model.n_parameters(k - 1, d) > leader.n_parameters
 
     def _fresh_partitions(self, k: int) -> Iterator[np.ndarray]:
-        if self._seeding is None:
+        if k == len(self._means):
             yield self._sample.nearest(self._means - self._em.blocks.origin).labels
             return
-        yield self._kmeans[k].labels
+        yield self.kmeans[k].labels
         for number in range(self._n_starts - 1 if k > 1 else 0):
             sample = self._sample if number % 2 else self._standardised
             yield sample.nearest(self._seeding(sample, k, self._rng)).labels
@@ -175,11 +186,11 @@ class Search:
         return list(splits(self._centred, labels, k, self._em.floor, self._suitable(k + 1)[-1].diagonal))
 
     @cached_property
-    def _kmeans(self) -> KMeansPath:
+    def kmeans(self) -> KMeansPath:
         return KMeansPath(self._centred, seed=int(self._rng.integers(2**63)))
 
     @cached_property
     def _standardised(self) -> Sample:
         """The sample with every feature on one scale, for starts that the widest feature does not dictate."""
         rows = self._centred / np.sqrt(self._centred.var(0, dtype=np.float64) + self._em.floor)
-        return Sample(rows.astype(self.X.dtype), np.zeros(rows.shape[1]), Metric())
+        return Sample(rows.astype(self._X.dtype), np.zeros(rows.shape[1]), Metric())

@@ -5,6 +5,7 @@ Its maximum then measures the size of the sample, not the number of clusters.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,30 +20,55 @@ _LIMIT = 100  # and no farther than this unless the user says so
 _PAST_PEAK = 3  # worse values of K that make a maximum a peak
 _FEW = 6  # components, which make a usable answer even if they are tiles
 _WASTED = 0.5  # past a true K, BIC falls by some 0.8 of the new components' penalty; past a tiling, by little
+_NEWCOMER = 0.05  # BIC per row that the last component must add to raise the previous K; the last tile adds far less
 _MATERIAL = 0.1  # of the mean gain in BIC: a component that adds less is a tile, not a cluster
+_NO_PEAK = "BIC has no firm peak here, so it chose the covariance model but not K. To let it, pass --choose bic."
 
 
 def sweep_mixtures(
-    search: Search, k: int | None, k_min: int | None = None, k_max: int | None = None, choose: str = "auto", **rest: Any
+    search: Search,
+    *,
+    k: int | None = None,
+    k_min: int | None = None,
+    k_max: int | None = None,
+    choose: str = "auto",
+    previous_k: int | None = None,
+    **rest: Any,
 ) -> Sweep:
     """`sweep_k` over the search's mixtures, with a column of BIC for each model. Its `start` is a `Start`."""
-    if choose == "auto" and k is None and (top := _range_with_peak(search, k_min or 1, k_max)):
-        choose, k_max = "bic", top
 
-    def partition_at(size: int) -> Partition:
+    def mixture_at(size: int) -> Partition:
         runs = search.runs(size)
         by_model = {run.mixture.model: run.bic for run in runs}
         columns = {"bic": runs[0].bic, "log_likelihood": runs[0].log_likelihood}
         columns |= {f"bic_{model.name}": by_model.get(model, np.nan) for model in search.models}
-        return Partition(search.labels(size, search.X), columns)
+        return Partition(search.labels(size), columns)
 
-    sweep = sweep_k(search.X, partition_at, k=k, k_min=k_min, k_max=k_max, choose=choose, **rest)
+    run = partial(sweep_k, search.rows, k_min=k_min, k_max=k_max, choose=choose, previous_k=previous_k, **rest)
+    if k is not None:
+        search.grow_to(k)
+        sweep = run(mixture_at, k=k)
+    elif choose != "auto":
+        sweep = run(mixture_at)
+    else:
+        first = max(k_min or 1, 1)
+        bic = _scan(search, first, k_max)
+        top = k_max or max(first + len(bic) - 1, previous_k or 0)
+        if bic and _has_peak(search, first, bic) and not _unsettles(first, bic, previous_k, len(search.rows)):
+            _look_below(search, first, first + int(np.argmax(bic)))
+            sweep = run(mixture_at, choose="bic", k_max=top if search.wide else k_max)
+        else:
+            # Elbows and gaps are read from k-means, since tiles that overlap have neither.
+            gaps = run(lambda size: Partition(search.kmeans[size].labels))
+            search.grow_to(int(gaps.chosen))
+            curve = run(mixture_at, k=int(gaps.chosen), k_max=top).curve
+            sweep = replace(gaps, curve=curve, advice=(*gaps.advice, _NO_PEAK))
     best = np.array([search.runs(int(size))[0].mixture.model.name for size in sweep.curve["k"]])
     return replace(sweep, curve=sweep.curve | {"covariance": best}, start=search.start(int(sweep.chosen)))
 
 
-def _range_with_peak(search: Search, first: int, k_max: int | None) -> int | None:
-    """The top of a range of K over which BIC can be trusted. None if it only creeps up."""
+def _scan(search: Search, first: int, k_max: int | None) -> list[float]:
+    """The best BIC at each K from `first`, until it has peaked or only creeps up."""
     bic: list[float] = []
     for k in range(first, (k_max or _LIMIT) + 1):
         if not has_distinct(search.rows, k):
@@ -52,14 +78,24 @@ def _range_with_peak(search: Search, first: int, k_max: int | None) -> int | Non
         creeping = past == 0 and not _material(bic)[-_PAST_PEAK:].any()
         if k_max is None and (k >= _FIRST_RANGE or search.wide) and (creeping or past >= _PAST_PEAK):
             break
-    if not bic or not _has_peak(search, first, bic):
-        return None
-    # A component that the search misplaced at the true K makes K + 1 look best, so look harder below the peak.
-    peak = first + int(np.argmax(bic))
-    search.deepen(peak)
-    while peak > first and search.deepen(peak - 1).bic > search.runs(peak)[0].bic:
-        peak -= 1
-    return first + len(bic) - 1
+    return bic
+
+
+def _unsettles(first: int, bic: list[float], previous_k: int | None, n_rows: int) -> bool:
+    """Whether the peak would raise the previous K for the sake of a component that adds little."""
+    peak = int(np.argmax(bic))
+    if previous_k is None or first + peak <= max(previous_k, first):
+        return False
+    return bic[peak] - bic[peak - 1] < _NEWCOMER * n_rows
+
+
+def _look_below(search: Search, first: int, peak: int) -> None:
+    """Search harder at the peak and under it: a component misplaced at the true K makes K + 1 look best."""
+    best = search.deepen(peak)
+    for k in range(peak - 1, first - 1, -1):
+        if search.deepen(k).bic <= best.bic:
+            break
+        best = search.deepen(k)
 
 
 def _has_peak(search: Search, first: int, bic: list[float]) -> bool:

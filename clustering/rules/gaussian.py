@@ -7,6 +7,7 @@ import numpy as np
 
 from ..blocks import float64_tiles
 from ..method import Affine, Assignment, Rule
+from ..metrics import Metric
 from ..mixture.gaussians import Precisions
 from ..mixture.kernels import label_rows, panel
 from ..threads import parallel_ranges
@@ -20,6 +21,7 @@ class GaussianScore(Rule):
     """The label is the k that maximises ln weights[k] + ln N(x; means[k], covariances[k]), scored in float64."""
 
     kind: ClassVar[str] = "gaussian-score"
+    metric: ClassVar[Metric] = Metric()
 
     weights: np.ndarray  # (K,), positive, adding up to 1
     means: np.ndarray  # (K, d)
@@ -28,6 +30,10 @@ class GaussianScore(Rule):
     @property
     def n_clusters(self) -> int:
         return len(self.weights)
+
+    @property
+    def is_soft(self) -> bool:
+        return True
 
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
         """Distance is Euclidean, to the component's mean. Confidence is the highest membership."""
