@@ -36,17 +36,31 @@ class Gather:
         ]
         return pa.Table.from_batches(pieces, self.schema)
 
+    def anywhere(self, positions: np.ndarray) -> pa.Table:
+        """The rows at `positions`, in that order."""
+        if not len(positions):
+            return self.ascending(positions)
+        batches, places = self._batches, positions
+        if len(batches) > 1:
+            batches, places = self._joined_rows(positions)
+        if len(batches) > 1:
+            return pa.concat_tables(map(self.anywhere, np.array_split(positions, 2)))
+        return pa.Table.from_batches([_take(batches[0], places)])
+
     def runs(self, runs: list[np.ndarray]) -> list[pa.Table]:
         """`ascending` of each of many short runs, for little more than the cost of one."""
-        positions = np.concatenate(runs)
-        order = np.argsort(positions)
-        batches = _joined(self.ascending(positions[order])).to_batches()
+        batches, places = self._joined_rows(np.concatenate(runs))
         if len(batches) > 1:
             return [self.ascending(run) for run in runs]
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order))
-        rows = pa.Table.from_batches([_take(batches[0], ranks)])
+        rows = pa.Table.from_batches([_take(batches[0], places)])
         return [rows.slice(low, high - low) for low, high in pairwise(np.cumsum([0, *map(len, runs)]))]
+
+    def _joined_rows(self, positions: np.ndarray) -> tuple[list[pa.RecordBatch], np.ndarray]:
+        """Rows that include those at `positions`, in one batch if possible, and where those are among them."""
+        if len(positions) >= self._starts[-1]:
+            return _joined(pa.Table.from_batches(self._batches)).to_batches(), positions
+        wanted, places = np.unique(positions, return_inverse=True)
+        return _joined(self.ascending(wanted)).to_batches(), places
 
 
 def _joined(rows: pa.Table) -> pa.Table:

@@ -1,7 +1,6 @@
 """Rows as Parquet files in hive folders (`cluster=3/FILE.parquet`) that DuckDB, Polars, PyArrow and pandas all read."""
 
 import base64
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
@@ -16,7 +15,7 @@ import pyarrow.parquet as pq
 from ..clustering.threads import parallel_map
 from ..errors import InputError
 from .gather import Gather
-from .location import Location
+from .location import Location, sync
 from .partition_names import MAX_PARTITIONS, check_partition_values, folder_name
 
 __all__ = ["MAX_PARTITIONS", "check_partition_values", "read_partitions", "write_partitions"]
@@ -52,16 +51,16 @@ def write_partitions(rows: pa.Table, folder: Location, partition_by: Sequence[st
         for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
             _write_file(file.location, gather.schema, groups, footer)
             if not folder.in_s3:
-                syncs.append(disk.submit(_sync, Path(file.location.path)))
+                syncs.append(disk.submit(sync, Path(file.location.path)))
 
     syncs: list[Future[None]] = []
     with ThreadPoolExecutor(_SYNC_THREADS) as disk:
         parallel_map(write, _bundles(files, group_rows))
-        if not folder.in_s3 and os.name == "posix":
+        if not folder.in_s3:
             folders = {path for file in files for path in Path(file.location.path).parents[: len(partition_by) + 1]}
-            syncs += [disk.submit(_sync, path) for path in folders]
-    for sync in syncs:
-        sync.result()
+            syncs += [disk.submit(sync, path) for path in folders]
+    for future in syncs:
+        future.result()
 
 
 def read_partitions(
@@ -157,14 +156,6 @@ def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table
         for group in groups:
             writer.write_table(group)
         writer.add_key_value_metadata(footer)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _row_groups(file: pq.ParquetFile, bounds: Bounds | None) -> list[int]:

@@ -83,6 +83,9 @@ class Database(ABC):
         query = "SELECT schema_name::text FROM information_schema.schemata WHERE catalog_name = current_database()"
         return [name for (name,) in self.query(query)]
 
+    def search_path(self) -> list[str]:
+        return self.query("SELECT current_schemas(false)::text[]")[0][0] or [self.default_schema]
+
     def sql_name(self, relation: Relation) -> str:
         return identifier(relation.schema, relation.name)
 

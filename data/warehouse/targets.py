@@ -10,6 +10,7 @@ from ...errors import ClusterflowError, InputError
 from ...job import Job
 from ...sql.text import table_parts
 from ..databases import is_postgres
+from ..sources.relations import find_table
 from .database import Database, Relation, transaction
 
 _SUFFIXES = ("_profiles", "_enriched")
@@ -82,13 +83,10 @@ def _holds_source(database: Database, job: Job) -> bool:
 def _source_table(database: Database, job: Job) -> Relation | None:
     if job.query:
         return None
-    if job.table:
-        # A name with a dot in it need not be quoted for reading.
-        found = database.relations(job.table) or [database.find(*table_parts(job.table))]
-    else:
-        found = [relation for relation in database.relations() if not relation.is_ours]
-        found = found if len(found) == 1 else []
-    return found[0] if found and found[0].exists else None
+    relations = {each[:2]: each for each in database.relations() if job.table or not each.is_ours}
+    with suppress(InputError):  # reading has said so already, or this is a rollback and the table has gone since
+        return relations[find_table(database.catalog, job.table, list(relations), database.search_path())]
+    return None
 
 
 def _sql_of_source(database: Database, source: Relation | None, query: str) -> str:

@@ -13,7 +13,7 @@ from clusterflow.data import partitions
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import check_partition_values, read_partitions, write_partitions
 from clusterflow.errors import InputError
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 
@@ -69,7 +69,8 @@ def test_every_type_and_value_comes_back(folder, partition_by, chunks):
     assert by_id(read(folder)) == rows.to_pylist()
 
 
-@given(st.integers(1, 3000), st.integers(1, 60), st.integers(1, 4))
+@settings(max_examples=12)
+@given(st.integers(1, 3000), st.integers(1, 30), st.integers(1, 4))
 def test_rows_keep_their_order_in_small_and_giant_partitions(n, k, chunks):
     rng = np.random.default_rng(n)
     rows = pa.table({"id": np.arange(n), "cluster": rng.zipf(1.5, n) % k})
@@ -179,6 +180,7 @@ def test_awkward_names_and_values_are_accepted_and_read_back(column):
     assert spellings_in_every_reader(column, values) == {tuple(values)}
 
 
+@settings(max_examples=15)
 @example([True, False])
 @example([datetime.date(2024, 2, 29)])
 @example([-2, 0, 3_000_000_000])

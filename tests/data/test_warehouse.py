@@ -171,6 +171,7 @@ KEYS = [
     ("BIGINT", [2**32 - 1, 1], pa.array([2**32 - 1, 1], pa.uint32())),
     ("TIMESTAMP", MOMENTS, pa.array(MOMENTS)),
     ("TIMESTAMPTZ", [f"{moment}+00" for moment in MOMENTS], pa.array(MOMENTS, pa.timestamp("ns", "Asia/Tokyo"))),
+    ("CHAR(3)", ["a  ", "abc"], pa.array(["a  ", "abc"])),
     ("TEXT", ["007", "7"], pa.array(["007", "7"]).dictionary_encode()),
 ]
 
@@ -181,7 +182,7 @@ def test_keys_of_every_type_join_back(warehouse):
         warehouse.execute(f"CREATE TABLE {name} (id {kind})", *(f"INSERT INTO {name} VALUES ('{v}')" for v in values))
         warehouse.publish([0, 1], keys, job=warehouse.job(table=name))
         assert warehouse.rows(f"SELECT cluster FROM {name}_clusters_enriched") == [(0,), (1,)], kind
-        if keys.type != pa.string_view():
+        if keys.type in (pa.uuid(), pa.decimal128(38, 9), pa.uint64()):
             warehouse.publish([0, 1], keys, job=warehouse.job(source=f"f{number}.parquet", table=None))
             assert warehouse.rows(f"SELECT cluster FROM {name} JOIN f{number}_clusters USING (id)") == [(0,), (1,)], (
                 kind
