@@ -1,0 +1,52 @@
+"""Flat clusters from a linkage matrix."""
+
+from numbers import Integral
+
+import numpy as np
+
+from ...errors import InputError
+
+
+def cut(linkage: np.ndarray, k: int) -> np.ndarray:
+    """Each row's cluster once the last k − 1 merges are undone, even where heights fall. The largest cluster is 0."""
+    if not isinstance(k, Integral) or k < 1:
+        raise InputError(f"The number of clusters is {k!r}. Pass a whole number of at least 1.")
+    if k > (distinct := clusters_at(linkage, 0)):
+        raise InputError(f"Cannot make {k:,} clusters of {distinct:,} distinct rows. Ask for {distinct:,} or fewer.")
+    return numbered_by_size(branches(linkage, k)[: len(linkage) + 1])
+
+
+def clusters_at(linkage: np.ndarray, height: float) -> int:
+    """How many clusters are left when merging stops at the first merge above `height`."""
+    if not height >= 0:
+        raise InputError(f"The height to cut at is {height}. Pass a distance of 0 or more.")
+    return len(linkage) + 1 - int(np.searchsorted(np.maximum.accumulate(linkage[:, 2]), height, side="right"))
+
+
+def branches(linkage: np.ndarray, k: int) -> np.ndarray:
+    """For each row and then each merge that a cut into k clusters keeps, the top node of its cluster."""
+    n_rows = len(linkage) + 1
+    tops = np.arange(2 * n_rows - k)
+    tops[linkage[: n_rows - k, :2].astype(np.intp)] = tops[n_rows:, None].copy()
+    # Each pass doubles the distance climbed, so even a chain takes only log n of them.
+    while not np.array_equal(higher := tops[tops], tops):
+        tops = higher
+    return tops
+
+
+def numbered_by_size(groups: np.ndarray) -> np.ndarray:
+    """Renumber non-negative group ids from 0 by falling size, and by rising id among equals."""
+    sizes = np.bincount(groups)
+    used = np.flatnonzero(sizes)
+    numbers = np.empty(len(sizes), np.int32)
+    numbers[used[np.argsort(-sizes[used], kind="stable")]] = np.arange(len(used))
+    return numbers[groups]
+
+
+def coarsened(linkage: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The top of a tree as a linkage matrix over k leaves, and each row's leaf. Sizes still count rows."""
+    n_rows = len(linkage) + 1
+    top = linkage[n_rows - k :].copy()
+    nodes = np.sort(np.append(top[:, :2], 2 * n_rows - 2))
+    top[:, :2] = np.searchsorted(nodes, top[:, :2])
+    return top, np.searchsorted(nodes, branches(linkage, k)[:n_rows])

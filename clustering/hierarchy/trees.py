@@ -1,0 +1,70 @@
+"""The whole tree over a table's rows, as a SciPy linkage matrix. X is prepared, or a full table of distances."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...errors import InputError
+from ..distinct import distinct_rows
+from ..metrics import Metric
+from ..neighbours.distance import true_distances
+from ..neighbours.limits import check_rows
+from ..neighbours.spanning import linkage_matrix, spanning_tree
+from . import limits
+from .bisecting import Bisector
+from .diana import Diana, as_banner
+from .linkages import Linkage, Merges, singletons
+from .matrix import merge_on_matrix
+from .rounds import merge_in_rounds
+from .splitting import divide
+
+_PASSES = 5  # about how many searches from every row a whole tree costs
+
+
+def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.ndarray:
+    if linkage == Linkage.SINGLE:
+        check_rows(X, metric, _PASSES, 1)
+        return linkage_matrix(*spanning_tree(X, metric)[:3])
+
+    def build(points: np.ndarray, weights: np.ndarray) -> Merges:
+        limits.agglomerative_memory(*points.shape, linkage, metric)
+        if (size := limits.matrix_size(*points.shape, linkage, metric)) == len(points):
+            merges = merge_on_matrix(points, singletons(weights), linkage, metric)
+        else:
+            check_rows(points, metric, _PASSES, 1)
+            merges, clusters = merge_in_rounds(points, weights, linkage, metric, size)
+            if clusters is not None:
+                merges = merges.followed_by(merge_on_matrix(points, clusters, linkage, metric))
+        return merges.by_height() if linkage.reducible else merges
+
+    return _over_distinct_rows(X, metric, build)
+
+
+def divisive_tree(X: np.ndarray, splitter: str, metric: Metric, rng: np.random.Generator) -> np.ndarray:
+    def build(points: np.ndarray, weights: np.ndarray) -> Merges:
+        limits.divisive_memory(*points.shape, splitter, metric)
+        if splitter == "diana":
+            return divide(Diana(points, weights, metric))
+        merges = divide(Bisector(points, weights, rng))
+        return merges if metric.name == "cosine" else merges._replace(heights=true_distances(merges.heights, metric))
+
+    tree = _over_distinct_rows(X, metric, build)
+    return as_banner(tree) if splitter == "diana" else tree
+
+
+def _over_distinct_rows(X: np.ndarray, metric: Metric, build: Callable[[np.ndarray, np.ndarray], Merges]) -> np.ndarray:
+    """Join identical rows at height 0, and let `build(points, weights)` do the rest, with points in sorted order."""
+    if metric.name == "precomputed":
+        ends, heights = build(X, np.ones(len(X)))
+        return linkage_matrix(ends[:, 0], ends[:, 1], heights)
+    distinct = distinct_rows(X)
+    points = X.take(distinct.rows, axis=0).astype(np.float64, copy=False)
+    with np.errstate(over="ignore"):
+        if metric.p < np.inf and np.isinf(np.ptp(points) ** metric.p * X.size * len(X)):
+            raise InputError(f"Distances overflow when raised to the power {metric.p:g}. Scale the features first.")
+    ends, heights = build(points, distinct.counts.astype(np.float64))
+    originals = distinct.rows[distinct.inverse]
+    copies = np.flatnonzero(originals != np.arange(len(X)))
+    merges = Merges(np.column_stack([originals[copies], copies]), np.zeros(len(copies)))
+    ends, heights = merges.followed_by(Merges(distinct.rows[ends], heights / 2 if metric.name == "cosine" else heights))
+    return linkage_matrix(ends[:, 0], ends[:, 1], heights)

@@ -1,0 +1,1 @@
+"""Quality Threshold clustering: clusters of bounded radius or diameter, largest first."""
