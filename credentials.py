@@ -7,69 +7,87 @@ password stays in this process until the moment of connecting.
 import json
 import os
 import re
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from .errors import InputError
 
-# Greedy up to the last @, because people type passwords with @, / and # unescaped.
-_IN_AUTHORITY = re.compile(r"(?P<head>\b[\w+]+:/{1,3}[^:/\s]*):(?P<password>[^\n]*)@(?=[^@\n]*$)", re.MULTILINE)
-_IN_PARAMETER = re.compile(r"(?P<head>\b\w*password\s*=\s*)(?P<password>'[^']*'|[^&\s]+)", re.IGNORECASE)
+_IN_AUTHORITY = re.compile(
+    r"""(?P<scheme> \b(?!file:)[\w+]{2,}:/{1,3} | \A(?=[\w.-]{2,}:[^/\\]) )   # which people forget
+    (?P<user> [^:/?\[\s]* ) :
+    (?! \d+ (/[^?@]*)? \?\w+= )                      # a port, where a parameter holds the @
+    (?P<password> .*? ) @ (?= [^@\n]* ($|\?\w+=) )   # to the last @, because people do not escape @, / and #
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_IN_PARAMETER = re.compile(
+    r"""(?P<head> (?<![^?&;\s'"]) \w*password \s*=\s* )
+    (?P<password> '(\\.|[^'\\])*' | ((?!&\w+=)\S)+ )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _HANDOVER = "CLUSTERFLOW_CREDENTIALS"
 _MASK = "***"
 
-_revealed: dict[str, str] = json.loads(os.environ.get(_HANDOVER, "{}"))
+_addresses: dict[str, str] = json.loads(os.environ.get(_HANDOVER) or "{}")  # by the masked URL or the reference
 
 
 def conceal(address: str) -> str:
     """`address` with any password masked. `reveal` gives it back within this process."""
-    masked = redact(address) if "://" in address or not os.path.lexists(address) else address
+    masked = address if os.path.lexists(address) else redact(address)
     if masked != address:
-        _revealed[masked] = address
+        remember(masked, address)
     return masked
 
 
 def remember(reference: str, address: str) -> None:
     """Record what a `secret:NAME` reference stands for."""
-    _revealed[reference] = address
+    _addresses[reference] = address
 
 
 def reveal(address: str) -> str:
     """The address to connect to. Pass it to the driver and nowhere else."""
-    if address.startswith("env:"):
-        name = address.removeprefix("env:")
-        if not os.environ.get(name):
-            raise InputError(f"The environment variable {name} is not set. Set it to the database's URL.")
-        _revealed[address] = os.environ[name]
-    if address in _revealed:
-        return _IN_AUTHORITY.sub(_escaped, _revealed[address])
-    # A password typed for an earlier run is gone; the driver then looks in PGPASSWORD and ~/.pgpass.
-    return re.sub(rf"\w*password={re.escape(_MASK)}&?", "", address.replace(f":{_MASK}@", "@")).rstrip("?&")
+    kind, _, name = address.partition(":")
+    if kind == "env":
+        if not (value := os.environ.get(name, "").strip()):
+            raise InputError(f"The environment variable {redact(name)} is not set. Set it to the database's URL.")
+        remember(address, value)
+    elif kind == "secret" and address not in _addresses:
+        raise InputError(
+            f"The Prefect Secret {redact(name)} has not been loaded. Run the job as a flow, or use env:NAME."
+        )
+    if (known := _addresses.get(conceal(address))) is None:
+        # A password typed for an earlier run is gone; the driver then looks in PGPASSWORD and ~/.pgpass.
+        bare = re.sub(rf"\w*password={re.escape(_MASK)}&?", "", address.replace(f":{_MASK}@", "@"))
+        return bare if bare == address else bare.rstrip("?&")
+    if "://" not in known:
+        return known
+    known = _IN_AUTHORITY.sub(lambda at: f"{at['scheme']}{_escape(at['user'])}:{_escape(at['password'])}@", known)
+    return _IN_PARAMETER.sub(lambda at: at["head"] + _escape(at["password"]), known)
 
 
 def redact(text: str) -> str:
     """`text` with every password that is written into a URL or a connection string masked."""
-    text = _IN_PARAMETER.sub(rf"\g<head>{_MASK}", text) if "?" in text.partition("@")[0] else text
-    return _IN_PARAMETER.sub(rf"\g<head>{_MASK}", _IN_AUTHORITY.sub(rf"\g<head>:{_MASK}@", text))
+    return _IN_PARAMETER.sub(rf"\g<head>{_MASK}", _IN_AUTHORITY.sub(rf"\g<scheme>\g<user>:{_MASK}@", text))
 
 
 def scrub(message: str) -> str:
     """A driver's message, with the passwords known to this process masked wherever they appear."""
-    for address in _revealed.values():
-        for found in (*_IN_AUTHORITY.finditer(address), *_IN_PARAMETER.finditer(address)):
-            for spelling in (found["password"], unquote(found["password"]), _escape(found["password"])):
-                message = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", _MASK, message) if spelling else message
+    found = [
+        at
+        for url in list(_addresses.values())
+        for where in (_IN_AUTHORITY, _IN_PARAMETER)
+        for at in where.finditer(url)
+    ]
+    spellings = {spell(at["password"]) for at in found for spell in (str, unquote, _escape)} - {""}
+    for spelling in sorted(spellings, key=len, reverse=True):  # one password may be part of another
+        message = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", _MASK, message)
     return redact(message)
 
 
 def hand_to_child_processes() -> None:
     """Let the processes that this one starts, such as scheduled runs, reveal the same addresses."""
-    os.environ[_HANDOVER] = json.dumps(_revealed)
+    os.environ[_HANDOVER] = json.dumps(_addresses)
 
 
-def _escape(password: str) -> str:
-    return quote(unquote(password), safe="")
-
-
-def _escaped(found: re.Match[str]) -> str:
-    is_port_and_query = re.match(r"\d+/[^?]*\?", found["password"])
-    return found[0] if is_port_and_query else f"{found['head']}:{_escape(found['password'])}@"
+def _escape(text: str) -> str:
+    """Percent-encoded once, whether or not it was typed that way."""
+    return quote(unquote_to_bytes(text), safe="")

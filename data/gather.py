@@ -72,10 +72,11 @@ def _joined(rows: pa.Table) -> pa.Table:
 
 
 def _take(batch: pa.RecordBatch, positions: np.ndarray) -> pa.RecordBatch:
+    positions = positions.astype(np.int64, copy=False)
     if positions[-1] - positions[0] == len(positions) - 1 and (np.diff(positions) == 1).all():
         return batch.slice(positions[0], len(positions))
     # From buffers, because pa.array imports pandas.
-    indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype(np.int64))])
+    indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(np.ascontiguousarray(positions))])
     columns = [_take_views(column, indices) if str(column.type) in _VIEWS else column.take(indices) for column in batch]
     return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 

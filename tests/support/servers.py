@@ -12,6 +12,14 @@ from pathlib import Path
 import pytest
 
 POSTGRES_PASSWORD = "s3cret-Tr0ub4dor"
+_EMPTY_DATABASE = """DO $$ DECLARE schema text; BEGIN
+    PERFORM pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'postgres' AND pid <> pg_backend_pid();
+    FOR schema IN SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)' LOOP
+        EXECUTE format('DROP SCHEMA %I CASCADE', schema);
+    END LOOP;
+    CREATE SCHEMA public;
+    GRANT USAGE ON SCHEMA public TO PUBLIC;
+END $$"""
 
 
 def free_port():
@@ -60,13 +68,13 @@ def postgres_server():
 
 @pytest.fixture
 def postgres_url(postgres_server):
-    """The URL, with its password, of a new and empty database."""
+    """The URL, with its password, of an empty database. Emptying one is far quicker than creating one."""
     from adbc_driver_postgresql import dbapi
 
-    name = f"test_{uuid.uuid4().hex[:12]}"
-    with dbapi.connect(f"{postgres_server}/postgres", autocommit=True) as connection, connection.cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    url = f"{postgres_server}/postgres?options=-c%20client_min_messages%3Dwarning"
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute(_EMPTY_DATABASE)
+    return url.partition("?")[0]
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,78 @@
+"""Write-back to PostgreSQL, against the least that the driver must do. Starts the tests' own server."""
+
+import atexit
+import itertools
+import json
+import tempfile
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ..contest import Contest, Workload
+
+_ROWS = 1_000_000
+
+
+def _labels(seed: int) -> Any:
+    import pyarrow as pa
+
+    rng = np.random.default_rng(seed)
+    return pa.table(
+        {
+            "id": np.arange(_ROWS),
+            "cluster": rng.integers(0, 10, _ROWS, np.int32),
+            "cluster_status": pa.repeat("ok", _ROWS),
+            "cluster_distance": rng.random(_ROWS),
+            "cluster_confidence": rng.random(_ROWS),
+            "fold": rng.integers(0, 5, _ROWS, np.int32),
+        }
+    )
+
+
+def _prepare(dtype: np.dtype, seed: int) -> Contest:
+    import pyarrow.parquet as pq
+    from adbc_driver_postgresql import dbapi
+    from clusterflow.data.location import Location
+    from clusterflow.data.partitions import write_partitions
+    from clusterflow.data.stored_run import StoredRun
+    from clusterflow.data.warehouse import write_back
+    from clusterflow.job import Job
+
+    from tests.support.servers import start_postgres
+
+    stack = ExitStack()
+    atexit.register(stack.close)
+    url, labels = f"{start_postgres(stack)}/postgres", _labels(seed)
+    folder = Location.parse(stack.enter_context(tempfile.TemporaryDirectory()))
+    job = Job(source=url, table="orders", key="id", out=str(folder), write_to=url)
+    write_partitions(labels, folder / "labels", ["cluster"], "run-0.parquet")
+    pq.write_table(labels.group_by("cluster").aggregate([("id", "count")]), f"{folder}/clusters.parquet")
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("orders", labels.select(["id"]))
+        cursor.adbc_ingest("bare", labels.slice(0, 0))
+    run_ids = itertools.count()
+
+    def ours() -> str:
+        record = {"run_id": str(next(run_ids)), "command": "run", "added_columns": labels.column_names[1:]}
+        (folder / "run.json").write_bytes(json.dumps({"format_version": 1, "job": job.options(), **record}).encode())
+        write_back(StoredRun(folder), job)
+        return "orders_clusters"
+
+    def bare() -> str:
+        with dbapi.connect(url) as connection, connection.cursor() as cursor:
+            cursor.adbc_ingest("stage", labels, temporary=True)
+            cursor.execute("DELETE FROM bare")
+            cursor.execute("INSERT INTO bare SELECT * FROM stage")
+            connection.commit()
+        return "bare"
+
+    def same_rows(*tables: str) -> tuple[bool, str]:
+        with dbapi.connect(url) as connection, connection.cursor() as cursor:
+            sums = [cursor.execute(f"SELECT count(*), sum(id * cluster) FROM {table}").fetchone() for table in tables]
+        return sums[0] == sums[1], f"{sums[0][0]:,} rows"
+
+    return Contest(ours, {"ADBC ingest and swap": bare}, same_rows)
+
+
+WORKLOADS = [Workload("Write-back to PostgreSQL, 1M labels", 0.67, 1, _prepare, ("float64",))]
