@@ -6,7 +6,8 @@ from ..method import Sweep, Verdict
 from ..selection.knee import knee
 from .levels import Levels
 
-_CHANCE = 3.0  # evidence that one Gaussian, a uniform box or a log-normal cloud hardly ever reaches
+# One Gaussian, a uniform box or a log-normal cloud passes the first about one time in ten, and hardly ever the second.
+_USUAL_CHANCE, _CHANCE = 3.0, 4.5
 _CLEAR_STABILITY = 0.45  # touching clusters score below this
 _PLATEAU = 0.98  # of the best score: within this, levels differ by a few stray rows
 _KEEP = 0.8  # of the best score: what an earlier eps needs in order to stay
@@ -53,8 +54,8 @@ def level_of(levels: Levels, eps: float) -> int:
 
 
 def has_gaps(levels: Levels) -> bool:
-    """Whether the most stable clustering is more than chance would give."""
-    return bool(levels.evidence[_middle_of_peak(levels.stability)] >= _CHANCE)
+    """Whether the most stable clustering is more than chance usually gives."""
+    return bool(levels.evidence[_middle_of_peak(levels.stability)] >= _USUAL_CHANCE)
 
 
 def single_cluster_level(levels: Levels, bend: float | None) -> int:
@@ -78,7 +79,7 @@ def describe(levels: Levels, chosen: int, piled: bool, advice: tuple[str, ...] =
     elif piled and chosen == 0:
         verdict, reason = "weak", f"{found}, each made of copies of one row."
     else:
-        verdict, reason = "none", f"{found}, but chance alone would leave such gaps."
+        verdict, reason = "none", f"{found}, but chance alone could leave such gaps."
     # Past the level where everything has merged, the curve says nothing more.
     last = max(chosen, min(np.flatnonzero(np.r_[True, levels.largest_share < 0.999])[-1], len(levels.eps) - 1))
     runners_up = _runners_up(levels, chosen)
@@ -108,9 +109,9 @@ def _middle_of_peak(scores: np.ndarray) -> int:
 
 def _still_serves(levels: Levels, scores: np.ndarray, earlier: int, best: int) -> bool:
     """Evidence has to pass the threshold of chance by a factor of two, either way, to unseat an earlier eps."""
-    if levels.largest_share[earlier] > _GIANT and levels.evidence[best] < 2 * _CHANCE:
+    if levels.largest_share[earlier] > _GIANT and levels.evidence[best] < 2 * _USUAL_CHANCE:
         return True
-    return bool(scores[earlier] >= _KEEP * scores.max() and levels.evidence[earlier] >= _CHANCE / 2)
+    return bool(scores[earlier] >= _KEEP * scores.max() and levels.evidence[earlier] >= _USUAL_CHANCE / 2)
 
 
 def _runners_up(levels: Levels, chosen: int) -> list[int]:

@@ -64,10 +64,13 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
     np.maximum.at(largest, level, size)
     # Where several tie for largest, they share the place.
     is_largest = size == largest[level]
-    others = size * (1 - is_largest / total(is_largest)[level])
-    dimensions = 2 if metric.name == "precomputed" else min(X.shape[1], _MAX_DIMENSIONS)
+    others = size**2 * (1 - is_largest / total(is_largest)[level])
     # Chance lives shrink as 1 / √(size · dimensions), except on a line, where any gap cuts and they are longer.
-    chance = (2.5 if dimensions == 1 else 1) / np.sqrt(size * dimensions)
+    dimensions = 2 if metric.name == "precomputed" else min(X.shape[1], _MAX_DIMENSIONS)
+    chance = (
+        _roughness(tree, length_power) * np.sqrt(2 * min_samples / (size * dimensions)) * (3 if dimensions == 1 else 1)
+    )
+    beyond_chance = np.where(life > 2.5 * _STEP, life / chance, 0)  # copies of one row live two levels by construction
     return Levels(
         eps,
         np.bincount(level, minlength=len(eps)),
@@ -75,8 +78,17 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
         largest / n_rows,
         total(credit),
         total(share * -np.expm1(-life)),
-        total(others * life / chance) / np.maximum(total(others), 1),
+        total(others * beyond_chance) / np.maximum(total(others), 1),
     )
+
+
+def _roughness(tree: SpanningTree, length_power: int) -> float:
+    """The sampling noise in log core distance, from the two ends of each edge. Evenly spaced rows have little."""
+    left, right = tree.core_distances[tree.left], tree.core_distances[tree.right]
+    measured = (left > 0) & (right > 0)
+    if not measured.any():
+        return _LONG_LIFE
+    return _STEP + float(np.abs(np.log(left[measured] / right[measured])).mean()) / length_power
 
 
 def _candidates(heights: np.ndarray, step: float, also: list[float]) -> np.ndarray:

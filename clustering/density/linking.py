@@ -20,6 +20,13 @@ _MIXED, _EMPTY = -1, -2
 _TASKS = 8  # for each level of the tree; every task costs a call from Python
 
 
+def _uncounted(function: Any) -> Any:
+    """A subroutine that counts no references to its arrays. Numba cannot prune them around an early return."""
+    dispatcher = subroutine(function)
+    dispatcher.targetoptions["_nrt"] = False
+    return dispatcher
+
+
 def link_within(tree: Tree, bound: float) -> np.ndarray:
     """By position, the lowest position connected to it by steps of a reduced distance below `bound`."""
     parents, tags = np.arange(len(tree.tiles) * LEAF), np.full(2 * tree.first_leaf, _MIXED)
@@ -43,11 +50,10 @@ def _link(
 ) -> None:
     """Link the two halves of each node from `start` to `stop`, or a leaf with itself. The stack holds pairs."""
     for node in range(start, stop):
-        if tree.low[node, 0] == np.inf:
-            tags[node] = _EMPTY
+        if node >= tree.first_leaf:
+            tags[node] = _link_leaf(tree, node, bound, parents, stack) if tree.low[node, 0] < np.inf else _EMPTY
             continue
-        is_leaf, top = node >= tree.first_leaf, 1
-        stack[0] = node << 32 | node if is_leaf else 2 * node << 32 | 2 * node + 1
+        stack[0], top = 2 * node << 32 | 2 * node + 1, 1
         while top:
             top -= 1
             a, b = stack[np.uint64(top)] >> 32, stack[np.uint64(top)] & 2**32 - 1
@@ -64,7 +70,7 @@ def _link(
         _tag(tree, node, parents, tags)
 
 
-@subroutine
+@_uncounted
 def _tag(tree: Tree, node: int, parents: np.ndarray, tags: np.ndarray) -> int:
     """The root of the one component that holds all of a node's rows, if they are known to have one."""
     tag = tags[np.uint64(node)]
@@ -80,9 +86,36 @@ def _tag(tree: Tree, node: int, parents: np.ndarray, tags: np.ndarray) -> int:
     return tag
 
 
-@subroutine
+@_uncounted
+def _link_leaf(tree: Tree, leaf: int, bound: float, parents: np.ndarray, neighbours: np.ndarray) -> int:
+    """Connect a leaf's own rows by a flood fill over `neighbours`, a word of bits for each. Return the leaf's tag."""
+    tiles, first, present = tree.tiles, first_position(tree, leaf), 0
+    for row in range(0, LEAF, 4):
+        near = 0
+        for lane in range(0, LEAF, v.lanes(tiles)):
+            near |= (
+                _near_bits(four_distances(tree, tiles, tile_offset(tiles, first + lane), first + row), bound) << lane
+            )
+        for i in range(4):
+            neighbours[row + i] = near >> 16 * i & 0xFFFF
+            present |= near >> 16 * i & 1 << row + i
+    tag, waiting = _MIXED, present
+    while waiting:
+        root = v.lowest_bit(waiting)
+        members = frontier = neighbours[np.uint64(root)] & present
+        while frontier and members != waiting:
+            reached = neighbours[np.uint64(v.lowest_bit(frontier))] & present & ~members
+            members, frontier = members | reached, frontier & frontier - 1 | reached
+        for i in range(LEAF):
+            if members >> i & 1:
+                parents[np.uint64(first + i)] = first + root
+        tag, waiting = first + root if members == present else _MIXED, waiting & ~members
+    return tag
+
+
+@_uncounted
 def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, tags: np.ndarray) -> None:
-    """Unite every near pair of a row of leaf a and a row of leaf b, and tag a if that leaves it whole."""
+    """Unite every near pair of a row of leaf a and a row of leaf b, and tag the leaves that become whole."""
     tiles, first, other = tree.tiles, first_position(tree, a), first_position(tree, b)
     both_whole = tags[np.uint64(a)] >= 0 and tags[np.uint64(b)] >= 0
     for position in range(first, first + LEAF, v.lanes(tiles)):
@@ -107,14 +140,14 @@ def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, 
     _tag_leaf(tree, b, parents, tags)
 
 
-@subroutine
+@_uncounted
 def _near_bits(four: tuple[Any, Any, Any, Any], bound: float) -> int:
     """Sixteen bits for each of the four rows, set for the lanes that it is near."""
     a, b, c, d = four
     return v.bits(a < bound) | v.bits(b < bound) << 16 | v.bits(c < bound) << 32 | v.bits(d < bound) << 48
 
 
-@subroutine
+@_uncounted
 def _tag_leaf(tree: Tree, leaf: int, parents: np.ndarray, tags: np.ndarray) -> None:
     if tags[np.uint64(leaf)] != _MIXED:
         return

@@ -116,7 +116,7 @@ def _write_keys(X: np.ndarray, keys: np.ndarray, size: int) -> None:
     """Key each run of `size` rows by the feature that varies most in a sample of it."""
     for start in range(0, len(keys), size):
         stop = min(start + size, len(keys))
-        step, anchor = max((stop - start) >> 6, 1), keys[start] & _ROW_BITS
+        step, anchor = max((stop - start) >> 6, 2), keys[start] & _ROW_BITS
         axis, widest = 0, -1.0
         for feature in range(X.shape[1]):
             total, squares, count = 0.0, 0.0, 0
