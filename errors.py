@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class ClusterflowError(Exception):
@@ -24,6 +25,10 @@ class GateError(ClusterflowError):
     """A quality gate held the run back. It is kept for inspection and nothing published has changed."""
 
     exit_status = 3
+
+    def __init__(self, message: str, record: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.record = record  # the held run's run.json
 
 
 def missing_extra(purpose: str, extra: str) -> InputError:

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -110,7 +110,9 @@ class Job(BaseModel):
     )
     update: Literal["batch", "online"] | None = _option(PARAMETERS, None, "Move centres per pass or per row.")
     distance: Literal["squared", "plain"] | None = _option(PARAMETERS, None, "What memberships fall with.")
-    fuzziness: Annotated[float, Field(gt=1)] | None = _option(PARAMETERS, None, "The exponent m. Default: 2.", "M")
+    fuzziness: Annotated[float, Field(gt=1)] | None = _option(
+        PARAMETERS, None, "The exponent m. Default: 2, or lower if centres would merge.", "M"
+    )
     covariance: str | None = _option(
         PARAMETERS, None, "auto (default), full, tied, diag, spherical, or an mclust model from EII to VVV.", "MODEL"
     )
@@ -160,6 +162,9 @@ class Job(BaseModel):
     threads: Count | None = _option("Execution", None, "How many threads. Default: every core.", "N")
     memory_limit: Annotated[ByteSize, Field(ge=2**20)] | None = _option(
         "Execution", None, "Stream a table that does not fit in this, such as 2GB. Default: 60 % of memory.", "SIZE"
+    )
+    retries: Annotated[int, Field(ge=0, le=8)] | None = _option(
+        "Execution", None, "Further tries after a passing fault, such as a lock. Default: 2 when deployed, else 0.", "N"
     )
     dask: str | None = _option("Execution", None, "A Dask scheduler's address, or local.", "ADDRESS|local")
 
@@ -272,13 +277,13 @@ def option_names(*groups: str) -> list[str]:
 
 
 def option_details() -> dict[str, dict[str, Any]]:
-    """Each option's group, placeholder, description, default and annotation, by its public key."""
+    """Each option's group, placeholder, description, default and named choices, by its public key."""
     return {
         field.alias or name: {
             **field.json_schema_extra,  # type: ignore[dict-item]
             "description": field.description,
             "default": field.default,
-            "annotation": field.annotation,
+            "choices": _choices(field.annotation),
         }
         for name, field in Job.model_fields.items()
     }
@@ -292,10 +297,25 @@ def is_job_file(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".toml")
 
 
+def relative_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`options`, with the absolute paths that lie within `folder` made relative to it."""
+    inside = {name: path for name, path in _local_paths(options).items() if path.is_relative_to(folder)}
+    return {**options, **{name: path.relative_to(folder).as_posix() for name, path in inside.items()}}
+
+
 def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    paths = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
-    local = {name: Path(value).expanduser() for name, value in paths.items() if not _NOT_A_PATH.match(value)}
-    return {**options, **{name: os.path.normpath(folder / path) for name, path in local.items()}}
+    return {**options, **{name: str(folder / path) for name, path in _local_paths(options).items()}}
+
+
+def _local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+    given = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
+    return {name: Path(value).expanduser() for name, value in given.items() if not _NOT_A_PATH.match(value)}
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for member in get_args(annotation) for choice in _choices(member)]
 
 
 def _explain(error: ValidationError) -> str:

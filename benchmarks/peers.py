@@ -19,7 +19,7 @@ def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str
     contest = workload.prepare(np.dtype(dtype), seed)
     time.sleep(0.3)  # BLAS threads spin for a while after making the input
     ours = measure(contest.ours)
-    if ours_only:
+    if ours_only or not contest.peers:
         return f"| {workload.name} | {dtype} | {ours.seconds:.3g} |"
     name, peer = min(((name, measure(call)) for name, call in contest.peers.items()), key=lambda pair: pair[1].seconds)
     as_good, quality = contest.quality(ours.result, peer.result)

@@ -21,8 +21,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. LLVM inlines it, so it may take and return vectors."""
-    return numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    """Compile a function that only kernels call. LLVM inlines it, so it may take and return vectors.
+
+    It counts no references, which would be atomic operations in hot loops, and so it may not allocate arrays.
+    """
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", forceinline=True, _nrt=False, **unwrapped)(function)
 
 
 @cache

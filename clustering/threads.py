@@ -72,3 +72,11 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 def parallel_ranges(function: Callable[[int, int], Result], count: int, size: int) -> list[Result]:
     """`function(start, stop)` over 0..count in ranges of `size`, whatever the number of threads."""
     return parallel_map(lambda start: function(start, min(start + size, count)), range(0, count, size))
+
+
+def streamed_ranges(function: Callable[[int, int], Result], count: int, size: int) -> Iterator[Result]:
+    """Like `parallel_ranges`, holding only a few results for each thread at a time."""
+    wave = 8 * thread_count() * size
+    for first in range(0, count, wave):
+        starts = range(first, min(first + wave, count), size)
+        yield from parallel_map(lambda start: function(start, min(start + size, count)), starts)

@@ -49,7 +49,9 @@ class Feature:
         """The encoding for a column, from a sample of it."""
         kind = kind_of(sample.dtype)
         if kind is None:
-            raise InputError(f'Column "{sample.name}" is of type {sample.dtype}, which cannot be a feature. Leave it out.')
+            raise InputError(
+                f'Column "{sample.name}" is of type {sample.dtype}, which cannot be a feature. Leave it out.'
+            )
         if log and kind not in ("number", "duration", "list"):
             raise InputError(f'Column "{sample.name}" is a {kind}, which has no logarithm. Take it out of --log.')
         levels = _common_levels(sample) if kind == "category" else ()

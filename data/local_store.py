@@ -65,6 +65,9 @@ class LocalStore(Store):
     def draft_folder(self, run_id: str) -> Location:
         return Location(self._work.as_posix()) / run_id
 
+    def scratch_folder(self, run_id: str) -> Location:
+        return self.draft_folder(f"{run_id}.scratch")
+
     def commit(self, run_id: str) -> StoredRun:
         draft, runs = self._work / run_id, self._root / "runs"
         # The label files were synced as they were written.

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -39,10 +40,7 @@ class Location:
             return fs.LocalFileSystem()
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
         region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-        if not endpoint:
-            return fs.S3FileSystem(region=region or fs.resolve_s3_region(self.path.partition("/")[0]))
-        url = urlsplit(endpoint)
-        return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=url.netloc, scheme=url.scheme)
+        return _s3(endpoint, region, self.path.partition("/")[0], os.environ.get("AWS_ACCESS_KEY_ID"))
 
     def open(self) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path)
@@ -78,6 +76,15 @@ class Location:
         for folder, _, _ in () if self.in_s3 else os.walk(self.path, topdown=False):
             with suppress(OSError):
                 Path(folder).rmdir()
+
+
+@cache
+def _s3(endpoint: str | None, region: str | None, bucket: str, _identity: str | None) -> fs.FileSystem:
+    """One for each setting, since each keeps its own connections."""
+    if not endpoint:
+        return fs.S3FileSystem(region=region or fs.resolve_s3_region(bucket))
+    url = urlsplit(endpoint)
+    return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=url.netloc, scheme=url.scheme)
 
 
 def sync(path: Path) -> None:

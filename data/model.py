@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from ..clustering.method import NOISE, UNLABELLED, Assignment, Rule
-from ..clustering.threads import parallel_ranges
 from .columns import Names
 from .features import Feature
 from .table import as_polars, require_columns
@@ -59,18 +58,20 @@ class SegmentModel:
             if asked.any():
                 pieces.append((np.flatnonzero(asked), _draft(self.rule.assign(scaled.X[asked], memberships=True))))
             draft = _in_row_order(pieces)
+            if self.rule.is_soft and "p0" not in draft.columns:
+                draft = draft.with_columns(pl.lit(None, pl.Float64).alias(f"p{i}") for i in range(self.rule.n_clusters))
         if (imputed := labelled & (scaled.n_missing > 0)).any():
             draft = draft.with_columns(status=np.where(imputed, np.uint8(Status.IMPUTED), draft["status"].to_numpy()))
-        return draft.with_columns(outlier=self._outliers(scaled.X, draft["cluster"].to_numpy())) if len(self.ids) else draft
+        return (
+            draft.with_columns(outlier=self._outliers(scaled.X, draft["cluster"].to_numpy()))
+            if len(self.ids)
+            else draft
+        )
 
     def label(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Draft labels for any number of rows."""
-
-        def label_chunk(start: int, stop: int) -> pl.DataFrame:
-            return self.assign(self.transform.apply(rows[start:stop]))
-
-        chunks = parallel_ranges(label_chunk, rows.height, self.transform.chunk_rows)
-        return pl.concat(chunks, how="diagonal") if chunks else unlabelled(0, Status.OK)
+        chunks = list(self.transform.in_chunks(rows, lambda scaled, _: self.assign(scaled)))
+        return pl.concat(chunks) if chunks else unlabelled(0, Status.OK)
 
     def published(self, clusters: np.ndarray) -> np.ndarray:
         """Published ids for clusters in the rule's numbering."""

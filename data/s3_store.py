@@ -23,6 +23,7 @@ class S3Store(Store):
         self._client = boto3.client("s3")
         self._pointer: tuple[str | None, dict[str, str]] | None = None  # its run id, and the condition for moving it
         self._drafts: list[Location] = []
+        self._own_scratch: str | None = None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -37,6 +38,10 @@ class S3Store(Store):
         finally:
             while self._drafts:
                 self._remove(self._drafts.pop())
+            for entry in (self.folder / ".clusterflow").entries():
+                name = entry.base_name
+                if name == self._own_scratch or (RUN_ID.fullmatch(name) and name < oldest_live):
+                    self.folder.filesystem.delete_dir(entry.path)
 
     def latest_id(self) -> str | None:
         if self._pointer is None:
@@ -54,12 +59,18 @@ class S3Store(Store):
         self._pointer = None
         # A write that was retried after a lost reply fails its own condition.
         if not written and self.latest_id() != run_id:
-            raise TransientError(f"Another run published to {self.folder} meanwhile, so this one did not. Run it again.")
+            raise TransientError(
+                f"Another run published to {self.folder} meanwhile, so this one did not. Run it again."
+            )
 
     def draft_folder(self, run_id: str) -> Location:
         if (folder := self.folder / "runs" / run_id) not in self._drafts:
             self._drafts.append(folder)
         return folder
+
+    def scratch_folder(self, run_id: str) -> Location:
+        self._own_scratch = run_id
+        return self.folder / ".clusterflow" / run_id
 
     def commit(self, run_id: str) -> StoredRun:
         self._drafts.remove(folder := self.folder / "runs" / run_id)

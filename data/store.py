@@ -17,7 +17,9 @@ from .location import Location
 from .stored_run import StoredRun
 
 RUN_ID = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{4}")
-_OUR_FILES = r"(run|model)\.json|report\.html|(sweep|clusters|(model|linkage|leaves)(-\d+)?)\.parquet|ledger/.*\.parquet"
+_OUR_FILES = (
+    r"(run|model)\.json|report\.html|(sweep|clusters|(model|linkage|leaves)(-\d+)?)\.parquet|ledger/.*\.parquet"
+)
 
 
 def new_run_id() -> str:
@@ -43,6 +45,10 @@ class Store(ABC):
     @abstractmethod
     def draft_folder(self, run_id: str) -> Location:
         """Where to write a run's files. run.json goes last."""
+
+    @abstractmethod
+    def scratch_folder(self, run_id: str) -> Location:
+        """A folder that is removed when `exclusive` ends."""
 
     @abstractmethod
     def commit(self, run_id: str) -> StoredRun:

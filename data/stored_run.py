@@ -34,6 +34,13 @@ class StoredRun:
         """The contents of run.json."""
         return self.read_json("run.json")
 
+    @property
+    def is_readable(self) -> bool:
+        try:
+            return bool(self.record)
+        except InputError:
+            return False
+
     @cached_property
     def job(self) -> Job:
         return Job(**self.record["job"])

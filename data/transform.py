@@ -1,16 +1,19 @@
 """From a table's columns to the scaled matrix that algorithms see. It is saved with the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from ..clustering.method import Affine
+from ..clustering.threads import streamed_ranges
 from ..errors import InputError
 from .features import Feature
+
+Result = TypeVar("Result")
 
 _CHUNK_VALUES = 2**19  # a chunk of rows stays in the processor's cache through all its steps
 LARGEST_VALUE = 1e150  # its square is still finite
@@ -49,10 +52,6 @@ class Transform:
     def max_missing(self) -> int:
         return len(self.features) // 2 if self.missing == "impute" else 0
 
-    @property
-    def chunk_rows(self) -> int:
-        return max(4096, _CHUNK_VALUES // len(self.centre))
-
     @cached_property
     def spans(self) -> list[tuple[Feature, slice]]:
         """Where each feature's numbers are among the encoded ones."""
@@ -69,6 +68,11 @@ class Transform:
             n_missing = absent[:, [span.start for _, span in self.spans]].sum(1, dtype=np.int32)
             bent = np.where(absent, self.fill, bent)
         return Scaled(self._scaled(bent), original, n_missing)
+
+    def in_chunks(self, rows: pl.DataFrame, use: Callable[[Scaled, int], Result]) -> Iterator[Result]:
+        """`use(scaled chunk, position of its first row)` for each chunk of the rows, in order, on every thread."""
+        size = max(4096, _CHUNK_VALUES // max(len(self.centre), 4))
+        return streamed_ranges(lambda start, stop: use(self.apply(rows[start:stop]), start), rows.height, size)
 
     def scale_points(self, points: np.ndarray) -> np.ndarray:
         """Points given in original units, such as starting centres."""
@@ -108,7 +112,9 @@ class Transform:
 
 
 def unusable_value(column: str, value: float) -> InputError:
-    what = f"an infinite value ({value})" if np.isinf(value) else f"{value:g}, which is too large to measure distances to"
+    what = (
+        f"an infinite value ({value})" if np.isinf(value) else f"{value:g}, which is too large to measure distances to"
+    )
     return InputError(f'Column "{column}" holds {what}. Replace it with null, or pass --exclude {column}.')
 
 

@@ -1,6 +1,6 @@
 """Who works on a table's parts: this process, one part after another. `dask_workers` has the alternative."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from .scratch import Scratch
 from .table import Part
 
 if TYPE_CHECKING:
-    from ..clustering.blocks import Blocks
+    from ..clustering.blocks import Block, Blocks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,14 +26,18 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`function` of each item, in order. All must be picklable, results small, and a call safe to repeat."""
-        results = []
-        for item in items:
-            results.append(function(item))
-            self.on_progress(len(results), len(items))
-        return results
+        return [function(item) for item in self._counted(items)]
 
-    def blocks(self, parts: Sequence[Part], matrix_of: Callable[[Part], np.ndarray], origin: np.ndarray) -> "Blocks":
-        """The rows that `matrix_of` makes of each part, packed for an iterative algorithm."""
-        from .spilled_blocks import SpilledBlocks
+    def blocks(
+        self, parts: Sequence[Part], pack: Callable[[Part], Iterable["Block"]], origin: np.ndarray, dtype: np.dtype
+    ) -> "Blocks":
+        """The blocks that `pack` makes of each part, numbered in order and kept for an iterative algorithm."""
+        from .held_blocks import HeldBlocks
 
-        return SpilledBlocks(map(matrix_of, parts), origin, self.scratch)
+        packed = (block for part in self._counted(parts) for block in pack(part))
+        return HeldBlocks(packed, origin, dtype, self.scratch)
+
+    def _counted(self, items: Sequence[Item]) -> Iterable[Item]:
+        for done, item in enumerate(items, 1):
+            yield item
+            self.on_progress(done, len(items))

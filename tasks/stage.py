@@ -21,6 +21,7 @@ class Watch:
     tracked: bool = False
     show: Callable[[str, int, int], None] = lambda activity, done, total: None
     seconds: dict[str, float] = field(default_factory=dict)
+    task_runs: list[str] | None = None  # collects the ids of Prefect's task runs, if given
 
 
 _watch: ContextVar[Watch] = ContextVar("watch", default=Watch())  # noqa: B039 (every run replaces it)
@@ -38,6 +39,10 @@ def watching(**changes: Any) -> Iterator[Watch]:
         yield watch()
     finally:
         _watch.reset(token)
+
+
+def show_activity(name: str) -> None:
+    watch().show(name, 0, 1)
 
 
 def show_progress(done: int, total: int) -> None:
@@ -71,7 +76,7 @@ class Stage(Generic[Arguments, Result]):
 
     def _timed(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         token, started = _activity.set(self.name), time.perf_counter()
-        show_progress(0, 1)
+        show_activity(self.name)
         try:
             return self.body(*arguments, **keywords)
         finally:
@@ -84,9 +89,15 @@ class Stage(Generic[Arguments, Result]):
         from prefect import Task
         from prefect.cache_policies import NO_CACHE
 
-        return Task(
-            failing_plainly, self.name, self.body.__doc__, cache_policy=NO_CACHE, persist_result=False, retries=0
-        )
+        return Task(_as_task, self.name, self.body.__doc__, cache_policy=NO_CACHE, persist_result=False, retries=0)
+
+
+def _as_task(call: Callable[[], Any]) -> Any:
+    from prefect.runtime import task_run
+
+    if (task_runs := watch().task_runs) is not None:
+        task_runs.append(task_run.id)
+    return failing_plainly(call)
 
 
 def stage(name: str) -> Callable[[Callable[Arguments, Result]], Stage[Arguments, Result]]:

@@ -1,0 +1,60 @@
+"""Each cluster's count, mean and sum of squares, feature by feature, in pieces that add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .blocks import read_only
+from .compiler import kernel
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Arrays of (clusters, features). NaN values are not counted, and an empty cell has mean 0."""
+
+    count: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # about the mean
+
+    @classmethod
+    def of(cls, values: np.ndarray, labels: np.ndarray, n_clusters: int) -> "Moments":
+        """Rows with a negative label are left out."""
+        count, total, squares, shift = np.zeros((4, n_clusters, values.shape[1]))
+        _accumulate(read_only(values), read_only(labels), count, total, squares, shift)
+        offset = total / np.maximum(count, 1)
+        return cls(count, shift + offset, np.maximum(squares - total * offset, 0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Chan, Golub and LeVeque's (1979) update."""
+        count = self.count + other.count
+        gap, share = other.mean - self.mean, other.count / np.maximum(count, 1)
+        return Moments(count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share)
+
+    def pooled(self) -> "Moments":
+        """All the clusters as one."""
+        count = self.count.sum(0, keepdims=True)
+        mean = (self.count * self.mean).sum(0, keepdims=True) / np.maximum(count, 1)
+        return Moments(count, mean, (self.squares + self.count * (self.mean - mean) ** 2).sum(0, keepdims=True))
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
+
+
+@kernel
+def _accumulate(
+    values: np.ndarray, labels: np.ndarray, count: np.ndarray, total: np.ndarray, squares: np.ndarray, shift: np.ndarray
+) -> None:
+    """Sums about each cell's first value, so that a cluster far from the origin keeps its precision."""
+    for row in range(len(labels)):
+        cluster = labels[row]
+        if cluster >= 0:
+            for feature in range(values.shape[1]):
+                value = values[row, feature]
+                if value == value:
+                    if count[cluster, feature] == 0:
+                        shift[cluster, feature] = value
+                    offset = value - shift[cluster, feature]
+                    count[cluster, feature] += 1
+                    total[cluster, feature] += offset
+                    squares[cluster, feature] += offset * offset

@@ -1,0 +1,82 @@
+"""Counts, ranges and moments of each feature over all the rows, computed by DuckDB."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from ..clustering.threads import parallel_map, thread_count
+from ..sql.text import literal, template
+from .features import Feature
+from .table import Part, Table, as_polars
+from .transform import LARGEST_VALUE, unusable_value
+from .workers import Workers
+
+_NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0)
+
+
+class ColumnProfile(NamedTuple):
+    """Of a feature's numbers after any logarithm: a list's elements together, and a category's level positions."""
+
+    missing: int  # rows
+    low: float
+    high: float
+    mean: float
+    deviation: float  # with n − 1
+
+
+def profile_columns(
+    table: Table, features: Sequence[Feature], sample: pl.DataFrame, workers: Workers
+) -> dict[str, ColumnProfile]:
+    """Raises InputError for an infinite value."""
+    shifts = [_typical(_numbers(feature, sample[:1024])) for feature in features]
+    by_part = np.array(workers.map(partial(_profile_part, features, shifts), table.parts), float)
+    profiles = {}
+    for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
+        counts, lows, highs, totals, squares = by_part[:, index].T
+        count, low, high = counts.sum(), lows.min(), highs.max()
+        if count and max(-low, high) >= LARGEST_VALUE:
+            raise unusable_value(feature.name, max(low, high, key=abs))
+        offset = totals.sum() / max(count, 1)
+        deviation = math.sqrt(max(squares.sum() - totals.sum() * offset, 0) / max(count - 1, 1))
+        missing = table.n_rows - int(count) // feature.length
+        profiles[feature.name] = ColumnProfile(missing, low, high, shift + offset, deviation)
+    return profiles
+
+
+def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
+    values = feature.numbers(rows[feature.name]) if feature.kind != "list" else pl.Series(feature.encode(rows).ravel())
+    values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
+    return (values.fill_nan(None) if values.is_nan().any() else values).alias("x")
+
+
+def _typical(numbers: pl.Series) -> float:
+    median: Any = numbers.filter(numbers.is_finite()).median()
+    return median or 0.0
+
+
+def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Part) -> list[tuple[float, ...]]:
+    rows = as_polars(part.read([feature.name for feature in features]))
+    # One DuckDB thread to a column: several would add the numbers in a different order each time.
+    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    connections: SimpleQueue[Any] = SimpleQueue()
+    for _ in range(thread_count()):
+        connections.put(database.cursor())
+
+    def profile(index: int) -> tuple[float, ...]:
+        connection = connections.get()
+        try:
+            numbers = _numbers(features[index], rows).to_frame().__arrow_c_stream__()
+            query = template("profile_column.sql").format(shift=literal(shifts[index]))
+            found = connection.from_arrow(numbers).query("numbers", query).fetchall()[0]
+            return found if found[0] else _NO_VALUES
+        finally:
+            connections.put(connection)
+
+    with database:
+        return parallel_map(profile, range(len(features)))

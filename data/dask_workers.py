@@ -1,0 +1,141 @@
+"""Workers on a Dask cluster. They read their own parts, keep their packed blocks, and return only statistics.
+
+Nothing is scattered: whatever a worker holds it computed itself, so Dask can compute it again if that worker is lost.
+"""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ..clustering.blocks import Block, Blocks, add_statistics
+from ..clustering.threads import thread_count, thread_limit
+from ..credentials import redact
+from ..errors import InputError, TransientError, missing_extra
+from .location import Location
+from .scratch import Scratch
+from .table import Part
+from .workers import Item, Result, Workers
+
+try:
+    import distributed
+except ImportError:
+    raise missing_extra("--dask", "dask") from None
+
+_WAIT_SECONDS = 30
+
+
+@contextmanager
+def dask_workers(address: str, scratch: Scratch, memory_limit: int, on_progress: Any) -> Iterator["DaskWorkers"]:
+    """Connect to a scheduler, or for "local" start a process for each core, listening on loopback only."""
+    with ExitStack() as stack:
+        cluster = stack.enter_context(_local_cluster(memory_limit)) if address == "local" else address
+        try:
+            client = stack.enter_context(distributed.Client(cluster, timeout=_WAIT_SECONDS, set_as_default=False))
+            client.wait_for_workers(1, _WAIT_SECONDS)
+        except ValueError:
+            raise InputError(f'--dask cannot be "{redact(address)}". Pass local, or tcp://HOST:PORT.') from None
+        except OSError:
+            raise TransientError(f"No Dask scheduler with workers answers at {redact(address)}. Start one.") from None
+        workers = DaskWorkers(client, scratch, on_progress)
+        _require_shared_folder(workers)
+        try:
+            yield workers
+        except distributed.KilledWorker:
+            raise TransientError("Dask workers keep dying on one task. Give them more memory.") from None
+
+
+class DaskWorkers(Workers):
+    def __init__(self, client: Any, scratch: Scratch, on_progress: Callable[[int, int], None]) -> None:
+        super().__init__(scratch, on_progress)
+        self.client, self.count = client, sum(client.nthreads().values())
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        futures = self._submit([partial(function, item) for item in items])
+        return [future.result() for future in self._counted(futures)]
+
+    def blocks(
+        self, parts: Sequence[Part], pack: Callable[[Part], Iterable[Block]], origin: np.ndarray, dtype: np.dtype
+    ) -> Blocks:
+        return DaskBlocks(self.client, self._submit([partial(_listed, pack, part) for part in parts]), origin, dtype)
+
+    def _submit(self, calls: list[Callable[[], Any]]) -> list[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # the rows of a density fit start out here
+            return self.client.map(_on_one_thread, calls, pure=False)
+
+
+class DaskBlocks(Blocks):
+    def __init__(self, client: Any, held: list[Any], origin: np.ndarray, dtype: np.dtype) -> None:
+        self._client, self._held, self.origin, self.dtype = client, held, origin, dtype
+        *self._starts, self.n_rows = accumulate(client.gather(client.map(_count_rows, held, pure=False)), initial=0)
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return [result for results in self._visit(function, arguments, add=False) for result in results]
+
+    def total(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+        sums = self._visit(function, arguments, add=True)
+        return reduce(add_statistics, (each for results in sums for each in results))
+
+    def _visit(self, function: Callable[..., Any], arguments: tuple[Any, ...], add: bool) -> list[list[Any]]:
+        visit = partial(_visit_blocks, function, arguments, add)
+        return self._client.gather(self._client.map(visit, self._held, self._starts, key="visit", pure=False))
+
+
+def _local_cluster(memory_limit: int) -> Any:
+    loopback = "127.0.0.1"
+    return distributed.LocalCluster(
+        n_workers=thread_count(),
+        threads_per_worker=1,
+        memory_limit=max(memory_limit // thread_count(), 2**30),  # the libraries alone need a third of that
+        host=loopback,
+        dashboard_address=f"{loopback}:0",
+        worker_dashboard_address=f"{loopback}:0",
+        scheduler_kwargs={"dashboard": False},
+        dashboard=False,
+        silence_logs=logging.CRITICAL,
+        env={"POLARS_MAX_THREADS": "1"},
+    )
+
+
+def _require_shared_folder(workers: DaskWorkers) -> None:
+    probe = workers.scratch.new_file(".probe")
+    probe.write_bytes(b"")
+    try:
+        shared = all(workers.client.run(Location.exists, probe).values())
+    except Exception as error:  # Dask re-raises whatever unpickling met on the worker
+        raise InputError(f"The Dask workers cannot run clusterflow ({error}). Install this version on them.") from None
+    if not shared:
+        raise InputError(
+            f"Not every Dask worker can see {workers.scratch.folder}. Put --out on a shared disk or in S3."
+        )
+
+
+def _on_one_thread(call: Callable[[], Result]) -> Result:
+    """Dask already gives each core a task."""
+    with thread_limit(1):
+        return call()
+
+
+def _listed(pack: Callable[[Part], Iterable[Block]], part: Part) -> list[Block]:
+    return list(pack(part))
+
+
+def _count_rows(blocks: list[Block]) -> int:
+    return sum(block.n_rows for block in blocks)
+
+
+def _visit_blocks(
+    function: Callable[..., Any], arguments: tuple[Any, ...], add: bool, blocks: list[Block], first: int
+) -> list[Any]:
+    starts = accumulate((block.n_rows for block in blocks), initial=first)
+    with thread_limit(1):
+        results = [
+            function(block._replace(start=start), *arguments) for block, start in zip(blocks, starts, strict=False)
+        ]
+    return [reduce(add_statistics, results)] if add and results else results

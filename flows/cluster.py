@@ -1,0 +1,120 @@
+"""`run` and `sweep`: load, profile, scale, sweep, fit, label, align, fold, check, publish."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from ..clustering.method import Previous
+from ..data.model import Model, SegmentModel
+from ..data.ordering import by_segment
+from ..data.sampling import rows_at
+from ..data.table import Table
+from ..errors import InputError
+from ..job import Job
+from ..tasks.align import align, recall
+from ..tasks.assemble import assemble, with_folds
+from ..tasks.continuity import Earlier, earlier_run, identical_run, stored_tree
+from ..tasks.describe import describe
+from ..tasks.findings import Findings, Result
+from ..tasks.fit import fit
+from ..tasks.gates import check_gates, failures, feature_gates
+from ..tasks.label import label
+from ..tasks.load import Source, load
+from ..tasks.profile import Profile, candidate_columns, measure, profile
+from ..tasks.record import about_features, new_record
+from ..tasks.scale import scale
+from ..tasks.segment import Segment
+from ..tasks.stage import stage
+from ..tasks.sweep import sweep
+from ..tasks.training import gather_training
+from ..tasks.workspace import Workspace, workspace
+from .finish import finish, finish_again
+
+_SMALL_SEGMENT = 100  # rows; a segment this small that cannot be fitted is left unlabelled, and does not stop the rest
+
+
+def cluster(job: Job, frame: Any = None) -> Result:
+    """Cluster a table, and publish its labels and folds."""
+    with workspace(job, "run") as space:
+        earlier = earlier_run(space)
+        source = load(space, frame, partial(_needed_columns, job, earlier))
+        if repeat := identical_run(space, source):
+            return finish_again(space, source, repeat)
+        findings = _find_clusters(space, source, earlier)
+        if findings.model:
+            findings = with_folds(space, findings)
+            findings = findings.with_record(gates=check_gates(job, findings.record, earlier))
+        return finish(space, findings)
+
+
+def survey(job: Job, frame: Any = None) -> Result:
+    """Sweep K or eps and draw the report, leaving what is published alone."""
+    with workspace(job, "sweep") as space:
+        source = load(space, frame, partial(_needed_columns, job, None))
+        return finish(space, _find_clusters(space, source, None))
+
+
+def _needed_columns(job: Job, earlier: Earlier | None, schema: pa.Schema) -> list[str]:
+    return earlier.model.columns if earlier else candidate_columns(job, schema)
+
+
+def _find_clusters(space: Workspace, source: Source, earlier: Earlier | None) -> Findings:
+    job = space.job
+    columns = profile(space, source, earlier.model.features if earlier else None)
+    record = new_record(space, source, earlier) | about_features(columns) | {"gates": feature_gates(columns, earlier)}
+    if failures(record):
+        return Findings(source, record)
+    table = recall(space, source.table, earlier) if earlier and job.key else source.table
+    if job.per:
+        tables = by_segment(table, job.per, space.workers)
+        segments = _model_segment.map(list(tables.items()), space, source, columns, earlier)
+    else:
+        segments = [_model(space, source, None, table, columns, earlier)]
+    models = {segment.value: segment.description.model for segment in segments if segment.description}
+    if not models:
+        raise InputError(f"No value of {job.per} could be fitted. {space.notes[-1]}")
+    return assemble(
+        space, source, record, Model(job.algorithm, columns.features, models, source.names, job.key, job.per), segments
+    )
+
+
+@stage("segment")
+def _model_segment(
+    item: tuple[str | None, Table], space: Workspace, source: Source, whole: Profile, earlier: Earlier | None
+) -> Segment:
+    """Fit and label the rows that have one value of the --per column."""
+    value, table = item
+    own = replace(space, notes=[])
+    columns = measure(own, table, whole.features)
+    try:
+        if not columns.features:
+            raise InputError("No feature varies.")
+        return _model(own, source, value, table, columns, earlier)
+    except InputError as error:
+        if columns.features and table.n_rows > _SMALL_SEGMENT:
+            raise InputError(f"Where {space.job.per} is {value}: {error}") from None
+        own.notes.append(f"Not labelled ({table.n_rows:,} rows). {error}")
+        return Segment(value, table, label(space, table, None))
+    finally:
+        space.notes.extend(f"Where {space.job.per} is {value}: {note}" for note in own.notes)
+
+
+def _model(
+    space: Workspace, source: Source, value: str | None, table: Table, columns: Profile, earlier: Earlier | None
+) -> Segment:
+    transform = scale(space.job, columns)
+    training = gather_training(space, table, columns, transform, stored_tree(space, source))
+    before = earlier.model.segments.get(value) if earlier else None
+    previous = before and Previous(before.rule.moved(transform.from_earlier(before.transform)), before.params)
+    choice = sweep(training, previous, survey=space.command == "sweep")
+    fitted = fit(space, training, choice, previous)
+    space.notes.extend(fitted.notes)
+    model = SegmentModel(transform, fitted.rule, fitted.params)
+    known = None if training.positions is None or fitted.assignment is None else (training.positions, fitted.assignment)
+    labelled = label(space, training.table, model, known)
+    alignment = align(space, value, table, labelled, earlier)
+    description = describe(space, source, table, training.table, labelled, replace(model, ids=alignment.ids))
+    leaves = rows_at(table, known[0], source.key, space.workers) if known and fitted.linkage is not None else None
+    return Segment(value, table, labelled, description, replace(choice, start=None), fitted, alignment, leaves)

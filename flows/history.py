@@ -1,0 +1,93 @@
+"""`runs`, `rollback` and the published model: what can be done with an output folder alone."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from ..data.store import Store, open_store, published_run
+from ..data.stored_run import StoredRun
+from ..errors import ClusterflowError, InputError
+from ..job import Job
+
+if TYPE_CHECKING:
+    from ..data.model import Model
+
+Folder = str | os.PathLike[str]
+
+
+def runs(out: Folder) -> list[dict[str, Any]]:
+    """Each run's run.json, the newest first, with `state`: latest, earlier, rolled back, held or sweep."""
+    store = _existing_store(out)
+    latest, rolled_back = store.latest_id(), store.rolled_back()
+
+    def state(run: StoredRun) -> str:
+        if run.id == latest:
+            return "latest"
+        if run.record["status"] != "published":
+            return run.record["status"]
+        return "rolled back" if run.id in rolled_back else "earlier"
+
+    return [run.record | {"state": state(run)} for run in store.runs() if run.is_readable]
+
+
+def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None) -> dict[str, Any]:
+    """Publish `run_id`, or else the run that was published before the current one, and return its run.json.
+
+    The warehouse follows, if the current run was written to one. `write_to` gives its address anew, with a password.
+    """
+    from .finish import sync_warehouse
+    from .secret_blocks import fetch_secrets
+
+    store = _existing_store(out)
+    with store.exclusive():
+        current = store.latest()
+        target = store.run(run_id) if run_id else _run_before(store, current)
+        if not target.record["added_columns"]:
+            raise InputError(f"Run {target.id} has no labels to publish. Pick another from `clusterflow runs {out}`.")
+        copied = [run.job for run in (current, target) if run and run.is_readable and run.job.write_to]
+        settings = {name: getattr(copied[0], name) for name in ("write_to", "write_table")} if copied else {}
+        settings |= {"write_to": write_to} if write_to else {}
+        job = Job(**target.job.options() | settings | {"out": os.fspath(out)})
+        fetch_secrets(job)
+        store.roll_back_to(target)
+        try:
+            sync_warehouse(store, job)
+        except ClusterflowError as error:
+            raise type(error)(
+                f"Run {target.id} is published, but the warehouse still has the old rows. {error} "
+                f"Then finish with: clusterflow rollback {out} {target.id}"
+            ) from None
+        return target.record
+
+
+def load_model(out: Folder) -> "Model":
+    """The model that is published in an output folder, or the one in a run's own folder."""
+    from ..data import model_files
+
+    return model_files.load_model(published_run(out))
+
+
+def to_sql(out: Folder, table: str, dialect: str = "duckdb") -> str:
+    """The published model as one SELECT of `table`'s columns and the cluster."""
+    from ..data.model_sql import model_sql
+
+    return model_sql(load_model(out), table, dialect)
+
+
+def _existing_store(out: Folder) -> Store:
+    store = open_store(os.fspath(out))
+    if next(store.runs(), None) is None:
+        raise InputError(f"{out} holds no runs. Name the --out folder of a `clusterflow run`.")
+    return store
+
+
+def _run_before(store: Store, current: StoredRun | None) -> StoredRun:
+    older = [run for run in store.runs() if current and run.folder.name < current.folder.name and run.is_readable]
+    if current and current.is_readable:
+        # Its own predecessor, or the one before that if retention has taken it.
+        older = [run for run in older if run.id <= (current.record["previous_run"] or "")]
+    passed_over = store.rolled_back()
+    for run in older:
+        is_predecessor = current is not None and current.is_readable and run.id == current.record["previous_run"]
+        if run.record["status"] == "published" and (is_predecessor or run.id not in passed_over):
+            return run
+    raise InputError(f"{store.folder} has no earlier published run to return to. See `clusterflow runs`.")

@@ -1,0 +1,88 @@
+"""Everything that a run has to publish, and what Python callers get back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from ..data.model import Model
+from ..data.model_files import load_model
+from ..data.stored_run import StoredRun
+from ..data.table import Table, as_polars, comparable
+from ..errors import InputError
+from .load import Source
+from .record import Record
+from .segment import Segment
+
+
+@dataclass(frozen=True)
+class Findings:
+    source: Source
+    record: Record
+    segments: Sequence[Segment] = ()
+    model: Model | None = None
+    clusters: pl.DataFrame | None = None
+    sweep: pl.DataFrame | None = None
+    table: Table | None = None  # the rows with their labels
+
+    def with_record(self, **fields: Any) -> "Findings":
+        return replace(self, record=self.record | fields)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of `table` that are published."""
+        return [*self.source.published_columns, *self.record["added_columns"]]
+
+
+class Result:
+    """A run's outcome. Tables are Polars frames, read on first use.
+
+    `record` is run.json, and `run` the folder that holds it, unless nothing was published. If the input and the job
+    were those of an earlier run, this is that run, and `unchanged` is a sentence that says so.
+    """
+
+    def __init__(self, findings: Findings, run: StoredRun | None, unchanged: str | None = None) -> None:
+        self.run, self.unchanged, self.record = run, unchanged, findings.record
+        self.flow_run: str | None = None  # the name of the Prefect flow run, if it was tracked
+        self._findings, table = findings, findings.table
+        # Parts on disk go with the run's scratch space.
+        self._rows = None
+        if table and (run is None or findings.source.table.in_memory):
+            self._rows = pa.concat_tables([part.read(findings.columns) for part in table.parts])
+
+    def __repr__(self) -> str:
+        return f"<Result of run {self.record['run_id']}: {self.record['rows']:,} rows, {self.record['k']} clusters>"
+
+    @cached_property
+    def labels(self) -> pl.DataFrame:
+        """A row for each source row: in the source's order if the table fitted in memory, else in key order."""
+        if self._rows is None and (self.run is None or not self.record["added_columns"]):
+            raise InputError("This run labelled no rows. Call clusterflow.run for labels.")
+        rows = as_polars(self._rows if self._rows is not None else pa.concat_tables(self.run.labels()))  # type: ignore[union-attr]
+        keys, wanted = comparable(rows[list(self.record["key"])]), self._findings.source.keys_as_given
+        if wanted is None or wanted.height != keys.height:
+            return rows[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
+        if keys.equals(wanted):
+            return rows
+        return rows[wanted.join(keys.with_row_index(), on=keys.columns, how="left", maintain_order="left")["index"]]
+
+    @cached_property
+    def clusters(self) -> pl.DataFrame | None:
+        return self._table(self._findings.clusters, "clusters.parquet")
+
+    @cached_property
+    def sweep(self) -> pl.DataFrame | None:
+        return self._table(self._findings.sweep, "sweep.parquet")
+
+    @cached_property
+    def model(self) -> Model | None:
+        stored = self.run is not None and (self.run.folder / "model.json").exists()
+        return self._findings.model or (load_model(self.run) if self.run and stored else None)
+
+    def _table(self, held: pl.DataFrame | None, file_name: str) -> pl.DataFrame | None:
+        if held is None and self.run and (self.run.folder / file_name).exists():
+            return as_polars(self.run.read_table(file_name))
+        return held

@@ -1,0 +1,165 @@
+"""Profile: which columns are features, and what is in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ..clustering.blocks import sample_indices
+from ..data.column_profile import ColumnProfile, profile_columns
+from ..data.features import Feature, kind_of, list_length
+from ..data.identifiers import named_like_an_id, why_an_identifier
+from ..data.sampling import rows_at
+from ..data.table import Table, as_polars, polars_type, require_columns
+from ..data.transform import source_columns
+from ..errors import InputError, suggestion
+from ..job import Job
+from .load import Source
+from .stage import stage
+from .workspace import Workspace
+
+_SAMPLE_ROWS = (16_384, 131_072)  # the fewest and the most; between them, as many as make _SAMPLE_VALUES
+_SAMPLE_VALUES = 2**23
+_ROUNDING_ULPS = 4  # a range this narrow is arithmetic's doing, as in 0.1 + 0.2 against 0.3
+CONSTANT, ALL_NULL = "constant", "all null"
+
+
+@dataclass(frozen=True)
+class Profile:
+    features: tuple[Feature, ...]  # may be empty
+    columns: Mapping[str, ColumnProfile]
+    left_out: Mapping[str, str]  # why each other column is not a feature
+    sample: pl.DataFrame  # seeded rows of the features' columns; all the rows of a small table
+
+
+def candidate_columns(job: Job, schema: pa.Schema) -> list[str]:
+    """The columns that may become features."""
+    if job.features:
+        require_columns("The source", schema.names, job.features, "--features")
+        return list(job.features)
+    kinds = {field.name: _kind(field, job) for field in schema if field.name not in _other_roles(job)}
+    return [name for name, kind in kinds.items() if kind in ("number", "list")]
+
+
+def numeric_columns(job: Job, schema: pa.Schema) -> list[str]:
+    """Those that have no other role, and are not ids by their names."""
+    free = [field for field in schema if field.name not in (*_other_roles(job), *job.strata)]
+    return [field.name for field in free if _kind(field, job) == "number" and not named_like_an_id(field.name)]
+
+
+@stage("profile")
+def profile(space: Workspace, source: Source, kept: Sequence[Feature] | None) -> Profile:
+    """Choose and measure the features. With `kept`, the previous run's, the list does not follow the data."""
+    job, table = space.job, source.table
+    columns = candidate_columns(job, source.schema) if kept is None else source_columns(kept)
+    _refuse_unparsed(job, table, columns, by_default=kept is None and not job.features)
+    if job.metric == "precomputed":
+        return _distance_profile(space, table, columns)
+    left_out: dict[str, str] = {}
+    if kept is not None:
+        left_out = {feature.name: fault for feature in kept if (fault := _fault(feature, table.schema))}
+        features = [feature for feature in kept if feature.name not in left_out]
+        sample = _sample(space, table, source_columns(features) or source.key)
+    else:
+        sample = _sample(space, table, columns or source.key)
+        left_out = {} if job.features else _not_measurements(sample[columns], table.n_rows)
+        features = [Feature.learn(sample[name], name in job.log) for name in columns if name not in left_out]
+    found = measure(space, table, features, sample)
+    used = {feature.name for feature in found.features}
+    reasons = {field.name: _why_unused(job, field, kept) for field in source.schema if field.name not in used}
+    found = replace(found, left_out={name: why for name, why in (reasons | left_out | found.left_out).items() if why})
+    if kept is None:
+        _check_choice(job, table.name, found, columns)
+    return found
+
+
+def measure(space: Workspace, table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None) -> Profile:
+    """Profile `features`, and leave out those that do not vary."""
+    if sample is None:
+        sample = _sample(space, table, source_columns(features))
+    columns = profile_columns(table, features, sample, space.workers) if features else {}
+    flat = {
+        feature.name: ALL_NULL if columns[feature.name].missing == table.n_rows else CONSTANT
+        for feature in features
+        if not _varies(feature, columns[feature.name], sample)
+    }
+    return Profile(tuple(feature for feature in features if feature.name not in flat), columns, flat, sample)
+
+
+def _sample(space: Workspace, table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
+    head = as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, space.workers)) if lists else []
+    size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
+    positions = sample_indices(table.n_rows, size, np.random.default_rng(space.job.seed))
+    return as_polars(rows_at(table, positions, columns, space.workers)).rechunk()
+
+
+def _other_roles(job: Job) -> dict[str | None, str]:
+    roles = {job.target: "the target", job.per: "the --per column"} | dict.fromkeys(job.group, "the group")
+    return roles | dict.fromkeys(job.exclude, "excluded") | dict.fromkeys(job.key, "the key")
+
+
+def _kind(field: pa.Field, job: Job) -> str | None:
+    # One triangle of a distance table can leave a column wholly blank.
+    return "number" if job.metric == "precomputed" and field.type == pa.null() else kind_of(polars_type(field))
+
+
+def _not_measurements(sample: pl.DataFrame, n_rows: int) -> dict[str, str]:
+    """Ids and row numbers; and lists, unless they are all there is."""
+    numeric = [column for column in sample if column.dtype.is_numeric()]
+    reasons = {column.name: why for column in numeric if (why := why_an_identifier(column, n_rows))}
+    lists = {column.name: "a list; name it in --features to use it" for column in sample if column.dtype.is_nested()}
+    return reasons | lists if len(reasons) < len(numeric) else reasons
+
+
+def _why_unused(job: Job, field: pa.Field, kept: Sequence[Feature] | None) -> str | None:
+    """None where the job itself says so."""
+    if job.features or field.name in _other_roles(job):
+        return None
+    if field.type == pa.null():
+        return ALL_NULL
+    if _kind(field, job) == "number" and kept is not None:
+        return "not a feature of the continued run"
+    return "not numeric"
+
+
+def _fault(feature: Feature, schema: pa.Schema) -> str | None:
+    if feature.name not in schema.names:
+        return "gone"
+    dtype = polars_type(schema.field(feature.name))
+    return None if feature.accepts(dtype) else f"now of type {dtype}"
+
+
+def _varies(feature: Feature, column: ColumnProfile, sample: pl.DataFrame) -> bool:
+    precision = np.finfo(np.float32 if sample[feature.name].dtype == pl.Float32 else np.float64).eps
+    return bool(column.high - column.low > _ROUNDING_ULPS * precision * max(abs(column.low), abs(column.high)))
+
+
+def _refuse_unparsed(job: Job, table: Table, columns: Sequence[str], by_default: bool) -> None:
+    for name, message in table.unparsed.items():
+        if name in columns or (by_default and name not in _other_roles(job) and not named_like_an_id(name)):
+            raise InputError(message)
+
+
+def _check_choice(job: Job, table_name: str, found: Profile, candidates: Sequence[str]) -> None:
+    usable = [name for name in candidates if name in found.columns]
+    for option, names in (("--log", job.log), ("--weight", job.weight)):
+        for name in (name for name in names if name not in usable):
+            raise InputError(f'{option} names "{name}", which is not a feature. {suggestion(name, usable)}')
+    if not found.features:
+        reasons = "; ".join(f"{name}: {why}" for name, why in list(found.left_out.items())[:8])
+        raise InputError(
+            f"{table_name} has no numeric column that varies, so there is nothing to cluster on"
+            f"{f' ({reasons})' if reasons else ''}. Name other columns with --features."
+        )
+
+
+def _distance_profile(space: Workspace, table: Table, columns: list[str]) -> Profile:
+    if len(columns) != table.n_rows:
+        raise InputError(
+            f"{table.name} has {table.n_rows:,} rows and {len(columns):,} columns of numbers, but a table of distances "
+            "is square. Name the column of row labels with --key, and any other extra one with --exclude."
+        )
+    return Profile((Feature("distances", "distances", tuple(columns)),), {}, {}, pl.DataFrame())

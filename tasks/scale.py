@@ -1,0 +1,78 @@
+"""Scale: the transform from features to the numbers that the algorithm sees."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ..data.column_profile import ColumnProfile
+from ..data.features import Feature
+from ..data.transform import Transform
+from ..errors import InputError
+from ..job import Job
+from .profile import Profile
+from .stage import stage
+
+
+@stage("scale")
+def scale(job: Job, profile: Profile) -> Transform:
+    """Means, deviations and ranges are those of all the rows; medians, quartiles and components, of the sample."""
+    if job.metric == "precomputed":
+        zeros = np.zeros(profile.features[0].width)
+        return Transform(profile.features, zeros, zeros, zeros + 1, missing="fail")
+    pieces = [
+        _scaling(feature, profile.columns[feature.name], profile.sample, job.scaling) for feature in profile.features
+    ]
+    fill, centre = (np.concatenate([piece[index] for piece in pieces]) for index in (0, 1))
+    divisors = [
+        piece[2] / job.weight.get(feature.name, 1) for feature, piece in zip(profile.features, pieces, strict=True)
+    ]
+    widths = [feature.width for feature in profile.features]
+    transform = Transform(profile.features, fill, centre, np.repeat(divisors, widths), missing=job.missing)
+    return _with_components(transform, profile.sample, job) if job.pca else transform
+
+
+def _scaling(
+    feature: Feature, column: ColumnProfile, sample: pl.DataFrame, scaling: str
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The feature's fill values and centres, and the one divisor that all its numbers share."""
+    values = feature.bend(feature.encode(sample))
+    values = values[~np.isnan(values[:, 0])]
+    if not len(values):
+        values = np.full((1, feature.width), 0.0 if feature.kind == "category" else column.mean)
+    unmoved = np.zeros(feature.width)
+    if feature.kind == "category":
+        # Two rows of different levels are then as far apart as two random rows are, at most, in one number.
+        return values.mean(0), unmoved, math.sqrt(2) if scaling == "range" else 1.0
+    if feature.kind == "list":
+        # One divisor keeps an embedding's geometry, and gives the whole list the variance of one feature.
+        mean, deviation = values.mean(0), math.sqrt(values.var(0).sum()) or column.deviation
+        return (mean, unmoved, 1.0) if scaling == "none" else (mean, mean, deviation)
+    lower, median, upper = _quartiles(values[:, 0])
+    centre, divisor = {
+        "zscore": (column.mean, column.deviation),
+        "range": (column.low, column.high - column.low),
+        "robust": (median, upper - lower or column.deviation),
+        "none": (0.0, 1.0),
+    }[scaling]
+    return np.array([median]), np.array([centre]), divisor or column.high - column.low
+
+
+def _quartiles(values: np.ndarray) -> np.ndarray:
+    """As np.quantile gives them; one vectorised sort is quicker than its partitions."""
+    return np.interp(np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
+def _with_components(transform: Transform, sample: pl.DataFrame, job: Job) -> Transform:
+    X = transform.apply(sample).X
+    # Cosine measures angles at the origin, so the origin must stay where it is.
+    mean = np.zeros(X.shape[1]) if job.metric == "cosine" else X.mean(0)
+    X -= mean
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(X.T @ X))
+    if isinstance(job.pca, int) and job.pca > len(variances):
+        raise InputError(f"--pca {job.pca} asks for more components than the {len(variances)} features. Lower it.")
+    shares = np.cumsum(np.maximum(variances, 0)) / variances.sum()
+    axes = axes[:, : job.pca if isinstance(job.pca, int) else int(np.searchsorted(shares, job.pca or 1)) + 1]
+    axes = axes * np.sign(axes[abs(axes).argmax(0), np.arange(axes.shape[1])])  # an eigenvector's sign is arbitrary
+    return replace(transform, centre=transform.centre + mean * transform.scale, components=np.ascontiguousarray(axes))

@@ -1,0 +1,52 @@
+"""Strata: labels taken from the source's own columns, for folds with no model."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ..clustering.matching import ids_by_size
+from ..data.scratch import Scratch
+from ..data.table import Part, Table, as_polars, comparable
+from ..errors import InputError
+from .load import Source
+from .stage import stage
+from .workspace import Workspace
+
+_MOST_STRATA = 10_000
+
+
+@stage("label")
+def label_by_strata(space: Workspace, source: Source) -> tuple[Table, pl.DataFrame]:
+    """Number the distinct values by falling size, as clusters are. Also gives a row for each, like clusters.parquet."""
+    strata, label, table = space.job.strata, source.names.label, source.table
+    counted = pl.concat(space.workers.map(partial(_count, strata), table.parts))
+    values = counted.columns[:-1]
+    counted = counted.group_by(values).agg(pl.col("size").sum()).sort(values)
+    if strata == (label,):  # a table that has been labelled already
+        if not counted["key0"].dtype.is_integer() or counted["key0"].has_nulls():
+            raise InputError(f'Column "{label}" is not whole numbers, so it cannot be the label. Pass --label-name.')
+        return table, counted.rename({"key0": label})
+    counted = counted.with_columns(id=ids_by_size(counted["size"].to_numpy().astype(np.int64))).sort("id")
+    parts = space.workers.map(partial(_number, strata, counted.drop("size"), label, space.workers.scratch), table.parts)
+    shown = [counted[value].alias(f"stratum_{name}") for name, value in zip(strata, values, strict=True)]
+    clusters = pl.DataFrame([counted["id"].alias(label), counted["size"], *shown])
+    return table.widened(parts, [pa.field(label, pa.int32())]), clusters
+
+
+def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
+    values = comparable(as_polars(part.read(strata)))
+    counted = values.group_by(values.columns).agg(size=pl.len().cast(pl.Int64))
+    if counted.height > _MOST_STRATA:
+        raise InputError(
+            f"--strata {', '.join(strata)} has over {_MOST_STRATA:,} distinct values. "
+            "To balance a number by its quantiles pass it as --target; to keep its rows together, as --group."
+        )
+    return counted
+
+
+def _number(strata: tuple[str, ...], ids: pl.DataFrame, label: str, scratch: Scratch, part: Part) -> Part:
+    values = comparable(as_polars(part.read(strata)))
+    found = values.join(ids, on=values.columns, how="left", nulls_equal=True, maintain_order="left")
+    return scratch.beside(part, found["id"].alias(label).to_frame().to_arrow())

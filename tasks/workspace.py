@@ -1,0 +1,83 @@
+"""What one run works with: its job, its id, the output folder, scratch space and workers."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+
+import pyarrow as pa
+
+from ..clustering.threads import thread_limit
+from ..data.location import Location
+from ..data.memory import default_memory_limit, scratch_within
+from ..data.store import Store, new_run_id, open_store
+from ..data.stored_run import StoredRun
+from ..data.workers import Workers
+from ..errors import ClusterflowError, InputError
+from ..job import Job
+from .stage import show_progress, watching
+
+_SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "predict": "predict", "folds": "folds"}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    job: Job
+    command: str
+    run_id: str
+    store: Store | None  # None if nothing is to be published
+    previous: StoredRun | None  # the published run, unless the job asks for a fresh start
+    workers: Workers
+    memory_limit: int
+    notes: list[str] = field(default_factory=list)  # for the user; any stage may add one
+
+
+@contextmanager
+def workspace(job: Job, command: str) -> Iterator[Workspace]:
+    """Holds the output folder until the run ends, and then removes whatever it has not committed."""
+    with ExitStack() as stack:
+        stack.enter_context(thread_limit(job.threads))
+        stack.enter_context(watching(seconds={}))
+        stack.enter_context(_explaining_disk_faults(job))
+        if job.threads:
+            stack.callback(pa.set_cpu_count, pa.cpu_count())
+            pa.set_cpu_count(job.threads)
+        if store := open_store(job.out) if job.out else None:
+            stack.enter_context(store.exclusive())
+            _refuse_another_commands_folder(store, command)
+        run_id, limit = new_run_id(), int(job.memory_limit or default_memory_limit())
+        scratch = scratch_within(limit, _scratch_folder(job, store, run_id, stack), shared=bool(job.dask))
+        workers = Workers(scratch, show_progress)
+        if job.dask:
+            from ..data.dask_workers import dask_workers
+
+            workers = stack.enter_context(dask_workers(job.dask, scratch, limit, show_progress))
+        latest = store.latest() if store else None
+        yield Workspace(job, command, run_id, store, None if job.fresh else latest, workers, limit)
+
+
+def _refuse_another_commands_folder(store: Store, command: str) -> None:
+    for run in islice(store.runs(), 1):
+        if run.is_readable and _SHARES_A_FOLDER_WITH[other := run.record["command"]] != _SHARES_A_FOLDER_WITH[command]:
+            raise InputError(
+                f"{store.folder} holds runs of `clusterflow {other}`. Give `{command}` an --out of its own."
+            )
+
+
+def _scratch_folder(job: Job, store: Store | None, run_id: str, stack: ExitStack) -> Location:
+    """Beside the output, which has room and which Dask's workers can reach, unless that would mean S3 for no reason."""
+    if store and (job.dask or not store.folder.in_s3):
+        return store.scratch_folder(run_id)
+    return Location.parse(stack.enter_context(tempfile.TemporaryDirectory(prefix="clusterflow-")))
+
+
+@contextmanager
+def _explaining_disk_faults(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ClusterflowError(
+            f"Reading or writing failed: {error}. What was published in {job.out or 'earlier runs'} is unchanged. "
+            "Check free space and permissions, then run again."
+        ) from error

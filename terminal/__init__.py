@@ -1,0 +1,1 @@
+"""What the command line reads from the user, and what it shows."""
