@@ -38,17 +38,19 @@ class Dispersion(NamedTuple):
         return self.between_ss * (n_rows - k) / (self.within_ss * (k - 1)) if k > 1 and self.within_ss else math.nan
 
     def davies_bouldin(self) -> float:
-        """The mean, over clusters, of the worst (radius + another's radius) / distance between them. Lower is better."""
+        """The mean over clusters of the worst (radius + another's radius) / distance apart. Lower is better."""
 
         def worst(first: int, stop: int) -> np.ndarray:
             apart = np.sqrt(self.squared_separations(slice(first, stop)))
             return ((self.radii[first:stop, None] + self.radii) / np.where(apart > 0, apart, np.inf)).max(axis=1)
 
         k = len(self.sizes)
-        return float(np.concatenate(parallel_ranges(worst, k, _CENTROIDS_PER_TASK)).mean()) if k > 1 else math.nan
+        if not 1 < k < len(self.labels):
+            return math.nan
+        return float(np.concatenate(parallel_ranges(worst, k, _CENTROIDS_PER_TASK)).mean())
 
     def bic(self) -> float:
-        """2 · log-likelihood − parameters · ln n for round Gaussians of one variance, as in X-means. Higher is better."""
+        """2 · log-likelihood − parameters · ln n for round Gaussians of one variance (X-means). Higher is better."""
         n_rows, (k, n_features) = len(self.labels), self.centroids.shape
         if not self.within_ss:
             return math.nan

@@ -13,9 +13,10 @@ from ..estimator import as_matrix, random_generator
 from ..metrics import Metric
 from ..threads import parallel_map, parallel_ranges
 
+Four = tuple[Any, Any, Any, Any]  # vectors
+
 _RUN = 256  # distances added in the rows' own precision before the sum moves to float64
 _MATRIX_ROWS = 64  # rows of a precomputed matrix that a thread reorders at a time
-_SQUARED = 0.0  # in place of a power: the squared Euclidean distance, which for unit rows is twice the cosine distance
 
 
 def silhouette_score(
@@ -102,11 +103,13 @@ def _from_rows(rows: np.ndarray, bounds: np.ndarray, metric: Metric) -> np.ndarr
     # Silhouettes have no unit. Scaling by a power of two is exact, and keeps tiny differences from underflowing.
     np.ldexp(rows, -np.frexp(np.abs(rows - rows[0]).max())[1], out=rows)
     rows = read_only(rows)
-    power = _SQUARED if metric.name == "cosine" else metric.p
+    power = None if metric.p == 2 else metric.p  # None spares the usual case from compiling the others
+    root = metric.name != "cosine"  # for rows of unit length, the squared distance is twice the cosine distance
 
     def one_block(block: Block) -> np.ndarray:
         result = np.full((2, len(block.tiles) * TILE), np.inf)
-        _scan(block.tiles, block.start, rows, bounds, power, np.empty(TILE, rows.dtype), np.zeros(TILE), result)
+        run, sums = np.empty(TILE, rows.dtype), np.zeros(TILE)
+        _scan(block.tiles, block.start, rows, bounds, power, root, run, sums, result)
         return result[:, : block.n_rows]
 
     return np.hstack(parallel_map(one_block, pack(rows, np.zeros(rows.shape[1]))))
@@ -118,7 +121,8 @@ def _scan(
     start: int,
     rows: np.ndarray,
     bounds: np.ndarray,
-    power: float,
+    power: float | None,
+    root: bool,
     run: np.ndarray,
     sums: np.ndarray,
     result: np.ndarray,
@@ -133,8 +137,8 @@ def _scan(
             low, high = bounds[cluster], bounds[cluster + 1]
             for first in range(low, high, _RUN):
                 stop = first + _RUN if first + _RUN < high else high
-                if power == 2 or power == _SQUARED:
-                    _add_euclidean(tiles, base, rows, first, stop, power == 2, run)
+                if power is None:
+                    _add_euclidean(tiles, base, rows, first, stop, root, run)
                 else:
                     _add_minkowski(tiles, base, rows, first, stop, power, run)
                 for i in range(TILE):
@@ -152,25 +156,45 @@ def _scan(
 def _add_euclidean(
     tiles: np.ndarray, base: int, rows: np.ndarray, first: int, stop: int, root: bool, run: np.ndarray
 ) -> None:
-    """run[i] = the summed distance from row i of a tile to rows[first:stop]. Four vectors at once hide the latency."""
+    """run[i] = the summed distance from row i of a tile to rows[first:stop].
+
+    Four vectors of the tile meet two of the rows at a time: eight independent sums keep the multipliers busy.
+    """
     width, zero = v.lanes(tiles), v.splat(tiles, 0)
     for lane in range(0, TILE, 4 * width):
-        sum0 = sum1 = sum2 = sum3 = zero
-        for other in range(first, stop):
-            square0 = square1 = square2 = square3 = zero
+        sums = (zero, zero, zero, zero)
+        for one in range(first, stop, 2):
+            two = one + 1 if one + 1 < stop else one
+            to_one = to_two = (zero, zero, zero, zero)
             for feature in range(rows.shape[1]):
-                at, value = base + lane + feature * TILE, rows[np.uintp(other), feature]
-                gap0, gap1 = v.load(tiles, at) - value, v.load(tiles, at + width) - value
-                gap2, gap3 = v.load(tiles, at + 2 * width) - value, v.load(tiles, at + 3 * width) - value
-                square0, square1 = v.fma(gap0, gap0, square0), v.fma(gap1, gap1, square1)
-                square2, square3 = v.fma(gap2, gap2, square2), v.fma(gap3, gap3, square3)
-            if root:
-                square0, square1, square2, square3 = v.sqrt(square0), v.sqrt(square1), v.sqrt(square2), v.sqrt(square3)
-            sum0, sum1, sum2, sum3 = sum0 + square0, sum1 + square1, sum2 + square2, sum3 + square3
-        v.store(run, lane, sum0)
-        v.store(run, lane + width, sum1)
-        v.store(run, lane + 2 * width, sum2)
-        v.store(run, lane + 3 * width, sum3)
+                at = base + lane + feature * TILE
+                x = (
+                    v.load(tiles, at),
+                    v.load(tiles, at + width),
+                    v.load(tiles, at + 2 * width),
+                    v.load(tiles, at + 3 * width),
+                )
+                to_one = _add_squares(to_one, x, v.broadcast(rows, one * rows.shape[1] + feature))
+                to_two = _add_squares(to_two, x, v.broadcast(rows, two * rows.shape[1] + feature))
+            sums = _add_distances(sums, to_one, root)
+            if two > one:
+                sums = _add_distances(sums, to_two, root)
+        for part in range(4):
+            v.store(run, lane + part * width, sums[part])
+
+
+@subroutine
+def _add_squares(totals: Four, x: Four, y: Any) -> Four:
+    a, b, c, d = x[0] - y, x[1] - y, x[2] - y, x[3] - y
+    return v.fma(a, a, totals[0]), v.fma(b, b, totals[1]), v.fma(c, c, totals[2]), v.fma(d, d, totals[3])
+
+
+@subroutine
+def _add_distances(sums: Four, squares: Four, root: bool) -> Four:
+    a, b, c, d = squares
+    if root:
+        a, b, c, d = v.sqrt(a), v.sqrt(b), v.sqrt(c), v.sqrt(d)
+    return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
 
 
 @subroutine

@@ -29,13 +29,14 @@ class Evidence:
     def __init__(self, table: Table, partition_at: Callable[[int], Partition], first: int) -> None:
         self.table, self._partition_at, self._first = table, partition_at, first
         self.trials: dict[int, Trial] = {}
+        self.has_likelihood = False  # whether BIC is the method's own, and not that of round Gaussians
 
     def extend(self, last: int) -> None:
         for k in range(self._first + len(self.trials), self.possible(last) + 1):
             labels, columns = self._partition_at(k)
             trial = self.table.measure(k, labels)
             trial.columns.update(columns)
-            self.trials[k] = trial
+            self.trials[k], self.has_likelihood = trial, "bic" in columns
 
     def possible(self, k: int) -> int:
         """k, or the number of different rows if that is less."""

@@ -4,14 +4,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from .cloud import Cloud
 from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence
+from .table import Trial
 
 HANDFUL = 10  # the most segments that a table without gaps is cut into, and the least K that a sweep reaches
 _EXPLAINED = 0.75  # of what a handful of segments explain, which a segmentation must reach
 _GIANT = 0.75  # a segment with more of the rows than this leaves the table all but uncut
 _CONVINCING = 1.0  # a score of a valley at every boundary, or at half of them and an elbow sharper than any box's
+_BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reached; Gaussians stay lower still
 _LONG_TAIL_BAR = 0.7  # added to that: cutting off a long tail doubles the sharpness of an elbow by itself
-_LEAST_ELBOW = 0.1  # a change of slope of a tenth is within the luck of the fits
+_LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
 _LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
 
 # The column of each criterion, its sign when higher is better, and a gain that a small change of rows would not give.
@@ -68,7 +71,9 @@ def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> 
     if previous not in ks:
         previous = None
     best = favourite(evidence, ks, choose)
-    if is_featureless(evidence, previous):
+    shape = featureless_shape(evidence, previous)
+    # A mixture's likelihood tells several Gaussians from one better than moments do, but it tiles a box.
+    if shape and not (shape == "Gaussian" and choose == "bic" and evidence.has_likelihood and best != 1):
         return Choice(ks[0], "cloud")
     if choose == "auto":
         found = best is not None and _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0)
@@ -80,24 +85,30 @@ def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> 
     return choice
 
 
-def is_featureless(evidence: Evidence, previous: int | None) -> bool:
-    """Whether the table is one Gaussian or one box. A close call goes the way that it went in the previous run."""
-    if any(evidence.is_clear(k) for k in evidence.trials):
-        return False
+def featureless_shape(evidence: Evidence, previous: int | None) -> Cloud | None:
+    """The one cloud that the table is, if it is. A close call goes the way that it went in the previous run."""
+    if any(evidence.is_clear(k) or evidence.score(k) >= _BEYOND_CHANCE for k in evidence.trials):
+        return None
     leniency = 1 if previous is None else 1.5 if previous == 1 else 0.67
-    return evidence.table.is_one_cloud(leniency) and evidence.groups(CERTAIN_DEPTH) < 3  # one valley may be chance
+    shape = evidence.table.cloud_shape(leniency)
+    return shape if shape and evidence.groups(CERTAIN_DEPTH) < 3 else None  # one valley may be chance
 
 
 def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
     """Whether k describes clusters that are there, and is not just one way to cut the table."""
-    trial, bar = evidence.trials[k], _CONVINCING + margin
+    table, trial = evidence.table, evidence.trials[k]
     if evidence.is_exact(k):
         return True
-    if evidence.table.is_long_tailed(trial):
-        if trial.sizes.max() > _GIANT * trial.sizes.sum():
-            return False
-        bar += _LONG_TAIL_BAR
-    return evidence.is_clear(k) or evidence.score(k) >= bar
+    if _has_giant(trial) and table.is_long_tailed(trial.largest):
+        return False  # the body of a skewed table, and its outliers
+    if evidence.is_clear(k):
+        return True
+    long_tailed = table.is_long_tailed(slice(None)) or table.is_long_tailed(trial.largest)
+    return evidence.score(k) >= _CONVINCING + margin + (_LONG_TAIL_BAR if long_tailed else 0)
+
+
+def _has_giant(trial: Trial) -> bool:
+    return trial.sizes.max() > _GIANT * trial.sizes.sum()
 
 
 def _segments(evidence: Evidence, ks: range) -> int:
@@ -110,7 +121,7 @@ def _segments(evidence: Evidence, ks: range) -> int:
     total_ss = evidence.table.total_ss
     needed = _EXPLAINED * (total_ss - trials[handful[-1]].within_ss)
     enough = [k for k in handful if total_ss - trials[k].within_ss >= needed] or handful
-    k = next((k for k in enough if trials[k].sizes.max() <= _GIANT * trials[k].sizes.sum()), enough[0])
+    k = next((k for k in enough if not _has_giant(trials[k])), enough[0])
     return min(max(k, ks[0]), ks[-1])
 
 

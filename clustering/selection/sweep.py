@@ -9,7 +9,7 @@ from ..method import Sweep
 from ..metrics import Metric
 from . import K_CRITERIA
 from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition
-from .rule import HANDFUL, Choice, decide, favourite, is_featureless, merits
+from .rule import HANDFUL, Choice, decide, favourite, featureless_shape, merits
 from .table import Table
 from .verdict import explain, too_narrow
 
@@ -17,6 +17,7 @@ __all__ = ["Partition", "sweep_k"]
 
 _WIDEST = 100  # where a range stops widening by itself
 _WIDEN_ROWS = 4  # it also stops at this many rows to a cluster, where every criterion starts to favour more
+_LEAD = 0.5  # a best score below this is noise, which widening would only chase
 _RUNNERS_UP = 3
 
 
@@ -53,7 +54,7 @@ def sweep_k(
         evidence.extend(last + 1)
 
     if k:
-        choice = Choice(k, "cloud" if is_featureless(evidence, None) else "given")
+        choice = Choice(k, "cloud" if featureless_shape(evidence, None) else "given")
     else:
         choice = decide(evidence, ks, choose, previous_k)
     verdict, reason, advice = explain(evidence, choice, choose)
@@ -83,7 +84,8 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
     while True:
         evidence.extend(last + 1)
         best = favourite(evidence, range(first, evidence.possible(last) + 1), choose) or first
-        wanted = best + 3 + best // 4
+        is_lead = choose not in ("auto", "elbow") or evidence.score(best) > _LEAD
+        wanted = best + 3 + best // 4 if is_lead else last
         groups = evidence.groups(LIKELY_DEPTH)
         if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
             # Where clusters overlap, half of their valleys can go unseen. Steps are short, as the best may be near.

@@ -14,12 +14,12 @@ from ..kmeans.seeding import plus_plus
 from ..metrics import Metric
 from ..scores.dispersion import dispersion
 from ..scores.silhouette import metric_subset, silhouette_score
-from .cloud import is_long_tailed, is_one_cloud
+from .cloud import Cloud, cloud_shape, is_long_tailed
 from .gap import box_variances, gap_statistic
 from .valleys import Grain, valley_depths
 
 _SAMPLE_ROWS = 8_192  # for what is measured once: over a hundred rows for each of 64 clusters
-_SILHOUETTE_ROWS = 3_000  # a standard error of about 0.005, for 2 ms at 16 features; fewer rows if they are wider
+_SILHOUETTE_ROWS = 2_048  # a standard error of about 0.005, for 1 ms at 16 features; down to half if they are wider
 _LANDMARKS = 512  # items whose distances place all the others; their eigenvectors take 30 ms
 _PROBES = 24, 56  # finer cuts than the sweep starts with, at which to look for valleys
 _PROBE_ROWS = 8  # to a cell: fewer cannot show a valley
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     within_ss: float
     depths: np.ndarray  # (K − 1,) of the valleys between clusters, as z-scores
     sizes: np.ndarray
-    largest: np.ndarray  # some rows of the largest cluster, by position
+    largest: np.ndarray  # which rows of the scored sample are in the largest cluster
 
 
 class Table:
@@ -45,11 +45,11 @@ class Table:
         self._sample = self.points[sample_indices(len(X), _SAMPLE_ROWS, rng)]
         self._repeats = distinct_rows(self._sample).counts
         self._box = box_variances(self._sample)
-        # The lower quartile: a table that repeats all its rows has less to say, but one with a few popular rows has not.
+        # The lower quartile: repeating every row adds no evidence, but a few popular rows take none away.
         self._copies = float(np.quantile(self._repeats, 0.25))
         copies = self._copies * len(X) / len(self._sample) if self._copies > 1 else 1
         self._grain = Grain(_steps(self._sample), copies, rng.standard_normal(1_021))
-        width = np.clip(self.points.shape[1] / 16, 1, 9)
+        width = np.clip(self.points.shape[1] / 16, 1, 4)
         self._scored = sample_indices(len(X), int(_SILHOUETTE_ROWS / math.sqrt(width)), rng)
         self._scored_rows = X if len(self._scored) == len(X) else metric_subset(X, self._scored, metric)
 
@@ -82,8 +82,8 @@ class Table:
         }
         depths = np.zeros(k - 1)  # an empty cluster has no valley round it
         depths[: len(clusters.sizes) - 1] = valley_depths(self.points, clusters, self._grain)
-        largest = np.flatnonzero(clusters.labels[self._scored] == clusters.sizes.argmax())
-        return Trial(columns, within_ss, depths, clusters.sizes, self._scored[largest])
+        largest = clusters.labels[self._scored] == clusters.sizes.argmax()
+        return Trial(columns, within_ss, depths, clusters.sizes, largest)
 
     def _silhouette(self, labels: np.ndarray) -> float:
         if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
@@ -92,7 +92,7 @@ class Table:
 
     @cached_property
     def probes(self) -> list[np.ndarray]:
-        """The valley depths of quick, fine k-means partitions. They show many clusters where a coarse cut shows none."""
+        """The valley depths of quick, fine k-means partitions. They show clusters that a coarse cut misses."""
         most = len(self._repeats) // _PROBE_ROWS
         rows, rng = self._sample - self._sample[0], np.random.default_rng(self._seed)
         sample = Sample(rows, np.zeros(rows.shape[1]), Metric())
@@ -103,12 +103,13 @@ class Table:
             depths.append(valley_depths(rows, dispersion(rows, sample.nearest(centres).labels), grain))
         return depths
 
-    def is_one_cloud(self, leniency: float) -> bool:
-        return is_one_cloud(self.points[self._scored], np.random.default_rng(self._seed), leniency)
+    def cloud_shape(self, leniency: float) -> Cloud | None:
+        return cloud_shape(self._sample, np.random.default_rng(self._seed), leniency)
 
-    def is_long_tailed(self, trial: Trial) -> bool:
-        """Whether the largest cluster still has a long tail, which k-means would cut up whether or not it has gaps."""
-        return len(trial.largest) > 0 and is_long_tailed(self.points[trial.largest])
+    def is_long_tailed(self, part: np.ndarray | slice) -> bool:
+        """Whether part of the scored sample has a long tail, which k-means cuts off whether or not there is a gap."""
+        rows = self.points[self._scored[part]]
+        return len(rows) > 0 and is_long_tailed(rows)
 
 
 def _steps(rows: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ _BINS = 48  # the centroids lie a quarter and three quarters of the way along
 _COUNTED_ROWS = 500  # the most that the smaller neighbour counts for, so that a large table still needs a deep valley
 _READ_ROWS = 1_000, 16_000  # about the most that are read of the smaller neighbour, and of the larger
 _WALLS = 8  # the centroids nearest to a boundary, which are the ones that bound its prism
-_OVERFIT = 1.5  # a row pulls its centroid towards itself; the choice of its cluster adds about half as much again
 _MOST_CLUSTERS = 2_000  # more than this are a quantisation, and their boundaries are not examined
 
 # Windows of bins, as (first, stop): narrow ones suit tight clusters, and wide ones gather more rows.
@@ -39,7 +38,7 @@ def valley_depths(X: np.ndarray, clusters: Dispersion, grain: Grain) -> np.ndarr
         return np.zeros(k - 1)
     members = np.split(np.argsort(clusters.labels.astype(np.int16), kind="stable"), clusters.sizes.cumsum()[:-1])
     variances = clusters.squares / np.maximum(clusters.sizes - 1, 1)
-    pulls = _OVERFIT * variances / clusters.sizes
+    pulls = variances / clusters.sizes  # how far a row draws its centroid towards itself, times its distance
     pairs = _closest_pairs(clusters, np.sqrt(variances), pulls)
     counts = np.array([_profile(X, clusters, members, pulls, pair, grain) for pair in pairs])
     running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
@@ -66,7 +65,12 @@ def _closest_pairs(clusters: Dispersion, spreads: np.ndarray, pulls: np.ndarray)
 
 
 def _profile(
-    X: np.ndarray, clusters: Dispersion, members: list[np.ndarray], pulls: np.ndarray, pair: tuple[int, int], grain: Grain
+    X: np.ndarray,
+    clusters: Dispersion,
+    members: list[np.ndarray],
+    pulls: np.ndarray,
+    pair: tuple[int, int],
+    grain: Grain,
 ) -> np.ndarray:
     """The counts (_BINS,) of a pair's rows in their prism, along the line from the first centroid to the second."""
     a, b = pair

@@ -18,6 +18,8 @@ _CRITERION_NAMES = {
 def explain(evidence: Evidence, choice: Choice, choose: str) -> tuple[Verdict, str, tuple[str, ...]]:
     """The verdict, a sentence that gives its reason, and any advice."""
     k, basis = choice
+    if evidence.table.distinct(2) == 1:
+        return "none", "Every row is the same, so K = 1.", ()
     if basis == "cloud":
         reason = "The rows form one cloud with no gaps, as a single Gaussian or a uniform box does"
         if k > 1:
@@ -49,5 +51,7 @@ def too_narrow(k: int, k_max: int, groups: int, widened: bool) -> tuple[Verdict,
     """Like `explain`, where the evidence points past the top of the range. `widened`: the user set no top."""
     sign = f"gaps part at least {groups} clusters" if groups > k_max else "the criterion is still improving there"
     reason = f"K = {k} is the best up to {k_max}, but the range is too narrow: {sign}."
-    remedy = "Pass a higher --k-max." if widened else "Raise --k-max, or leave it out so that the range widens by itself."
+    remedy = (
+        "Pass a higher --k-max." if widened else "Raise --k-max, or leave it out so that the range widens by itself."
+    )
     return "weak", reason, (f"The range of K is too narrow. {remedy}",)
