@@ -13,7 +13,7 @@ DEFAULT_SHARE = 1e-6
 _LEAST_SHARE = 1e-12  # a smaller floor would be lost in the rounding of a covariance
 _SLICES = 32  # spread is read from this many equal slices of the rows, so up to half may span gaps or outliers
 _SLICES_PER_DEVIATION = 10  # for a Gaussian, the median slice is about a tenth of a standard deviation wide
-_NEIGHBOUR_SHARE = 8  # a repeated value reaches as far as the nearest other rows that number an eighth of its own
+_WIDEST_REACH = 1 / 3  # of the other rows: a column of mostly zeros keeps the detail in the rest of its values
 
 
 def variance_floor(rows: np.ndarray, share: float = DEFAULT_SHARE) -> np.ndarray:
@@ -56,7 +56,8 @@ def _resolution_variance(column: np.ndarray) -> float:
     distances = max(column[stop:] - value, value - column[:first][::-1], key=len)
     if len(distances) == 0:
         return 0.0
-    step = distances[(min(repeats, len(distances)) - 1) // _NEIGHBOUR_SHARE]
+    # The larger its share of the rows, the more of its neighbours a value is taken to be rounded from.
+    step = distances[int(min(repeats**2 / len(column), len(distances) * _WIDEST_REACH))]
     # A remote value, such as a code for "unknown", is no coarser than the values that it is remote from.
     if len(beyond := distances[distances > step]):
         step = min(step, beyond[0] - distances[0])

@@ -14,9 +14,9 @@ from .. import vectors as v
 from ..blocks import TILE, aligned_empty
 from ..compiler import kernel, subroutine
 
-_PANEL_BYTES = 2048  # per feature: 32 vectors repay a horizontal sum, and a dozen features still fit the first cache
+_PANEL_BYTES = 1536  # per feature: 24 vectors repay a horizontal sum, and ten features still fit the first cache
 _FARTHEST = 1e30  # a cap on squared Mahalanobis distances, which keeps float32 scores finite
-_NEGLIGIBLE = -40.0  # the log of a membership that is taken as 0, since products of smaller ones are slow subnormals
+_NEGLIGIBLE = -20.0  # half the log of a membership that is taken as 0: products of smaller ones are slow subnormals
 
 
 def panel(height: int, dtype: np.dtype) -> np.ndarray:
@@ -101,21 +101,25 @@ def _score_panel(
 
 
 @subroutine
-def _softmax(scores: np.ndarray, row: int) -> Any:
-    """Turn the scores of one vector of rows into memberships, and return the rows' log density."""
+def _root_memberships(scores: np.ndarray, row: int, count: int) -> Any:
+    """Turn the scores of one vector of rows into the square roots of their memberships, and return their log density.
+
+    Both are 0 from row `count` on. Weighting deviations by the roots makes a scatter matrix a plain Gram matrix.
+    """
     stride = scores.shape[1]
     top, total = v.load(scores, row), v.splat(scores, 0)
     for k in range(1, len(scores)):
         top = v.maximum(top, v.load(scores, k * stride + row))
     for k in range(len(scores)):
-        behind = v.load(scores, k * stride + row) - top
-        odds = v.select(behind > _NEGLIGIBLE, v.exp(v.maximum(behind, _NEGLIGIBLE)), 0)
-        v.store(scores, k * stride + row, odds)
-        total += odds
-    share = 1 / total
+        behind = (v.load(scores, k * stride + row) - top) * 0.5
+        root = v.select(behind > _NEGLIGIBLE, v.exp(v.maximum(behind, _NEGLIGIBLE)), 0)
+        v.store(scores, k * stride + row, root)
+        total = v.fma(root, root, total)
+    real = v.lane_numbers(scores) < count - row
+    scale = v.select(real, 1 / v.sqrt(total), 0)
     for k in range(len(scores)):
-        v.store(scores, k * stride + row, v.load(scores, k * stride + row) * share)
-    return top + v.log(total)
+        v.store(scores, k * stride + row, v.load(scores, k * stride + row) * scale)
+    return v.select(real, top + v.log(total), 0)
 
 
 @subroutine
@@ -161,16 +165,15 @@ def gather_statistics(
         count = min(stride, n_rows - first)
         _score_panel(tiles, first, count, means, factors, constants, scores)
         densities = zero
-        for row in range(0, count, width):
-            densities += v.select(v.lane_numbers(tiles) < count - row, _softmax(scores, row), 0)
+        for row in range(0, -(-count // (4 * width)) * 4 * width, width):
+            densities += _root_memberships(scores, row, count)
         log_likelihood += v.lane_sum(densities)
         for k in range(len(means)):
-            total = zero
-            for row in range(0, -(-count // TILE) * TILE, width):
-                membership = v.select(v.lane_numbers(tiles) < count - row, v.load(scores, k * stride + row), 0)
-                v.store(scores, k * stride + row, v.sqrt(membership))
-                total += membership
-            counts[k] += v.lane_sum(total)
+            totals = zeros
+            for row in range(0, count, 4 * width):
+                roots = _load4(scores, k * stride + row, width)
+                totals = _add_products4(totals, roots, roots)
+            counts[k] += _sum4(totals)
             for i in range(d):
                 mean, totals, squares = means[k, i], zeros, zeros
                 for row in range(0, count, 4 * width):
@@ -213,17 +216,16 @@ def label_rows(
         count = min(stride, len(labels) - first)
         _score_panel(tiles, first, count, means, factors, constants, scores)
         for row in range(0, count, width):
-            density = _softmax(scores, row)
+            density = _root_memberships(scores, row, count)
             top, best = v.load(scores, row), v.splat(tiles, 0)
             for k in range(1, len(means)):
-                membership = v.load(scores, k * stride + row)
-                best = v.select(membership > top, k, best)
-                top = v.maximum(membership, top)
+                root = v.load(scores, k * stride + row)
+                best, top = v.select(root > top, k, best), v.maximum(root, top)
             for lane in range(min(width, count - row)):
                 at, label, square = first + row + lane, int(v.lane(best, lane)), 0.0
                 for i in range(d):
                     square += (tiles[at // TILE, i, at % TILE] - means[label, i]) ** 2
                 labels[at], distance[at] = label, math.sqrt(square)
-                confidence[at], log_density[at] = v.lane(top, lane), v.lane(density, lane)
+                confidence[at], log_density[at] = v.lane(top, lane) ** 2, v.lane(density, lane)
                 for k in range(memberships.shape[1]):
-                    memberships[at, k] = scores[k, row + lane]
+                    memberships[at, k] = scores[k, row + lane] ** 2
