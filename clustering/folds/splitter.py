@@ -182,7 +182,8 @@ def _codes(values: np.ndarray) -> np.ndarray:
         values = distinct_rows(np.column_stack([_codes(column) for column in values.T])).inverse
     elif values.dtype == object:
         seen: dict[Any, int] = {}
-        values = np.array([seen.setdefault(value, len(seen)) for value in np.where(_is_null(values), None, values)])
+        pairs = zip(values, _is_null(values), strict=True)
+        values = np.array([-1 if null else seen.setdefault(value, len(seen)) for value, null in pairs])
     if values.dtype.kind != "i" or int(values.max()) - int(low := values.min()) > len(values):
         return np.unique(values, return_inverse=True)[1].astype(np.int32)
     offsets = np.subtract(values, low, dtype=np.intp)

@@ -76,8 +76,10 @@ def assign_folds(
         target = [job.target] if job.target and codebook.columns.edges is not None else []
         labels = codebook.cells["label"].to_numpy()
         quality = fold_quality(table, names.fold, labels, outcome.repeats[0].counts, [*features, *target], workers)
-    record = {**settings(job), **_counts(outcome, table.n_rows), "groups": n_groups, "quality": quality}
-    return table, {**record, "continued": history is not None, "notes": notes + _notes(job, outcome, record)}
+    counts = _counts(outcome, table.n_rows)
+    notes += _notes(job, outcome, counts, table.n_rows)
+    found = {"groups": n_groups, "continued": history is not None, "quality": quality, "notes": notes}
+    return table, settings(job) | counts | found
 
 
 def _decide(
@@ -106,7 +108,9 @@ def _decide(
                 plan = plan_folds(strata, total, past, job.fold_scheme, job.seed, outcome.repeats)
             except InputError as error:
                 held = " once its test share is held out" if job.test_share else ""
-                raise InputError(f"Cannot split {table.name} into --folds {job.folds}{held}. {error}") from None
+                raise InputError(
+                    f"Cannot split {table.name} into --folds {job.folds}{held}. {error} --folds 0 asks for none."
+                ) from None
         dealt = workers.map(partial(_deal, step, plan, scratch), list(enumerate(blocks)))
         blocks = [block for block, _ in dealt]
         outcome.plans[decision], outcome.moves[decision] = plan, np.sum([moves for _, moves in dealt], axis=0)
@@ -148,14 +152,14 @@ def _deal(step: _Step, plan: Plan, scratch: Scratch, item: tuple[int, _Block]) -
     if rows.past is not None:
         # A row that was in training is counted by its fold instead.
         counted = rows.past >= (HELD_OUT if step.decision == SIDE else 0)
-        moves = [np.count_nonzero(counted & change) for change in (folds == rows.past, folds != rows.past)]
+        moves = [int((counted & change).sum()) for change in (folds == rows.past, folds != rows.past)]
     column = pl.DataFrame({step.column: folds == HELD_OUT if step.decision == SIDE else folds})
     return block._replace(part=scratch.beside(block.part, column.to_arrow())), moves
 
 
 def _counts(outcome: _Outcome, n_rows: int) -> dict[str, Any]:
     """Sizes and movements, in the held-out share and the first repeat."""
-    kept, moved = sum((outcome.moves.get(decision, 0) for decision in (SIDE, "fold_0")), np.zeros(2, int)).tolist()
+    kept, moved = np.add(outcome.moves.get(SIDE, [0, 0]), outcome.moves.get("fold_0", [0, 0])).tolist()
     return {
         "sizes": outcome.repeats[0].counts.sum(axis=0).tolist() if outcome.repeats else [],
         "held_out": int(outcome.plans[SIDE].counts[:, HELD_OUT].sum()) if SIDE in outcome.plans else 0,
@@ -165,15 +169,15 @@ def _counts(outcome: _Outcome, n_rows: int) -> dict[str, Any]:
     }
 
 
-def _notes(job: Job, outcome: _Outcome, record: dict[str, Any]) -> list[str]:
-    sizes, share = record["sizes"] or [0], record["held_out"] / max(record["kept"] + record["moved"] + record["new"], 1)
+def _notes(job: Job, outcome: _Outcome, counts: dict[str, Any], n_rows: int) -> list[str]:
+    sizes, share = counts["sizes"] or [0], counts["held_out"] / n_rows
     restarted = any(plan.restarted for plan in outcome.repeats)
     wholes = [whole for plan in outcome.repeats if len(whole := plan.wholes) and not plan.quotas.any()]
     said = [
         (restarted, "Folds were dealt afresh, because keeping them would have left one empty."),
         (
-            record["moved"] and not restarted,
-            f"{record['moved']:,} row(s) changed fold, to stay with their "
+            counts["moved"] and not restarted,
+            f"{counts['moved']:,} row(s) changed fold, to stay with their "
             f"{'group' if job.fold_scheme == 'stratified' else 'cluster'}.",
         ),
         (

@@ -190,4 +190,4 @@ def _before(limit: pl.DataFrame, or_equal: bool) -> pl.Expr:
 
 def _cast(past: pl.DataFrame, present: pl.DataFrame) -> pl.DataFrame:
     """A source may change a column's type, as from integer to text, and still mean the same values."""
-    return past.with_columns(comparable(past[present.columns]).cast(dict(present.schema), strict=False))
+    return past.with_columns(comparable(past[present.columns]).cast(present.schema, strict=False))
