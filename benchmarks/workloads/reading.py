@@ -11,6 +11,12 @@ import numpy as np
 from ..contest import Contest, Workload, blobs
 
 
+def _last_rows(rows: Any) -> tuple[int, list]:
+    """Enough to compare. Keeping whole tables would make whoever runs first pay for fresh memory."""
+    last = rows[-100:]
+    return len(rows), last.to_dicts() if hasattr(last, "to_dicts") else last.to_pylist()
+
+
 def _reading(suffix: str, dtype: np.dtype, seed: int) -> Contest:
     import polars as pl
     import pyarrow as pa
@@ -26,19 +32,15 @@ def _reading(suffix: str, dtype: np.dtype, seed: int) -> Contest:
     frame = pl.DataFrame((X * 1000 if dtype.kind == "i" else X).astype(dtype))
     getattr(frame, f"write_{suffix}")(path)
 
-    def ours() -> pa.Table:
+    def ours() -> Any:
         scratch = Scratch(Location.parse(folder.name), hold_bytes=2**32, part_bytes=2**28)
         table = open_table(Job(source=path), None, lambda schema: schema.names, scratch)
-        return pa.concat_tables(part.read(table.schema.names) for part in table.parts)
+        return _last_rows(pa.concat_tables(part.read(table.schema.names) for part in table.parts))
 
-    def same_values(rows: pa.Table, theirs: Any) -> tuple[bool, str]:
-        same = pl.DataFrame(rows).equals(pl.DataFrame(theirs))
-        return same, "same values" if same else "values differ"
-
-    peers: dict[str, Callable[[], Any]] = {"Polars": partial(getattr(pl, f"read_{suffix}"), path)}
+    peers: dict[str, Callable[[], Any]] = {"Polars": lambda: _last_rows(getattr(pl, f"read_{suffix}")(path))}
     if suffix == "parquet":
-        peers["PyArrow"] = partial(pq.read_table, path)
-    return Contest(ours, peers, same_values)
+        peers["PyArrow"] = lambda: _last_rows(pq.read_table(path))
+    return Contest(ours, peers, lambda ours, theirs: (ours == theirs, "same" if ours == theirs else "different"))
 
 
 WORKLOADS = [

@@ -1,8 +1,11 @@
 """How text cells spell numbers, dates and missing values. Each parser gives null for a cell that it cannot read."""
 
 import re
+from typing import Literal
 
 import polars as pl
+
+TimeUnit = Literal["us", "ns"]
 
 # These mean "no value" even among words. NA does not: it is also Namibia and North America.
 _NULL_WORDS = ["", "NULL", "N/A", "#N/A", "\\N"]
@@ -86,22 +89,20 @@ def booleans(cells: pl.Series) -> pl.Series:
 
 
 def integers(cells: pl.Series) -> pl.Series:
-    """Whole numbers, except those with leading zeros, which are codes."""
+    """Whole numbers, except codes: those with leading zeros, and telephone numbers."""
     values = cells.cast(pl.Int64, strict=False)
-    padded = cells.str.starts_with("0") & (cells != "0")
+    if values.null_count() == len(values):
+        return values
+    padded = cells.str.contains(r"^(?:0[0-9]|\+[0-9]{10})")
     return keep(values, ~padded) if padded.any() else values
 
 
 def codes(cells: pl.Series) -> pl.Series:
-    return keep(cells, cells.str.contains(r"^[-+]?[0-9]+$"))
+    return cells.str.extract(r"^[-+]?[0-9]+$", 0)
 
 
 def floats(cells: pl.Series) -> pl.Series:
-    return without_nan(cells.cast(pl.Float64, strict=False))
-
-
-def without_nan(values: pl.Series) -> pl.Series:
-    return values.fill_nan(None) if (total := values.sum()) != total else values
+    return cells.cast(pl.Float64, strict=False)
 
 
 def plain_signs(cells: pl.Series) -> pl.Series:
@@ -142,19 +143,26 @@ def dates(cells: pl.Series, order: str) -> pl.Series:
     return keep(parts["date"], parts["time"].fill_null("00:00").str.contains(r"^0?0:00(?::00(?:\.0+)?)?$"))
 
 
-def timestamps(cells: pl.Series, order: str) -> pl.Series:
-    parts = _date_parts(cells, order)
+def timestamps(cells: pl.Series, order: str, unit: TimeUnit = "us") -> pl.Series:
+    parts = _date_parts(_within(cells, unit), order)
     time = pl.col("time").fill_null("00:00")
     clock = pl.coalesce(time.str.to_time(clock, strict=False) for clock in _CLOCKS)
-    return parts.select(pl.col("date").dt.combine(clock, "us")).to_series()
+    return parts.select(pl.col("date").dt.combine(clock, unit)).to_series()
 
 
-def instants(cells: pl.Series) -> pl.Series:
+def instants(cells: pl.Series, unit: TimeUnit = "us") -> pl.Series:
     """ISO timestamps with an offset, in UTC."""
-    spelled = keep(cells, cells.str.contains("^[0-9]{4}-")).str.replace(" ", "T").str.replace(" ?UTC$", "Z")
+    spelled = (
+        keep(_within(cells, unit), cells.str.contains("^[0-9]{4}-")).str.replace(" ", "T").str.replace(" ?UTC$", "Z")
+    )
     formats = [f"%Y-%m-%dT{clock}%#z" for clock in _CLOCKS[:2]]
-    parsed = (spelled.str.to_datetime(format_, time_unit="us", time_zone="UTC", strict=False) for format_ in formats)
+    parsed = (spelled.str.to_datetime(format_, time_unit=unit, time_zone="UTC", strict=False) for format_ in formats)
     return pl.select(pl.coalesce(parsed)).to_series()
+
+
+def _within(cells: pl.Series, unit: TimeUnit) -> pl.Series:
+    """The cells whose seconds `unit` holds without rounding."""
+    return keep(cells, ~cells.str.contains(r"\.[0-9]{6,}[1-9]")) if unit == "us" else cells
 
 
 def _date_parts(cells: pl.Series, order: str) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Finds one text column's type: the first of a list of readings that fits every cell seen so far."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +18,8 @@ _PROBE_CELLS = 32  # the cells that refuted one reading refute most others, at n
 # Ticket numbers and postcodes mix in many different words.
 _RARE_SHARE = 0.1
 _FEW_WORDS = 5
+_NO_NUMBER = pl.Series([None], dtype=pl.Float64)
+_MAY_BE_VALUE = re.compile(r"\d|^[-+]?inf|^(true|false)$", re.IGNORECASE)
 
 
 class Reading(NamedTuple):
@@ -33,7 +36,7 @@ class Column:
         self.identifies = name in (*job.key, *job.group, job.per) and name not in job.features
         self.unit: str | None = None
         self._later = self._identity_readings() if self.identifies else self._readings(doubtful)
-        self.reading = Reading("blank", partial(_nothing, dtype=pl.Float64))
+        self.reading = Reading("blank", _nothing)
         self.restart()
 
     def restart(self) -> None:
@@ -46,13 +49,15 @@ class Column:
         """The values of `cells`, after moving on to the first reading that fits them."""
         if cells.dtype != pl.String:
             if (cells.dtype, self.reading.name) in ((pl.Float64, "float"), (pl.Int64, "integer")):
-                return spelling.without_nan(cells) if cells.dtype == pl.Float64 else cells
+                return cells
             cells = as_text(cells)
+        if self.reading.name == "blank" and (first := [c.strip() for c in cells.head(_PROBE_CELLS) if c and c.strip()]):
+            self._move_on(first)  # as the loop would, but sooner: a table may have thousands of columns
         while self.reading.name != "text":
             values, misfits = self._try(cells)
             if misfits.is_empty():
                 break
-            self._move_on(misfits.head(_PROBE_CELLS))
+            self._move_on(misfits.head(_PROBE_CELLS).to_list())
         if not self.reading.as_text:
             return values
         if not self.identifies:
@@ -81,10 +86,10 @@ class Column:
         values = self.reading.parse(cells)
         return values, cells.filter(values.is_null()).drop_nulls()
 
-    def _move_on(self, misfits: pl.Series) -> None:
-        probe = spelling.tidy(misfits).drop_nulls()
-        wordy = not probe.str.contains(r"(?i)\d|^[-+]?inf|^(?:true|false)$").all()
-        wordy |= self.identifies and probe.is_empty()  # a region named NA
+    def _move_on(self, misfits: list[str]) -> None:
+        present = [cell for cell in misfits if not spelling.is_missing(cell)]
+        wordy = not all(map(_MAY_BE_VALUE.search, present)) or (self.identifies and not present)  # a region named NA
+        probe = pl.Series(present, dtype=pl.String)
         fitting = (reading for reading in self._later if not wordy and not reading.parse(probe).has_nulls())
         self.reading = next(fitting, Reading("text", spelling.words, as_text=True))
 
@@ -94,10 +99,9 @@ class Column:
             yield Reading(name, partial(_reversible, parse))
 
     def _readings(self, doubtful: str) -> Iterator[Reading]:
-        yield Reading("missing", partial(_nothing, dtype=pl.Float64))
+        yield Reading("missing", _nothing)
         yield Reading("integer", spelling.integers)
         yield Reading("code", spelling.codes, as_text=True)
-        yield Reading("boolean", spelling.booleans)
         if doubtful == ",":
             yield Reading("float", spelling.floats)
         if doubtful:
@@ -108,12 +112,15 @@ class Column:
                 yield Reading("float", spelling.floats)
             yield Reading(f"whole {mark}", partial(self._numbers, mark=mark, parse=spelling.integers))
             yield Reading(f"number {mark}", partial(self._numbers, mark=mark))
+        yield Reading("boolean", spelling.booleans)
         yield Reading("instant", spelling.instants)
         for order in ("ymd", "dotted", "named", *([self.job.date_order] if self.job.date_order else ["dmy", "mdy"])):
             if order == "dmy" and not self.job.date_order:
                 yield Reading("unclear date", _date_either_way, as_text=True)
             yield Reading(f"date {order}", partial(spelling.dates, order=order))
             yield Reading(f"timestamp {order}", partial(spelling.timestamps, order=order))
+        yield Reading("fine instant", partial(spelling.instants, unit="ns"))
+        yield Reading("fine timestamp", partial(spelling.timestamps, order="ymd", unit="ns"))
 
     def _numbers(self, cells: pl.Series, mark: str, parse: Callable = spelling.floats) -> pl.Series:
         self.unit = self.unit or spelling.unit_of(cells)
@@ -172,8 +179,8 @@ def as_text(values: pl.Series) -> pl.Series:
     return text.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0") if values.dtype.is_float() else text
 
 
-def _nothing(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(len(cells))
+def _nothing(cells: pl.Series) -> pl.Series:
+    return _NO_NUMBER.new_from_index(0, len(cells))
 
 
 def _reversible(parse: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:

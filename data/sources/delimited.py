@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,8 @@ from .text import blocks
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also stands in numbers and prose
 _MAX_CELL_BYTES = 2**25  # a quote that is still open after this much was never closed
+_MANY_INTEGERS = 5  # scanning a block costs about as much as casting a fifth of its columns from text
+_CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _END = "\x1e"  # a line added to a block: it is a record of its own unless a quote is open
 
 
@@ -130,6 +132,8 @@ class _Parser:
         # Unquoted in a CSV, one field too many is more likely a stray comma than R's row names.
         row_names = self.separator in "\t " or head.startswith(b'"')
         self.layout = find_layout(self.where, records, row_names)
+        if len(self.layout.names) == 1 and re.search(r"\w[,;]\w", self.layout.names[0]):
+            raise InputError(f"{self.where} {records[0].line}: the whole row is one quoted cell. Remove those quotes.")
         self.inference.notes += self.layout.notes
         return self._chunk([record for record in records if record.line >= self.layout.first_line], last)
 
@@ -155,12 +159,17 @@ class _Parser:
         return Chunk(self.layout.named(cells, place), place, self.separator)
 
     def _parse(self, block: bytes) -> pl.DataFrame | None:
-        plain = [self.numbers_are_plain and self.inference.reading_of(name) == "float" for name in self.layout.names]
-        for attempt in chain([plain] if any(plain) else [], [[False] * len(plain)]):
-            schema = {str(j): pl.Float64 if number else pl.String for j, number in enumerate(attempt)}
+        """Columns that have been plain numbers so far are parsed as such, until that fails once."""
+        readings = list(map(self.inference.reading_of, self.layout.names))
+        types: dict[str, Any] = {"float": pl.Float64}
+        # Polars drops leading zeros. Looking for them in the bytes pays only if many columns are integers.
+        if _MANY_INTEGERS * readings.count("integer") > len(readings) and not _has_leading_zero(block, self.separator):
+            types["integer"] = pl.Int64
+        for attempt in [types, {}] if self.numbers_are_plain else [{}]:
+            schema = {str(j): attempt.get(reading, pl.String) for j, reading in enumerate(readings)}
             with suppress(pl.exceptions.PolarsError):
                 cells = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
-                self.numbers_are_plain &= attempt == plain
+                self.numbers_are_plain = bool(attempt)
                 return cells
         return None
 
@@ -171,8 +180,10 @@ class _Parser:
             return True
         text = pl.selectors.string()
         blank = pl.all_horizontal((~text).is_null(), text.str.strip_chars().fill_null("") == "")
-        inside = cells.select(text.str.count_matches(self.separator, literal=True).sum()) if b'"' in block else []
-        n_separators = _count(block, self.separator) - sum(column.item() for column in inside)
+        n_separators = _count(block, self.separator)
+        if b'"' in block:
+            inside = cells.select(text.str.count_matches(self.separator, literal=True).sum())
+            n_separators -= sum(column.item() for column in inside)
         return n_separators == cells.height * (cells.width - 1) and not cells.select(blank.any()).item()
 
     def _advance(self, block: bytes, last: bool) -> list[Record]:
@@ -207,7 +218,7 @@ class _Parser:
         width = len(self.layout.names)
         fields = [row.cells if len(row.cells) == width else self._fitted(row, width) for row in rows]
         columns = zip(*fields, strict=True) if rows else [()] * width
-        cells = pl.DataFrame([pl.Series(str(j), column, pl.String) for j, column in enumerate(columns)])
+        cells = pl.DataFrame([pl.Series(str(j), list(column), pl.String) for j, column in enumerate(columns)])
 
         def place(row: int) -> str:
             return f"{self.where} {rows[row].line}"
@@ -228,3 +239,14 @@ class _Parser:
 
 def _count(block: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))  # much faster than bytes.count
+
+
+def _has_leading_zero(block: bytes, separator: str) -> bool:
+    """Whether any field or word starts with a zero and another digit."""
+    content = np.frombuffer(block, np.uint8)
+    for start in range(0, len(content), _CACHE_BYTES):
+        piece = content[start : start + _CACHE_BYTES + 2]
+        opens = (piece <= ord(",")) if separator <= "," else (piece <= ord(",")) | (piece == ord(separator))
+        if (opens[:-2] & (piece[1:-1] == ord("0")) & (piece[2:] - np.uint8(ord("0")) < 10)).any():
+            return True
+    return block[:1] == b"0" and block[1:2].isdigit()

@@ -12,11 +12,11 @@ from ...sql.text import identifier, literal
 from ..databases import connect_duckdb
 from ..table import Table
 from .files import SourceFile
-from .relations import find_table, restored, storable
+from .relations import candidates, find_table, restored, storable
 from .request import BATCH_ROWS, Request, reading, require_distinct
 
 _TABLES = (
-    "SELECT table_schema, table_name FROM information_schema.tables "
+    "SELECT table_schema, table_name, table_comment FROM information_schema.tables "
     "WHERE table_catalog = current_database() ORDER BY ALL"
 )
 _AS_TEXT = ("BIT", "BIGNUM", "TIME WITH TIME ZONE")  # Arrow would get private bytes, or lose the offset
@@ -31,7 +31,8 @@ def read(request: Request, files: list[SourceFile]) -> Table:
     with connect_duckdb(location.path, read_only=True) as connection, _memory_limit(connection, request):
         connection.execute("SET TimeZone = 'UTC'")
         if job.query is None:
-            table = find_table(request.name, job.table, connection.execute(_TABLES).fetchall(), ["main"])
+            tables = candidates(connection.execute(_TABLES).fetchall(), job.table)
+            table = find_table(request.name, job.table, tables, ["main"])
             return from_relation(replace(request, name=table[1]), connection.sql(f"FROM {identifier(*table)}"))
         if [statement.type for statement in connection.extract_statements(job.query)] != [duckdb.StatementType.SELECT]:
             raise InputError("--query must be one SELECT. Run any other statement in the database first.")

@@ -26,7 +26,7 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
     fastexcel, job = driver("fastexcel", "Excel", "excel"), inference.request.job
     with reading(file.name, "a workbook", fastexcel.FastExcelError):
-        book = fastexcel.read_excel(file.location.read_bytes())
+        book = fastexcel.read_excel(file.open().read())
         name, text = _choose_sheet(book, file.name, job.sheet, inference.notes)
         # As text, numbers are rounded to nine decimals. As booleans, cells of text are null, even those like 007.
         numbers, is_native = _load(book, name, "float"), _load(book, name, "boolean").select(pl.all().is_not_null())

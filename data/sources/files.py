@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+import pyarrow as pa
 from pyarrow import fs
 
 from ...credentials import reveal
@@ -37,6 +38,7 @@ class SourceFile:
     name: str  # for messages: its path below the folder that was asked for
     size: int
     modified: int  # in nanoseconds
+    filesystem: fs.FileSystem = field(compare=False)  # shared, so that S3's connections are too
 
     @property
     def compression(self) -> str | None:
@@ -53,9 +55,12 @@ class SourceFile:
         pairs = [map(unquote, folder.split("=", 1)) for folder in self.name.split("/")[:-1] if "=" in folder[1:]]
         return {column: None if value == _HIVE_NULL else value for column, value in pairs}
 
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.location.path)
+
     def require_unchanged(self) -> None:
         with reading(self.name, "a file"):
-            now = self.location.filesystem.get_file_info(self.location.path)
+            now = self.filesystem.get_file_info(self.location.path)
         tick = 10**9 if self.location.in_s3 else 1  # S3 lists fractions of a second, but reports a file's time without
         if now.size != self.size or abs(now.mtime_ns - self.modified) >= tick:
             raise self.changed()
@@ -85,20 +90,25 @@ def _locate(address: str) -> Location:
 
 
 def _find(location: Location) -> tuple[str, list[SourceFile]]:
-    found = location.filesystem.get_file_info(location.path)
+    filesystem = location.filesystem
+    found = filesystem.get_file_info(location.path)
     if found.is_file:
-        file = SourceFile(location, location.name, found.size, found.mtime_ns)
+        file = SourceFile(location, location.name, found.size, found.mtime_ns, filesystem)
         if not file.size:
             raise InputError(f"{location} is empty. Export it again.")
         return _format(file), [file]
     if (location / "_delta_log").exists():
-        return "delta", [SourceFile(location, location.name, 0, 0)]
+        return "delta", [SourceFile(location, location.name, 0, 0, filesystem)]
     root, pattern = _split_glob(location)
     if not root.in_s3:  # followed once, so that a link such as `latest` cannot move between two reads
         root = Location.parse(str(Path(root.path).resolve()))
     files = [
         SourceFile(
-            Location(entry.path, root.in_s3), entry.path[len(root.path) :].lstrip("/"), entry.size, entry.mtime_ns
+            Location(entry.path, root.in_s3),
+            entry.path[len(root.path) :].lstrip("/"),
+            entry.size,
+            entry.mtime_ns,
+            filesystem,
         )
         for entry in _matches(root, pattern)
         if entry.size
@@ -162,7 +172,7 @@ def _format(file: SourceFile) -> str:
 
 
 def _is_parquet(file: SourceFile) -> bool:
-    with file.location.open() as content:
+    with file.open() as content:
         return content.read(4) == b"PAR1"
 
 

@@ -86,27 +86,27 @@ class Inference:
     def _convert(self, chunk: Chunk, first: bool) -> pl.DataFrame:
         self._marks = self._marks or _decimal_marks(chunk, self.request.job.decimal)
         converted = []
-        for cells in chunk.cells:
-            name = cells.name  # Polars would take some names for patterns, so the cells are typed under another
+        for name, cells in chunk.cells.to_dict().items():
+            cells = cells.alias("cells")  # Polars would take some names for patterns
             if cells.dtype.is_nested() or (name in self.types and self.types[name].is_nested()):
-                converted.append(self._nested(cells, chunk.place))
+                converted.append(self._nested(name, cells, chunk.place).alias(name))
                 continue
             column = self.columns.get(name) or Column(name, self.request.job, *self._marks)
             self.columns[name], before, unit = column, column.reading.name, column.unit
-            converted.append(column.convert(cells.alias("cells"), chunk.place).alias(name))
+            converted.append(column.convert(cells, chunk.place).alias(name))
             self.types[name], after = converted[-1].dtype, column.reading.name
             changed = (before, unit) != (after, column.unit) and before != "blank" and (before, after) not in _LOSSLESS
             self._stale |= changed and not first
         return pl.DataFrame(converted)
 
-    def _nested(self, cells: pl.Series, place: Place) -> pl.Series:
+    def _nested(self, name: str, cells: pl.Series, place: Place) -> pl.Series:
         """Lists and objects keep their values, in a type wide enough for all of them."""
-        name, column = cells.name, self.columns.pop(cells.name, None)
+        column = self.columns.pop(name, None)
         known = pl.Null() if column and column.reading.name == "blank" else self.types.get(name, pl.Null())
         if cells.null_count() == len(cells) and known.is_nested():
-            return pl.Series(name, dtype=known).clear(len(cells))
+            return pl.Series(dtype=known).clear(len(cells))
         if cells.dtype.is_nested() and (known == pl.Null or known.base_type() == cells.dtype.base_type()):
-            both = [pl.DataFrame(schema={name: dtype}) for dtype in (known, cells.dtype)]
+            both = [pl.DataFrame(schema={"cells": dtype}) for dtype in (known, cells.dtype)]
             self.types[name] = pl.concat(both, how="vertical_relaxed").dtypes[0]
             self._stale |= known.is_nested() and known != self.types[name]
             return cells
@@ -117,8 +117,9 @@ class Inference:
 def _widened(rows: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
     cells = rows.get_column(name, default=None)
     if cells is None or not cells.count():
-        return pl.Series(name, dtype=dtype).clear(rows.height)
-    return pl.concat([pl.DataFrame(schema={name: dtype}), cells.to_frame()], how="vertical_relaxed").to_series()
+        return pl.Series(dtype=dtype).clear(rows.height).alias(name)
+    both = [pl.DataFrame(schema={"cells": dtype}), cells.to_frame("cells")]
+    return pl.concat(both, how="vertical_relaxed").to_series().alias(name)
 
 
 def _with_partition(chunk: Chunk, file: SourceFile) -> Chunk:

@@ -30,12 +30,12 @@ def _reader(content: pa.NativeFile, fields: list[int]) -> pa.ipc.RecordBatchFile
 
 
 def _schema(file: SourceFile) -> pa.Schema:
-    with reading(file.name, "Arrow"), file.location.open() as content:
+    with reading(file.name, "Arrow"), file.open() as content:
         return _reader(content, []).schema
 
 
 def _batches(file: SourceFile, fields: list[int]) -> Iterator[pa.RecordBatch]:
-    with reading(file.name, "Arrow"), file.location.open() as content:
+    with reading(file.name, "Arrow"), file.open() as content:
         reader = _reader(content, fields)
         is_stream = isinstance(reader, pa.ipc.RecordBatchStreamReader)
         yield from reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))

@@ -68,7 +68,7 @@ def _from_records(records: Iterable[tuple[str, Any]]) -> pl.DataFrame:
         if not isinstance(record, dict):
             raise InputError(f'{place} is not an object. Write each row as {{"column": value, …}}.')
         for name, value in record.items():
-            shape = {list: "a list", dict: "an object"}.get(type(value), "a single value")
+            shape = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else "one value"
             if value is not None and shapes.setdefault(name, shape) != shape:
                 raise InputError(f"{place}: {name} is {shape}, but earlier {shapes[name]}. Give it one shape.")
         lines.append(json.dumps({k: str(v) if isinstance(v, int | float) else v for k, v in record.items()}))

@@ -20,9 +20,12 @@ EDGE_ROWS = 200  # how many rows at each end are looked at; titles and footnotes
 INDEX_NAME = "row_id"  # for the unnamed first column that R and pandas write
 _FOOTER_ROWS = 12
 _SAMPLE_ROWS = 20  # enough to tell a column of numbers from a column of words
+_RISING_BY_DESIGN = 8  # so many measurements rise by chance in one row of 40,000
 _TOTAL = re.compile(
     r"(grand |overall )?(totals?|sum|summe|gesamt(summe)?|totaal|totale|итого|合計|合计):?", re.IGNORECASE
 )
+
+_STATISTIC = re.compile(r"(mean|average|median|min(imum)?|max(imum)?|count):?", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -68,6 +71,8 @@ def find_layout(where: str, head: Sequence[Record], row_names: bool = False) -> 
         names = ["", *names] if any(row.cells[-1] for row in below) else names
     if not names[0] and any(row.cell(0) for row in below):
         names[0] = INDEX_NAME if INDEX_NAME not in names else f"source_{INDEX_NAME}"
+    if all(map(is_number, header.cells)):
+        notes.append(f"Took the numbers in {where} {header.line} for column names.")
     require_distinct(f"{where} {header.line}", [name for name in names if name])
     if len(names) > 1 and below and _is_units(below[0], below[1:]):
         return Layout(names, below[0].line + 1, [*notes, f"Skipped the units in {where} {below[0].line}."])
@@ -84,6 +89,8 @@ def without_footer(where: str, tail: Sequence[Record], layout: Layout, notes: li
         row, above = rows[at], rows[:at]
         if _is_total(row, above):
             end = at
+        elif _STATISTIC.fullmatch(row.filled[0]):
+            end = at if row.line in spaced or (row.cells[0] and _holds_values(0, above)) else end
         elif width == 1 or not _is_remark(row, width):
             break
         elif row.line in spaced or len(row.cells) == 1 or (len(row.filled) == 1 and _words_over_values(row, above)):
@@ -130,23 +137,23 @@ def _is_data(row: Record, below: Sequence[Record]) -> bool:
     numbers = [cell for cell in row.filled if is_number(cell)]
     if not numbers or _words_over_values(row, below):
         return False
-    if len(set(numbers)) < len(numbers) or len(row.filled) == 1:
-        return True
     sizes = [float(re.sub(r"[^0-9.]|\.(?=.*\.)", "", cell.replace(",", "."))) for cell in numbers]
-    ordered = sizes in (sorted(sizes), sorted(sizes, reverse=True))
+    rising = len(sizes) > 1 and all(a < b for a, b in pairwise(sizes))
     if all(cell.isdigit() for cell in numbers):
-        return len(numbers) == len(row.cells) and not ordered
-    return not (ordered and len(numbers) >= 8)  # eight measurements are in order once in 20,000 rows
+        return all(map(is_value, row.cells)) and not (rising and len(numbers) == len(row.cells))
+    return not (rising and len(numbers) >= (_RISING_BY_DESIGN if is_value(row.cells[0]) else 3))
 
 
 def _is_units(row: Record, below: Sequence[Record]) -> bool:
-    filled = [(j, cell) for j, cell in enumerate(row.cells) if not is_missing(cell)]
+    filled = [(j, cell) for j, cell in enumerate(row.cells) if cell == "-" or not is_missing(cell)]
     return bool(filled) and all(not re.search(r"(?<![\w^])\d", c) and _holds_values(j, below) for j, c in filled)
 
 
 def _is_remark(row: Record, width: int) -> bool:
     first, *others = row.filled
-    return not is_value(first) and (not others or (len(row.filled) < width and not any(map(is_value, others[1:]))))
+    return not is_value(first) and (
+        len(row.cells) < width or (len(row.filled) < width and not any(map(is_value, others)))
+    )
 
 
 def _is_total(row: Record, above: Sequence[Record]) -> bool:
@@ -162,6 +169,6 @@ def _is_total(row: Record, above: Sequence[Record]) -> bool:
         cells = pl.Series([other.cell(j) for other in (*above, row)])
         for mark in ".,":
             values = spelling.floats(spelling.bare_numbers(cells, mark, spelling.unit_of(cells)))
-            if values[-1] and abs(values[-1]) >= 0.99 * abs(values[:-1].sum()) > 0:  # allow for rounding
+            if values[-1] and abs(values[-1]) >= 0.99 * abs(float(values[:-1].sum())) > 0:  # allow for rounding
                 return True
     return False

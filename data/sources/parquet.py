@@ -32,7 +32,7 @@ class _Version:
     @contextmanager
     def open(self, buffer_size: int = 0) -> Iterator[pq.ParquetFile]:
         try:
-            with reading(self.file.name, "Parquet"), self.file.location.open() as content:
+            with reading(self.file.name, "Parquet"), self.file.open() as content:
                 if _checksum(content) != self.checksum:
                     raise self.file.changed()
                 remote = self.file.location.in_s3
@@ -71,6 +71,8 @@ class ParquetPart:
                 return conform(with_partition(rows, version.partition), schema)
 
         by_file = [list(groups) for _, groups in groupby(self.groups, lambda group: group.version)]
+        if len(by_file) == 1:
+            return read_file(by_file[0])
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             return pa.concat_tables(pool.map(read_file, by_file))
 
@@ -108,7 +110,7 @@ def _checksum(content: pa.NativeFile) -> int:
 
 
 def _footer(file: SourceFile, partition: dict[str, pa.Scalar]) -> tuple[_Version, pq.FileMetaData, pa.Schema]:
-    with reading(file.name, "Parquet"), file.location.open() as content:
+    with reading(file.name, "Parquet"), file.open() as content:
         parquet = pq.ParquetFile(content)
         return _Version(file, _checksum(content), partition), parquet.metadata, parquet.schema_arrow
 

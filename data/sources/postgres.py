@@ -9,11 +9,12 @@ import pyarrow as pa
 from ...sql.text import identifier, literal
 from ..databases import connect_postgres
 from ..table import Table
-from .relations import find_table, restored, storable
+from .relations import candidates, find_table, restored, storable
 from .request import Request, require_distinct
 
 _TABLES = """
-    SELECT nspname::text, relname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    SELECT nspname::text, relname::text, obj_description(pg_class.oid, 'pg_class')
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)' ORDER BY 1, 2"""
 _DECLARED = (
     "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = {table}::regclass"
@@ -32,7 +33,7 @@ def read(request: Request, address: str) -> Table:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         if job.query is None:
             [(search_path,)] = _rows(cursor, "SELECT current_schemas(false)::text[]")
-            table = find_table(request.name, job.table, _rows(cursor, _TABLES), search_path)
+            table = find_table(request.name, job.table, candidates(_rows(cursor, _TABLES), job.table), search_path)
             source, request = identifier(*table), replace(request, name=table[1])
             declared = dict(_rows(cursor, _DECLARED.format(table=literal(source))))
         else:

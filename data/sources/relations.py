@@ -1,6 +1,6 @@
 """What DuckDB and PostgreSQL sources share: finding a table by the name that was typed, and column types."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...errors import InputError, suggestion
 from ...sql.text import table_parts
+from ..databases import MARK
 
 Name = tuple[str, str]  # schema and table
 
@@ -37,6 +38,11 @@ def find_table(database: str, typed: str | None, tables: Sequence[Name], search_
                 raise InputError(f'"{typed}" could be {" or ".join(map(".".join, found))}. Pass one as --table.')
             return found[0]
     raise InputError(f'{database} has no table "{typed}". {suggestion(typed, shown)}')
+
+
+def candidates(listed: Iterable[tuple[str, str, str | None]], typed: str | None) -> list[Name]:
+    """The tables of (schema, name, comment) rows. Those that a write-back made count only when asked for by name."""
+    return [(schema, name) for schema, name, comment in listed if typed or not (comment or "").startswith(MARK)]
 
 
 def storable(schema: pa.Schema) -> pa.Schema:

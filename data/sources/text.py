@@ -4,6 +4,7 @@ import codecs
 import lzma
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO
 
@@ -21,12 +22,12 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[bytes]:
-    size = min(_MAX_BLOCK_BYTES, max(_MIN_BLOCK_BYTES, request.scratch.part_bytes // _GROWTH // 2 * 2))
+    size = min(_MAX_BLOCK_BYTES, max(_MIN_BLOCK_BYTES, request.scratch.part_bytes // _GROWTH))
     rest = b""
     with reading(file.name, "text", lzma.LZMAError, zipfile.BadZipFile, EOFError), _open(file) as stream:
-        for block in _decoded(file.name, stream, size, notes):
+        for block in _read_ahead(_decoded(file.name, stream, size, notes)):
             if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
-                yield b"".join((rest, memoryview(block)[:end]))
+                yield block if end == len(block) and not rest else b"".join((rest, memoryview(block)[:end]))
                 rest = b""
             rest += block[end:]
     if rest:
@@ -36,7 +37,7 @@ def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[byt
 
 @contextmanager
 def _open(file: SourceFile) -> Iterator[IO[bytes]]:
-    with file.location.open() as raw:
+    with file.open() as raw:
         if file.compression == "zip":
             archive = zipfile.ZipFile(raw)
             members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
@@ -49,16 +50,36 @@ def _open(file: SourceFile) -> Iterator[IO[bytes]]:
             yield pa.CompressedInputStream(raw, file.compression) if file.compression else raw
 
 
+def _read_ahead(stream: Iterator[bytes]) -> Iterator[bytes]:
+    """Fetch and decompress each block while the one before it is parsed."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(stream, None))
+        while (block := coming.result()) is not None:
+            coming = reader.submit(lambda: next(stream, None))
+            yield block
+
+
+def _rest_of_line(stream: IO[bytes], ahead: int) -> int:
+    """How far past `ahead` the line ends, if that is cheap to see. A block of whole lines need not be copied."""
+    if not isinstance(stream, pa.NativeFile) or not stream.seekable():
+        return 0
+    here = stream.tell()
+    stream.seek(min(here + ahead, stream.size()))
+    rest = stream.read(_MIN_BLOCK_BYTES // 8).find(b"\n") + 1
+    stream.seek(here)
+    return rest
+
+
 def _decoded(name: str, stream: IO[bytes], size: int, notes: list[str]) -> Iterator[bytes]:
     """ASCII says nothing about the encoding, so the first block that is not ASCII decides it."""
-    while (block := stream.read(size)) and block.isascii():
+    while (block := stream.read(size + _rest_of_line(stream, size))) and block.isascii():
         yield block
     if not block:
         return
     from charset_normalizer import from_bytes
 
     sample = bytearray(block)
-    while not sample[-2:].isascii() and (more := stream.read(2)):  # end on a whole character
+    while (len(sample) % 2 or not sample[-2:].isascii()) and (more := stream.read(1)):  # end on a whole character
         sample += more
     match = from_bytes(sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     unreadable = InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8.")

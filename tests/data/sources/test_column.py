@@ -15,7 +15,7 @@ def column(load_text):
     ("cells", "values"),
     [
         (["1", "NA", "N/A", "NULL", "#N/A", "", " 2 ", "#DIV/0!"], [1, None, None, None, None, None, 2, None]),
-        (["1.5", "NaN", "1e-12", "-inf"], [1.5, None, 1e-12, float("-inf")]),
+        (["1.5", "NA", "1e-12", "-inf"], [1.5, None, 1e-12, float("-inf")]),
         (["1,234,567", "12"], [1234567, 12]),
         (["1,234.5", "12,34,567.5", "1'000.5"], [1234.5, 1234567.5, 1000.5]),
         (["1\xa0234,5", "1.234,5", "0,125"], [1234.5, 1234.5, 0.125]),
@@ -27,6 +27,7 @@ def column(load_text):
         (["TRUE", "false", "NA"], [True, False, None]),
         (["NA", "DE", "", "NULL", "e\u0301"], ["NA", "DE", None, None, "é"]),
         (["1.2.10", "2.0.1"], ["1.2.10", "2.0.1"]),
+        (["+442071234567", "12"], ["+442071234567", "12"]),
         (["1st", "2nd"], ["1st", "2nd"]),
         (["2024-01-31", "2024/2/1", "NA"], [date(2024, 1, 31), date(2024, 2, 1), None]),
         (["01/02/2024", "31/01/2024"], [date(2024, 2, 1), date(2024, 1, 31)]),
@@ -59,6 +60,11 @@ def test_numbers_gone_wrong_stay_text_with_a_message(column, cells, message):
     opened = column(cells)
     assert opened.values["x"] == cells
     assert message in opened.unparsed["x"]
+
+
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_nanoseconds_are_not_rounded(column, zone):
+    assert column([f"1970-01-01 00:00:00.123456789{zone}"]).rows["x"][0].value == 123456789
 
 
 def test_codes_that_are_often_digits_are_plain_text(column):

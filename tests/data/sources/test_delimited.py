@@ -36,7 +36,7 @@ SAVED = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n  \n,,\n"),
     "padding": CLEAN.replace(",", " , "),
     "quotes after spaces": CLEAN.replace(",1.5", ', "1.5"'),
-    "empty columns": CLEAN.replace("\n", ",,\n").replace(",x", ",x", 1),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
     "separator after rows only": CLEAN.replace("\n", ",\n").replace("n,\n", "n\n"),
     "title": "Sales report,,\n,,\n" + CLEAN,
     "title with commas": "Sales, by region, 2024\n\n" + CLEAN,
@@ -46,6 +46,8 @@ SAVED = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units": CLEAN.replace("n\n", "n\n,kg,m2\n", 1),
     "total": CLEAN + "Total,1233.75,2013\n",
+    "total and mean": CLEAN + "Total,1233.75,2013\nMean,411.25,671\n",
+    "no units": CLEAN.replace("n\n", "n\n,-,-\n", 1),
     "footnotes": CLEAN + "\nSource: ONS, 2024\nProvisional,,\n",
     "row count": CLEAN + "(3 rows)\n",
 }
@@ -81,9 +83,9 @@ def test_what_is_left_out_is_noted(load_text):
     assert 'line 6: "Total"' in notes
 
 
-@pytest.mark.parametrize("last", ["Total,2.5,4", "Wyoming,,", "#7,2.5,4"])
+@pytest.mark.parametrize("last", ["Total,2.5,4", "Wyoming,,", "#7,2.5,4", "Max,2.5,4", "\nAda,2.5,"])
 def test_rows_that_only_resemble_footers_are_kept(load_text, last):
-    assert load_text(f"{CLEAN}{last}\n").values["name"][-1] == last.split(",")[0]
+    assert load_text(f"{CLEAN}{last}\n").values["name"][-1] == last.split(",")[0].strip()
 
 
 @pytest.mark.parametrize("memory", [2**30, 2**20])
@@ -144,6 +146,8 @@ def test_a_late_leading_zero_keeps_the_whole_column_as_text(load_text):
         ("id,2022,2023\na,1,2\nb,3,4\n", ["id", "2022", "2023"], 2),
         ("Report\nid,2022,2023\na,1,2\nb,3,4\n", ["id", "2022", "2023"], 2),
         ("0,1,2\n1.5,2,3\n4,5,6\n", ["0", "1", "2"], 2),
+        ("name,0.1,0.5,0.9\na,1,2,3\n", ["name", "0.1", "0.5", "0.9"], 1),
+        ("2024-01-01,5,7\n2024-01-02,6,8\n", ["x0", "x1", "x2"], 2),
         ("#,x\n#1,2\n#2,3\n", ["#", "x"], 2),
         ('"","x"\n"1",2\n"2",3\n', ["row_id", "x"], 2),
         ('"x","y"\n"a",2,3\n"b",3,4\n', ["row_id", "x", "y"], 2),
@@ -172,6 +176,7 @@ def test_spaces_separate_a_txt_file(load_text):
         ("a,b,a\n1,2,3\n", 'line 1 has two columns named "a"'),
         ("a,,c\n1,2,3\n4,5,6\n", "column 2, which has no name"),
         ("id,x\n1,1,5\n2,2,5\n", "line 2: there are 3 fields"),
+        ('"a,b"\n"1,2"\n', "one quoted cell"),
         (zipped("a"), "not a text file|not text in"),
         (b"a,b\n\x81\x8d,1\n", "Save it as UTF-8"),
     ],

@@ -11,14 +11,14 @@ def lines(*records):
 
 def test_text_is_typed_and_nested_values_are_kept(load_text):
     content = lines(
-        {"id": 2**64, "x": 1, "day": "2024-01-31", "v": [1, 2], "zip": "007", "none": {}},
-        {"x": "2.5", "id": 1, "v": [0.5], "o": {"a": 1}},
+        {"id": 2**64, "x": 1, "day": "2024-01-31", "^v$": [1, 2], "zip": "007", "none": {}},
+        {"x": "2.5", "id": 1, "^v$": [0.5], "o": {"a": 1}},
     )
     assert load_text(content, "t.jsonl").values == {
         "id": [str(2**64), "1"],
         "x": [1, 2.5],
         "day": [date(2024, 1, 31), None],
-        "v": [[1, 2], [0.5]],
+        "^v$": [[1, 2], [0.5]],
         "zip": ["007", None],
         "none": [None, None],
         "o": [None, {"a": 1}],
@@ -34,12 +34,12 @@ def test_python_nan_and_one_array_of_objects_are_read(load_text):
 @pytest.mark.parametrize("memory", [2**30, 2**16])
 def test_late_keys_and_wider_types_reach_the_earlier_rows(load_text, memory):
     early, late = (
-        {"x": 1, "v": [1], "o": {"a": 1}, "w": None},
-        {"x": 1.6, "v": [0.5], "o": {"b": "z"}, "w": [1], "y": 2},
+        {"x": 1, "^v$": [1], "o": {"a": 1}, "w": None},
+        {"x": 1.6, "^v$": [0.5], "o": {"b": "z"}, "w": [1], "y": 2},
     )
     opened = load_text(lines(*[early] * 3000, late), "t.jsonl", memory=memory)
     assert opened.rows.slice(2999).to_pylist() == [
-        {"x": 1, "v": [1], "o": {"a": 1, "b": None}, "w": None, "y": None},
+        {"x": 1, "^v$": [1], "o": {"a": 1, "b": None}, "w": None, "y": None},
         late | {"o": {"a": None, "b": "z"}},
     ]
 

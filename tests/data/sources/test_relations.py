@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from clusterflow.data.databases import connect_duckdb, connect_postgres
+from clusterflow.data.databases import MARK, connect_duckdb, connect_postgres
 from clusterflow.errors import InputError
 from servers import POSTGRES_PASSWORD
 
@@ -55,8 +55,13 @@ def test_tables_are_found_by_the_names_that_people_type(load, database):
         assert load(database, table=table).values == {"x": [x]}
     with pytest.raises(InputError, match='Did you mean "Orders"'):
         load(database, table="Ordrs")
-    with pytest.raises(InputError, match="has 3 tables. Pass --table or --query"):
+    with pytest.raises(InputError, match=r"has 3 tables\. Pass --table or --query"):
         load(database)
+
+
+def test_tables_from_a_write_back_do_not_hide_the_only_table(load, database):
+    execute(database, "CREATE TABLE t AS SELECT 1 x", "CREATE VIEW v AS SELECT 2 x", f"COMMENT ON VIEW v IS '{MARK}'")
+    assert (load(database).values, load(database, table="v").values) == ({"x": [1]}, {"x": [2]})
 
 
 def test_a_query_is_streamed_with_only_the_wanted_columns(load, database):
