@@ -1,15 +1,15 @@
 """Gaussian mixtures with scikit-learn's interface."""
 
 import math
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
 from ...errors import InputError
 from ..blocks import ArrayBlocks
+from ..checks import check_count, check_number
 from ..estimator import Estimator, random_generator
-from ..kmeans.sample import distinct_rows, has_distinct
+from ..kmeans.sample import distinct_rows
 from ..kmeans.seeding import given_centres
 from .em import EM, MAX_ITER, default_tolerance
 from .floor import DEFAULT_SHARE
@@ -20,13 +20,6 @@ from .sweep import sweep_mixtures
 
 _INITS = {"kmeans": "k-means++", "random": "random-partition", "random_from_data": "forgy"}  # scikit-learn's names
 _LEAST_FLOAT32_RANGE = 1e-13  # its square is 1e12 times float32's least number, which leaves room for tight clusters
-_NUMBERS = {  # each numeric parameter's kind, its least value, and what it may be instead
-    "n_components": (Integral, 1, ["auto"]),
-    "n_init": (Integral, 1, ["auto"]),
-    "max_iter": (Integral, 1, []),
-    "tol": (Real, 0, [None]),
-    "reg_covar": (Real, 0, []),
-}
 
 
 class GaussianMixture(Estimator):
@@ -62,17 +55,15 @@ class GaussianMixture(Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        for name, (kind, least, others) in _NUMBERS.items():
-            if getattr(self, name) not in others:
-                _check_number(name, getattr(self, name), kind, least)
         X = _safe_to_square(self._rows_to_fit(X))
+        k = None if self.n_components == "auto" else check_count("n_components", self.n_components)
+        max_iter = check_count("max_iter", self.max_iter)
+        tol = default_tolerance(len(X)) if self.tol is None else check_number("tol", self.tol, 0)
         blocks = ArrayBlocks(X)
-        k = None if self.n_components == "auto" else int(self.n_components)
-        if k and not has_distinct(X, k):
-            distinct_rows(blocks, k)
+        distinct_rows(blocks, k or 1)
         start = self._start(X, k)
         em = EM(blocks, start.floor)
-        solution = em.run(start.on(em), self.max_iter, default_tolerance(len(X)) if self.tol is None else self.tol)
+        solution = em.run(start.on(em), max_iter, tol)
         mixture = solution.state
         self._rule = rule = mixture.rule(blocks.origin)
         self.weights_, self.means_, self.covariances_ = rule.weights, rule.means, self._compact(rule.covariances)
@@ -114,8 +105,8 @@ class GaussianMixture(Estimator):
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Rows drawn from the mixture, grouped by component, and the component of each."""
-        self._rows_to_predict(getattr(self, "means_", None))
-        _check_number("n_samples", n_samples, Integral, 1)
+        self._rows_to_predict(getattr(self, "means_", None))  # raises if there is no fit
+        check_count("n_samples", n_samples)
         rng = random_generator(self.random_state)
         counts, roots = rng.multinomial(n_samples, self.weights_), upper_roots(self._rule.covariances)
         parts = zip(counts, self.means_, roots, strict=True)
@@ -126,8 +117,8 @@ class GaussianMixture(Estimator):
         rng, models, d = random_generator(self.random_state), models_named(self.covariance_type), X.shape[1]
         means = None if self.means_init is None else given_centres(self.means_init, k, d)
         init = _INITS.get(self.init_params, self.init_params) if means is None else means
-        n_init = None if self.n_init == "auto" else int(self.n_init)
-        search = Search(X, models, rng, init, n_init, self.reg_covar)
+        n_init = None if self.n_init == "auto" else check_count("n_init", self.n_init)
+        search = Search(X, models, rng, init, n_init, check_number("reg_covar", self.reg_covar, 0))
         if means is not None:
             start = search.start(len(means)) if len(models) > 1 else search.plain_start()
         elif k:
@@ -166,11 +157,6 @@ def _safe_to_square(X: np.ndarray) -> np.ndarray:
     """X, in float64 if a feature is so small that its variance would underflow in float32."""
     ranges = np.ptp(X[:: max(1, len(X) // 256)], axis=0)
     return X.astype(np.float64, copy=False) if ((ranges > 0) & (ranges < _LEAST_FLOAT32_RANGE)).any() else X
-
-
-def _check_number(name: str, value: Any, kind: type, least: int) -> None:
-    if not (isinstance(value, kind) and least <= value < math.inf):
-        raise InputError(f"{name} is {value!r}. Give a {'whole ' * (kind is Integral)}number of at least {least}.")
 
 
 def _given(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:

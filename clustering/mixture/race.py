@@ -4,16 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..threads import parallel_map, thread_limit
 from .em import EM, Mixture
+from .support import Support
 
 _ROUNDS = (3, 6, 12, 24, 48, 96)  # iterations in each; a run that is still creeping after them gains little more
 _TOLERANCE = 1e-5  # per row: on a search's few thousand rows, a fraction of one unit of BIC
 _PATIENCE = 50  # a run is hopeless if this many more iterations at its present pace would not catch the leader
 _THREADED_WORK = 1 << 18  # multiplications in a pass; below this Python dominates, and threads only fight for its lock
-_POINT_MASS = 2.0  # a component within this factor of the floor in every feature sits on duplicates
 
 
 class Run(NamedTuple):
@@ -24,7 +22,12 @@ class Run(NamedTuple):
 
 
 def race(
-    em: EM, mixtures: Sequence[Mixture], finalists: int = 1, rival: float = -math.inf, rounds: int | None = None
+    em: EM,
+    support: Support,
+    mixtures: Sequence[Mixture],
+    finalists: int = 1,
+    rival: float = -math.inf,
+    rounds: int | None = None,
 ) -> list[Run]:
     """A run from each mixture, best first.
 
@@ -35,7 +38,9 @@ def race(
     for iterations in _ROUNDS[:rounds]:
         moving = [index for index in standing if runs[index].pace > 0]
         with thread_limit(1 if work < _THREADED_WORK else None):
-            advanced = parallel_map(lambda pair: _advance(em, *pair), [(runs[index], iterations) for index in moving])
+            advanced = parallel_map(
+                lambda pair: _advance(em, support, *pair), [(runs[index], iterations) for index in moving]
+            )
         for index, run in zip(moving, advanced, strict=True):
             runs[index] = run
         lead = max(rival, *(run.bic for run in runs))
@@ -52,25 +57,9 @@ def ranked(runs: Sequence[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: -round(run.bic, 3))
 
 
-def _advance(em: EM, run: Run, iterations: int) -> Run:
+def _advance(em: EM, support: Support, run: Run, iterations: int) -> Run:
     mixture, history, converged = em.run(run.mixture, iterations, _TOLERANCE)
     n_rows = em.blocks.n_rows
     log_likelihood = -history[-1] * n_rows
-    bic = mixture.bic(log_likelihood - _spurious_credit(mixture, n_rows, em.floor), n_rows)
+    bic = mixture.bic(log_likelihood - support.spurious_credit(mixture, n_rows), n_rows)
     return Run(mixture, log_likelihood, bic, 0 if converged else 2 * n_rows * abs(history[-2] - history[-1]))
-
-
-def _spurious_credit(mixture: Mixture, n_rows: int, floor: np.ndarray) -> float:
-    """The log-likelihood that components on a handful of rows, or on duplicates, gain by being tighter than the rest.
-
-    Such optima beat the true one by chance alone (McLachlan and Peel, 2000, section 3.10). A remote outlier still earns
-    its own component, since that gain does not come from tightness.
-    """
-    counts, log_determinants = mixture.moments.weights * n_rows, mixture.precisions.log_determinants
-    suspect = counts < mixture.model.rows_needed(len(floor))
-    suspect |= (mixture.moments.variances() < _POINT_MASS * floor).all(1)
-    if suspect.all():
-        return 0.0
-    tightness = np.maximum(log_determinants[~suspect].mean() - log_determinants[suspect], 0)
-    # A free shape can stretch along a few rows at no cost in volume, and so take their d squared deviations to nothing.
-    return counts[suspect] @ (tightness + len(floor) * (mixture.model.shape == "V")) / 2

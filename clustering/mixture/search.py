@@ -17,6 +17,7 @@ from .gaussians import Moments
 from .models import MODELS, Model
 from .race import Run, race, ranked
 from .starts import merge, partition_moments, splits
+from .support import Support
 
 _SEARCH_ROWS = 8192  # a pass takes about a millisecond, and a cluster of 0.3 % still has two dozen rows
 _REVIEW_VALUES = 1 << 20  # rows × features of the larger sample that settles the model
@@ -109,7 +110,7 @@ class Search:
         if min(size, len(self._X)) >= 2 * len(self.rows):
             rows = self._X[sample_indices(len(self._X), size, self._rng)]
             em = EM(ArrayBlocks(rows, self._em.blocks.origin), self._em.floor)
-            runs = race(em, [run.mixture._replace(reached=np.inf) for run in runs], rounds=_SHORT_RACE)
+            runs = race(em, self._support, [run.mixture._replace(reached=np.inf) for run in runs], rounds=_SHORT_RACE)
         model, moments, *_ = runs[0].mixture
         return Start(model, moments._replace(means=moments.means + self._em.blocks.origin), self._em.floor)
 
@@ -143,7 +144,14 @@ class Search:
         mixtures = [self._em.begin(model, start) for model in models for start in starts]
         # Passes over a wide table are dear, so there a run must also promise to beat every smaller K.
         rivals = [runs[0].bic for size, runs in self._runs.items() if runs and size <= k and self.wide]
-        runs = race(self._em, mixtures, finalists, max(rivals, default=-np.inf), _SHORT_RACE if self.wide else None)
+        runs = race(
+            self._em,
+            self._support,
+            mixtures,
+            finalists,
+            max(rivals, default=-np.inf),
+            _SHORT_RACE if self.wide else None,
+        )
         best = {run.mixture.model: run for run in reversed(ranked(self._runs[k] + runs))}
         self._runs[k] = ranked([best[model] for model in MODELS if model in best])
 
@@ -187,7 +195,12 @@ class Search:
 
     @cached_property
     def kmeans(self) -> KMeansPath:
+        """K-means on the same sample."""
         return KMeansPath(self._centred, seed=int(self._rng.integers(2**63)))
+
+    @cached_property
+    def _support(self) -> Support:
+        return Support(self._centred)
 
     @cached_property
     def _standardised(self) -> Sample:

@@ -29,7 +29,8 @@ def splits(rows: np.ndarray, labels: np.ndarray, k: int, floor: np.ndarray, diag
 
     A plane parts clusters that lie side by side. A quadric parts those that share a centre: nested or crossing.
     """
-    planes, quadrics = [], []
+    planes: list[tuple[float, np.ndarray]] = []
+    quadrics: list[tuple[float, np.ndarray]] = []
     for members in _clusters(np.arange(len(rows)), labels, k):
         if len(members) >= _LEAST_TO_SPLIT:
             whitened = _whitened(rows[members], floor, diagonal)

@@ -4,6 +4,7 @@ Gaussians can tile any shape, so on a skewed or boxy table BIC rises with K for 
 Its maximum then measures the size of the sample, not the number of clusters.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -44,7 +45,9 @@ def sweep_mixtures(
         columns |= {f"bic_{model.name}": by_model.get(model, np.nan) for model in search.models}
         return Partition(search.labels(size), columns)
 
-    run = partial(sweep_k, search.rows, k_min=k_min, k_max=k_max, choose=choose, previous_k=previous_k, **rest)
+    run: Callable[..., Sweep] = partial(
+        sweep_k, search.rows, k_min=k_min, k_max=k_max, choose=choose, previous_k=previous_k, **rest
+    )
     if k is not None:
         search.grow_to(k)
         sweep = run(mixture_at, k=k)

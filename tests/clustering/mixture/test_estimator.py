@@ -105,8 +105,9 @@ def test_no_component_collapses_onto_a_category(kind):
     assert (fitted.covariances_ if kind == "diag" else np.linalg.eigvalsh(fitted.covariances_)).min() > 0.01
 
 
-def test_duplicates_amid_one_gaussian_are_not_a_cluster():
-    X = np.r_[BLOBS[:200], np.tile(BLOBS[0], (8, 1))]
+@pytest.mark.parametrize("copies", [8, 20])
+def test_duplicates_amid_one_gaussian_are_not_a_cluster(copies):
+    X = np.r_[BLOBS[:200], np.tile(BLOBS[0], (copies, 1))]
     assert GaussianMixture("auto", covariance_type="auto").fit(X).n_components_ == 1
 
 

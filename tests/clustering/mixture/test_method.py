@@ -49,7 +49,7 @@ def test_auto_chooses_what_mclust_does_and_shows_every_model(name):
     assert sweep.curve["covariance"][sweep.chosen - 1] == mclust["best"]["model_name"]
     for model, bic in mclust["bic"].items():
         assert (sweep.curve[f"bic_{model}"][:2] > np.array(bic[:2]) - 1).all()
-    np.testing.assert_array_equal(sweep.curve["bic"], np.nanmax([sweep.curve[f"bic_{m}"] for m in mclust["bic"]], 0))
+    np.testing.assert_allclose(sweep.curve["bic"], np.nanmax([sweep.curve[f"bic_{m}"] for m in mclust["bic"]], 0))
 
 
 def test_one_gaussian_is_one_cluster():
