@@ -4,6 +4,7 @@ import numpy as np
 
 from .strata import Strata, pooled
 
+TOP_UP_PASSES = 4  # a stratum chooses again once it has seen the later ones' choices; more passes rarely change that
 FRACTION_BITS = 16  # a stratum's held-out share is exact to 1/65,536 of a row before it is rounded
 
 
@@ -64,11 +65,17 @@ def _top_up(strata: Strata, placed: np.ndarray, free: np.ndarray, rng: np.random
     quotas = np.maximum(height[:, None] - placed, 0)
     left = free - quotas.sum(axis=1)
     loads = [(level, pooled(level, placed + quotas)) for level in reversed(strata.levels())]
-    for stratum in rng.permutation(np.flatnonzero(left)):
+    chosen: dict[int, np.ndarray] = {}
+    for stratum in np.tile(rng.permutation(np.flatnonzero(left)), TOP_UP_PASSES):
         pools = [load[level[stratum]] for level, load in loads]
-        chosen = np.lexsort([rng.random(n_folds), *pools])[: left[stratum]]
-        for counts in (quotas[stratum], *pools):
-            counts[chosen] += 1
+        if stratum in chosen:
+            for pool in pools:
+                pool[chosen[stratum]] -= 1
+        chosen[stratum] = np.lexsort([rng.random(n_folds), *pools])[: left[stratum]]
+        for pool in pools:
+            pool[chosen[stratum]] += 1
+    for stratum, folds in chosen.items():
+        quotas[stratum, folds] += 1
     return quotas
 
 

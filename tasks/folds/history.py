@@ -106,10 +106,13 @@ class History:
         pieces = (
             _cast(piece, keys).drop_nulls(keys.columns).filter(span.holds()) for piece in self._keys(keys.columns, span)
         )
-        past = pl.concat(pieces).unique(keys.columns, keep="first", maintain_order=True)
-        found = keys.join(past.with_columns(seen=True), keys.columns, "left", maintain_order="left")
-        complete = found["seen"].count() == past.height
-        return self._reopened(found), past.clear() if complete else past.join(keys, keys.columns, "anti")
+        past = pl.concat(pieces)
+        found = keys.join(past.with_row_index(), keys.columns, "left", maintain_order="left")
+        absent = np.ones(past.height, bool)
+        absent[found["index"].drop_nulls().to_numpy()] = False
+        if found.height > keys.height:  # two parts' spans overlapped, or a new type makes two old keys the same
+            found = found.filter(pl.col("index").eq_missing(pl.col("index").min().over(keys.columns)))
+        return self._reopened(found), past.filter(absent)
 
     def recall_groups(self, groups: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The past decisions for each of `groups` (−1 for none), and the known groups that are not among them."""
@@ -121,7 +124,7 @@ class History:
         return self._reopened(found), past.join(groups, groups.columns, "anti", nulls_equal=True)
 
     def _keys(self, key_columns: Sequence[str], span: Span) -> Iterator[pl.DataFrame]:
-        """The published rows and then the absent ones, so that the newer come first."""
+        """The published rows and then the absent ones: of two entries for one key, the first counts."""
         columns = [*key_columns, *self.carried]
         published = [*self.key, *self.carried.values()]
         for piece in read_partitions(self.folder / "labels", published, span.bounds(self.key[0])):

@@ -138,6 +138,12 @@ def test_a_key_keeps_its_fold_when_its_type_changes(night):
     assert changed(night(orders()).with_columns(as_text), night(orders(1100).with_columns(as_text).sort("id"))) == 0
 
 
+def test_old_keys_that_a_new_type_makes_equal_give_one_row(tmp_path):
+    night = Nights(tmp_path)
+    first = night(orders(10).with_columns(id=pl.Series(["007", *map(str, range(1, 10))])))
+    assert night(orders(10)[1:])["fold"][6] == first["fold"][0]
+
+
 def test_changed_settings_deal_afresh_but_hold_out_the_same_rows(night):
     first = night(orders(), test_share=0.2)
     night(orders(500, seed=1), test_share=0.2, folds=3, seed=5)

@@ -42,6 +42,13 @@ def test_new_rows_go_only_to_their_stratums_emptiest_folds(seed, n_folds):
     assert ((quotas == 0) | (after <= after.min(axis=1, keepdims=True) + 1)).all()
 
 
+def test_new_rows_even_out_the_whole_folds_too():
+    strata, placed = Strata.of(np.arange(2)), np.array([[1, 1, 2], [1, 2, 1]])
+    for seed in range(10):
+        after = placed + fold_quotas(strata, placed, np.array([1, 3]), np.random.default_rng(seed))
+        assert np.ptp(after.sum(axis=0)) <= 1 and np.ptp(after, axis=1).max() <= 1
+
+
 @given(seeds, st.floats(0.05, 0.95))
 def test_the_held_out_share_is_within_a_row_in_every_pool(seed, share):
     rng = np.random.default_rng(seed)
