@@ -25,7 +25,7 @@ def why_an_identifier(sample: pl.Series, n_rows: int) -> str | None:
     """Why a numeric column is no measurement, from a sample of the table's `n_rows` rows; None if it may be one."""
     by_name = named_like_an_id(sample.name)
     values = sample.drop_nulls()
-    if not len(values) or not (values.dtype.is_integer() or _is_whole(values[:64]) and _is_whole(values)):
+    if not len(values) or not (values.dtype.is_integer() or (_is_whole(values[:64]) and _is_whole(values))):
         return None
     if by_name:
         return "an id, by its name"

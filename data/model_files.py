@@ -49,7 +49,7 @@ def save_model(model: Model, folder: Location) -> None:
 
 
 def load_model(run: StoredRun) -> Model:
-    if not run.record["k"] and run.record["status"] == "held" or not run.record["algorithm"]:
+    if (not run.record["k"] and run.record["status"] == "held") or not run.record["algorithm"]:
         raise InputError(f"{run.folder} holds no model. Name the --out folder of a published `clusterflow run`.")
     content = run.read_json("model.json")
 

@@ -8,5 +8,5 @@ from ..lazy import lazy_names
 os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 
-__all__ = ["cluster_flow", "folds_flow", "predict_flow", "sweep_flow"]  # noqa: F822
+__all__ = ["cluster_flow", "folds_flow", "predict_flow", "sweep_flow"]
 __getattr__ = lazy_names(__name__, dict.fromkeys(__all__, ".tracked"))

@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..data.model import Model
 from ..data.model_files import load_model
 from ..data.ordering import by_segment
 from ..data.store import published_run
 from ..data.stored_run import StoredRun
 from ..data.table import Table, as_polars, require_columns
-from ..data.model import Model
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
 from ..tasks.assemble import assemble, with_folds, with_table

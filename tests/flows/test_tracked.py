@@ -1,0 +1,164 @@
+"""Against real Prefect servers on loopback."""
+
+import json
+import os
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import clusterflow
+import httpx
+import psutil
+import pytest
+from reference import ROOT
+from tables import blobs, command, record
+
+pytestmark = pytest.mark.xdist_group("prefect")
+STAGES = {"load", "profile", "scale", "sweep", "fit", "label", "folds", "publish"}
+
+
+def eventually(find, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.25)
+    return found
+
+
+class Api:
+    def __init__(self, url):
+        self.url = url
+
+    def find(self, what, **filters):
+        return httpx.post(f"{self.url}/{what}/filter", json=filters).raise_for_status().json()
+
+    def tasks(self, flow_run, at_least):
+        def completed():
+            runs = self.find("task_runs", flow_runs={"name": {"any_": [flow_run]}})
+            names = [run["name"].rpartition("-")[0] for run in runs if run["state_type"] == "COMPLETED"]
+            return names if at_least <= set(names) else None
+
+        return eventually(completed, 60)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """`serve`, installed from a wheel, in a project that has its own flows/ and tasks/, on a server that it starts."""
+    project, site = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("site")
+    copy = tmp_path_factory.mktemp("copy")
+    ignored = ["--exclude=./.*", "--exclude=__pycache__", "--exclude=./build", "--exclude=./tests", "--exclude=./out"]
+    subprocess.run(["tar", "-x", "-C", copy], input=subprocess.check_output(["tar", "-c", *ignored, "."], cwd=ROOT))
+    subprocess.run(
+        [os.environ.get("UV", "uv"), "pip", "install", "-q", "--no-deps", "--target", site, copy], check=True
+    )
+    for name in ("flows", "tasks", "data"):
+        (project / name).mkdir()
+        (project / name / "__init__.py").write_text("raise SystemExit('the user’s own package was imported')")
+    (project / "nightly.toml").write_text('source = "sample:usarrests"\nkey = "State"\nk = 4\nout = "o"\nfresh = true')
+    environment = os.environ | {"PYTHONPATH": str(site), "PREFECT_HOME": str(project / "prefect")}
+    arguments = [sys.executable, "-m", "clusterflow", "serve", "nightly.toml", "--interval", "3", "--port", "0"]
+    with (project / "log").open("w") as log:
+        process = subprocess.Popen(arguments, cwd=project, env=environment, stdout=log, stderr=log)
+    try:
+        address = eventually(lambda: re.search(r"http://127.0.0.1:\d+", (project / "log").read_text()))[0]
+        yield Api(f"{address}/api"), project
+    finally:
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+        assert not psutil.wait_procs(children, 30)[1]
+
+
+@pytest.fixture
+def api(served):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: served[0].url}):
+        yield served[0]
+
+
+def test_a_schedule_fires_twice_with_tasks_and_artifacts(served):
+    api, project = served
+    done = {"state": {"type": {"any_": ["COMPLETED"]}}, "deployment_id": {"is_null_": False}}
+    runs = eventually(lambda: len(found := api.find("flow_runs", flow_runs=done)) >= 2 and found)
+    (deployment,) = api.find("deployments")
+    httpx.post(f"{api.url}/deployments/{deployment['id']}/pause_deployment").raise_for_status()
+    first, second = sorted(runs, key=lambda run: run["start_time"])[:2]
+    assert first["end_time"] <= second["start_time"]
+    for run in (first, second):
+        assert api.tasks(run["name"], STAGES)
+        artifacts = api.find("artifacts", flow_runs={"id": {"any_": [run["id"]]}})
+        assert {artifact["type"] for artifact in artifacts} == {"markdown", "table", "image"}
+    assert record(project / "o")["sizes"] == [16, 13, 13, 8]
+    assert "<html" in httpx.get(api.url.removesuffix("api"), follow_redirects=True).text
+
+
+def test_the_flows_nest_in_a_users_flow(api, tmp_path):
+    from clusterflow.flows import cluster_flow, predict_flow
+    from prefect import flow
+
+    blobs().write_parquet(tmp_path / "t.parquet")
+
+    @flow
+    def nightly():
+        fitted = cluster_flow(clusterflow.Job(source=tmp_path / "t.parquet", out=tmp_path / "o"))
+        by_blob = clusterflow.run(blobs(), per="blob", k=2)
+        return fitted, by_blob, predict_flow(blobs(), model=tmp_path / "o")
+
+    fitted, by_blob, predicted = nightly()
+    assert fitted.record["sizes"] == predicted.record["sizes"] == [300, 200, 100]
+    assert api.tasks(by_blob.flow_run, {"segment", "folds"}).count("segment") == 3
+    assert api.find("flow_runs", flow_runs={"name": {"any_": [fitted.flow_run]}})[0]["parent_task_run_id"]
+
+
+def test_a_gate_fails_the_prefect_run(api, tmp_path):
+    from clusterflow.flows import cluster_flow
+
+    assert cluster_flow(blobs(), min_cluster_share=0.4, out=tmp_path, return_state=True).is_failed()
+    with pytest.raises(clusterflow.GateError):
+        clusterflow.run(blobs(), min_cluster_share=0.4, out=tmp_path)
+
+
+def test_no_password_reaches_prefect(api, served, postgres_url, tmp_path):
+    from clusterflow.flows import cluster_flow
+    from prefect.blocks.system import Secret
+
+    wrong = re.sub(r":[^:@]*@", ":hunter2-typed@", postgres_url)
+    with pytest.raises(clusterflow.InputError) as refused:
+        cluster_flow({"source": wrong, "table": "t"})
+    Secret(value=postgres_url).save("shop", overwrite=True)
+    query = "SELECT i AS id, (i % 2) * 9 + sin(i) AS x FROM generate_series(1, 40) i"
+    assert cluster_flow(source="secret:shop", query=query, k=2).record["sizes"] == [20, 20]
+    stored = b"".join(path.read_bytes() for path in (served[1] / "prefect").glob("prefect.db*"))
+    assert b"generate_series" in stored
+    assert b"hunter2" not in stored + str(refused.value).encode()
+
+
+def test_only_passing_faults_are_retried(monkeypatch):
+    from clusterflow.flows import bodies
+
+    faults = [clusterflow.TransientError("locked"), clusterflow.InputError("wrong"), AssertionError("never reached")]
+
+    def body(job, frame):
+        raise faults.pop(0)
+
+    monkeypatch.setitem(bodies.BODIES, "run", body)
+    monkeypatch.setattr(bodies, "_FIRST_PAUSE_SECONDS", 0)
+    with pytest.raises(clusterflow.InputError):
+        clusterflow.run(blobs(), retries=5)
+
+
+def test_the_embedded_server_records_every_task_quietly(tmp_path):
+    home = {"PREFECT_HOME": str(tmp_path / "prefect")}
+    done = command("run", "sample:usarrests", "--out", tmp_path / "o", "--prefect", "--json", env=os.environ | home)
+    assert (done.returncode, json.loads(done.stdout)["rows"]) == (0, 50)
+    assert all(line.startswith("[") for line in done.stderr.splitlines())
+    with closing(sqlite3.connect(Path(home["PREFECT_HOME"], "prefect.db"))) as database:
+        states = dict(database.execute("SELECT name, state_type FROM task_run"))
+    assert set(states.values()) == {"COMPLETED"}
+    assert {name.rpartition("-")[0] for name in states} >= STAGES
