@@ -85,7 +85,7 @@ class ArrayBlocks(Blocks):
         """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays threads."""
         sample = cls.__new__(cls)
         sample.n_rows, sample.dtype, sample.origin = len(rows), rows.dtype, origin
-        sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**18)
+        sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**17)
         return sample
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:

@@ -1,47 +1,39 @@
 """Carrying yesterday's centres on to today's rows, while moving as few rows as will do."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..driver import Solution
 from .lloyd import on_sphere
 from .moves import merged
-from .relocation import Clusters
 from .sample import Sample
 
 # Moves that save less than this share of the objective creep along a flat valley, relabelling rows for nothing.
 CONTINUED_GAIN = 2e-4
 # A fresh fit is clearly better when it saves this share. Local optima of a table without gaps lie closer together.
 MARGIN = 0.018
-_MAX_SWAPS = 4  # past this many, the table has changed enough to take the fresh fit
+_MAX_SWAPS = 4  # past this many, the table has changed too much for its centres to be worth keeping
 
 
-def continued(
-    run: Callable[[np.ndarray], Solution[Clusters]],
-    previous: np.ndarray,
-    fresh: Solution[Clusters],
-    sample: Sample,
-    margin: float,
-) -> Solution[Clusters]:
-    """`run` from the previous centres, brought to as many as `fresh` has.
+def carried_centres(sample: Sample, previous: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+    """The previous centres, brought to as many as `fresh` has, as a start for today's iterations.
 
-    While the result is more than `margin` worse than `fresh`, it swaps one centre for one of the fresh ones. So when
-    one cluster vanishes and another appears, the rest stay where they were.
+    Where swapping a centre for a fresh one clearly pays, it is swapped before anything moves. So when one cluster
+    vanishes and another appears, the newcomer's rows never drag the other centres away.
     """
-    k, offered = len(fresh.state.centres), fresh.state.centres
-    centres = previous[_sizes(sample, previous) > 0]
-    while len(centres) < k:
-        centres = _with_best_of(sample, centres, offered)
-    best = run(_reduced(sample, centres, k))
+    centres = previous
+    while len(centres) < len(fresh):
+        centres = _with_best_of(sample, centres, fresh)
+    centres = _reduced(sample, centres, len(fresh))
+    worthwhile = MARGIN / 2 * _cost(sample, fresh)  # half, since the iterations that follow will add to the saving
     for _ in range(_MAX_SWAPS):
-        if best.objective <= fresh.objective + margin:
+        swapped = _reduced(sample, _with_best_of(sample, centres, fresh), len(fresh))
+        if _cost(sample, swapped) >= _cost(sample, centres) - worthwhile:
             break
-        swapped = run(_reduced(sample, _with_best_of(sample, best.state.centres, offered), k))
-        if swapped.objective > best.objective - margin / 2:
-            break
-        best = swapped
-    return best
+        centres = swapped
+    return centres
+
+
+def _cost(sample: Sample, centres: np.ndarray) -> float:
+    return float(np.einsum("i,i", sample.nearest(centres).cost, sample.weights))
 
 
 def _sizes(sample: Sample, centres: np.ndarray) -> np.ndarray:

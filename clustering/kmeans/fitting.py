@@ -17,8 +17,8 @@ from .search import improve, settle
 from .seeding import given_centres, plus_plus, seeding_named
 
 DEFAULT_TOL = 1e-4  # as in scikit-learn
-# From a searched start, further passes only creep along a flat valley: ten of them would save under 0.03 %.
-POLISH_GAIN = 3e-5
+# From a searched start, further passes only creep along a flat valley: ten of them would save under 0.02 %.
+POLISH_GAIN = 2e-5
 _PATIENCE = 3  # one breath of each depth
 _RESTART_WORK = 2**20  # rows × features × centres over all default restarts, which is a few milliseconds of searching
 _MAX_RESTARTS = 10
@@ -27,7 +27,9 @@ _MAX_RESTARTS = 10
 def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:
     """All the rows if they are few, else a weighted sample that can tell k clusters apart."""
     # Centres fitted to m rows cost about k / m more than the best. Narrow rows are cheap, and their costs vary more.
-    size = max(2**17 // (min(blocks.n_features, 12) + 4), 100 * k)
+    least = 2**17 // (min(blocks.n_features, 12) + 4)
+    # Searching a sixteenth of the rows costs about as much as the few passes over them all.
+    size = max(least, min(blocks.n_rows // 16, 2**15), 100 * k)
     if blocks.n_rows <= 2 * size:
         return Sample(blocks.take(np.arange(blocks.n_rows)), blocks.origin, metric)
     rows = blocks.sample(size // 4, rng)
@@ -107,5 +109,7 @@ class Plan:
         return best_of(solve, [(start, int(rng.integers(2**63))) for start in starts], together=False)
 
     def restarts(self, sample: Sample, k: int) -> int:
-        work = len(sample.rows) * (sample.rows.shape[1] + 4) * k
-        return 1 if k == 1 else self.n_init or min(max(_RESTART_WORK // work, 1), _MAX_RESTARTS)
+        n_rows, n_features = sample.rows.shape
+        # A table much larger than its sample can afford more, since the passes over it will take longer anyway.
+        affordable = max(_RESTART_WORK / (n_features + 4), min(sample.weights.sum() / 2, 2**19)) / (n_rows * k)
+        return 1 if k == 1 else self.n_init or min(max(int(affordable), 1), _MAX_RESTARTS)

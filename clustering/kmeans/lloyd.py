@@ -20,15 +20,25 @@ def lloyd(
     """Lower Σ |x − c|ᵖ by giving rows to their nearest centres and moving each centre to its rows' minimiser."""
     p = metric.p
 
+    def minimisers(centres: np.ndarray, sums: np.ndarray, objective: float) -> np.ndarray:
+        if p == 2:
+            return sums[:, :-1] / sums[:, -1:]
+        if not objective < _COST_LIMIT[blocks.dtype.itemsize]:
+            raise InputError(f"Distances to the power {p:g} overflow. Scale the features or use a lower p.")
+        if p == 1:
+            return medians(blocks, centres, weights, sums[:, -1], objective, stopping.rough)
+        return power_minimisers(blocks, centres, p, weights, sums[:, -1], objective, stopping.rough)
+
     def weigh(centres: np.ndarray, is_first: bool) -> Clusters:
         sums, objective = blocks.total(_statistics, centres, p, weights, not is_first)
-        if p != 2 and not objective < _COST_LIMIT[blocks.dtype.itemsize]:
-            raise InputError(f"Distances to the power {p:g} overflow. Scale the features or use a lower p.")
         sizes = sums[:, -1].copy()
+        (empty,) = (sizes < 0.5).nonzero()
+        seeds = _reseed(blocks, centres, p, sums, len(empty), p == 2 and not len(weights)) if len(empty) else None
+        targets = minimisers(centres, sums, objective)
+        if seeds is not None:
+            targets[empty[: len(seeds)]] = seeds
         variance = (objective / sizes.sum() / centres.shape[1]) ** (2 / p)
-        return Clusters(
-            centres, sizes, objective, variance, _targets(blocks, centres, metric, weights, sums, objective)
-        )
+        return Clusters(centres, sizes, objective, variance, on_sphere(targets, metric, blocks.origin))
 
     return relocate(weigh, centres, stopping)
 
@@ -45,25 +55,12 @@ def _statistics(
     return known.sums.copy(), known.cost
 
 
-def _targets(
-    blocks: Blocks, centres: np.ndarray, metric: Metric, weights: np.ndarray, sums: np.ndarray, objective: float
-) -> np.ndarray:
-    """The point of least cost for each cluster. An empty cluster takes one of the rows of highest cost."""
-    p, sizes = metric.p, sums[:, -1]
-    (empty,) = (sizes < 0.5).nonzero()
-    if len(empty):
-        seeds, donors = farthest_rows(blocks, centres, p, len(empty))
-        if p == 2 and not len(weights):
-            np.subtract.at(sums, donors, np.column_stack([seeds, np.ones(len(seeds))]))
-        # A cluster left with no rows counts its own centre as one, and so stays where it is.
-        sums[sizes < 0.5] = np.column_stack([centres, np.ones(len(centres))])[sizes < 0.5]
-
-    if p == 1:
-        targets = medians(blocks, centres, weights, sizes, objective)
-    elif p == 2:
-        targets = sums[:, :-1] / sums[:, -1:]
-    else:
-        targets = power_minimisers(blocks, centres, p, weights, sizes, objective)
-    if len(empty):
-        targets[empty[: len(seeds)]] = seeds
-    return on_sphere(targets, metric, blocks.origin)
+def _reseed(blocks: Blocks, centres: np.ndarray, p: float, sums: np.ndarray, count: int, donate: bool) -> np.ndarray:
+    """The costliest rows, to restart `count` empty clusters. `donate` takes them out of their old clusters' `sums`."""
+    seeds, donors = farthest_rows(blocks, centres, p, count)
+    if donate:
+        np.subtract.at(sums, donors, np.column_stack([seeds, np.ones(len(seeds))]))
+    # A cluster left with no rows counts its own centre as one, and so stays where it is.
+    bare = sums[:, -1] < 0.5
+    sums[bare] = np.column_stack([centres, np.ones(len(centres))])[bare]
+    return seeds

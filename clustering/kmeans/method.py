@@ -11,7 +11,7 @@ from ..driver import Solution, continued_or_fresh
 from ..method import BlockMethod, Fit, Previous, Sweep
 from ..rules.centre import NearestCentre
 from ..selection.sweep import Partition, sweep_k
-from .continuation import CONTINUED_GAIN, MARGIN, continued
+from .continuation import CONTINUED_GAIN, MARGIN, carried_centres
 from .fitting import DEFAULT_TOL, Plan, sample_for
 from .lloyd import lloyd
 from .path import KMeansPath
@@ -92,9 +92,8 @@ class CentreMethod(BlockMethod):
         if previous is not None and isinstance(previous.rule, NearestCentre):
             stopping = Stopping(self.max_iter, self.tol, CONTINUED_GAIN)
             sample = sample_for(blocks, len(fresh.state.centres), self.metric, np.random.default_rng(self.seed))
-            centres, margin = previous.rule.centres - blocks.origin, MARGIN * scale
-            carried = continued(lambda start: run(start, stopping), centres, fresh, sample, margin)
-            solution = continued_or_fresh(carried, fresh, margin)
+            carried = run(carried_centres(sample, previous.rule.centres - blocks.origin, fresh.state.centres), stopping)
+            solution = continued_or_fresh(carried, fresh, MARGIN * scale)
             if solution is fresh:
                 notes.append(
                     f"A fresh fit replaced the previous centres: its objective is {fresh.objective:.6g} "

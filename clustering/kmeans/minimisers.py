@@ -1,4 +1,7 @@
-"""The centres of least Σ |x − c|ᵖ when p is not 2. Each coordinate is narrowed down over a few passes of the blocks."""
+"""The centres of least Σ |x − c|ᵖ when p is not 2.
+
+Each coordinate is narrowed down over a few passes of the blocks. `rough` takes one pass, and goes only part of the way.
+"""
 
 from dataclasses import dataclass
 
@@ -28,7 +31,7 @@ class _Histogram:
 
 
 def medians(
-    blocks: Blocks, centres: np.ndarray, weights: np.ndarray, sizes: np.ndarray, objective: float
+    blocks: Blocks, centres: np.ndarray, weights: np.ndarray, sizes: np.ndarray, objective: float, rough: bool
 ) -> np.ndarray:
     """Each cluster's exact median in each feature. A pass bins the values, and the next looks inside the middle bin."""
     # A median seldom moves by more than this, and the outermost bins catch it when it does.
@@ -42,6 +45,8 @@ def medians(
         # The two middle values of an even count may fall in different bins.
         lower, upper = (below >= half).argmax(axis=2)[..., None], (below > half).argmax(axis=2)[..., None]
         low, high = (np.take_along_axis(ends, lower, 2)[..., 0] for ends in (histogram.least, histogram.greatest))
+        if rough:
+            return np.where(half[..., 0] > 0, np.minimum(np.maximum(centres, low), high), centres)
         above = np.take_along_axis(histogram.least, upper, 2)[..., 0]
         pending &= half[..., 0] > 0
         done = pending & ((lower != upper)[..., 0] | (low == high))
@@ -76,20 +81,24 @@ def _bin_values(
 ) -> None:
     """Add each value to a `_Histogram` whose second bin starts at `low`; the first and last bins are open-ended."""
     for row in range(len(labels)):
-        k, row_weight = labels[row], weights[row] if len(weights) else 1.0
-        for feature in range(tiles.shape[1]):
+        k, row_weight = np.uintp(labels[row]), weights[row] if len(weights) else 1.0
+        for feature in range(np.uintp(tiles.shape[1])):
             x = tiles[row // TILE, feature, row % TILE]
             position = np.floor((x - low[k, feature]) / width[k, feature]) + 1
-            index = np.uintp(min(max(position, 0.0), _BINS - 1.0))
+            index = np.uintp(np.intp(min(max(position, 0.0), _BINS - 1.0)))
             weight[k, feature, index] += row_weight
             least[k, feature, index] = min(least[k, feature, index], x)
             greatest[k, feature, index] = max(greatest[k, feature, index], x)
 
 
 def power_minimisers(
-    blocks: Blocks, centres: np.ndarray, p: float, weights: np.ndarray, sizes: np.ndarray, objective: float
+    blocks: Blocks, centres: np.ndarray, p: float, weights: np.ndarray, sizes: np.ndarray, objective: float, rough: bool
 ) -> np.ndarray:
     """Newton's method on each coordinate's slope, bisecting wherever a step fails to halve the last."""
+    if rough:
+        # Below p = 2 Newton can overshoot, so this is a step of reweighted least squares there.
+        pull, curvature = blocks.total(_block_slopes, centres, p, weights, centres)
+        return centres + min(p - 1, 1) * pull / np.where(curvature > 0, curvature, np.inf)
     # By Minkowski's inequality, no minimiser is farther than this from the present centre.
     reach = np.broadcast_to(2 * (objective / sizes[:, None]) ** (1 / p), centres.shape)
     guess, low, high, last_step = centres, centres - reach, centres + reach, 2 * reach

@@ -13,8 +13,7 @@ from .search import breathe, improve, settle
 from .tally import farthest_rows, labels_and_cost
 
 _SAMPLED_FOR = 16  # clusters: the sample is drawn before anyone knows how far the path will go
-_PATIENCE = 2  # growing is itself a breath
-_POLISH = Stopping(max_iter=50, gain=POLISH_GAIN)
+_POLISH = Stopping(max_iter=50, gain=POLISH_GAIN, rough=True)
 
 
 class PathPoint(NamedTuple):
@@ -50,7 +49,8 @@ class KMeansPath:
         last, k = self._solutions[-1], len(self._solutions) + 1
         if last.objective > 0:
             grown = breathe(self.sample, self._searched.state.centres, k, k - 1, 1, self._rng)
-            self._searched = improve(self.sample, grown, _PATIENCE, self._rng)
+            # Breaths are cheap at small K, where one misplaced centre also weighs most.
+            self._searched = improve(self.sample, grown, 4 if k <= 8 else 2, self._rng)
             solution = self._polish(self._searched.state.centres)
             if solution.objective >= last.objective:
                 # One more centre, on the costliest row, cannot do worse than the last solution.

@@ -17,6 +17,7 @@ class Stopping(NamedTuple):
     max_iter: int = 300
     shift: float = 0.0  # the centres' summed squared movement, over the variance per feature within clusters
     gain: float = 0.0  # what the next move would save, as a share of the objective
+    rough: bool = False  # whether a move may stop short of a minimiser that takes several passes to find
 
 
 class Clusters(NamedTuple):
@@ -39,7 +40,9 @@ def relocate(
         shift = np.einsum("ij,ij->i", move, move)
         # For means, moving a centre saves its size times its squared shift.
         affordable = stopping.gain * clusters.variance * move.shape[1]
-        if not shift.any() or (shift @ clusters.sizes < affordable * clusters.sizes.sum() and _all_used(clusters)):
+        if not shift.any() or (
+            (shift * clusters.sizes).sum() < affordable * clusters.sizes.sum() and _all_used(clusters)
+        ):
             return Step(clusters, clusters.objective, True)
         clusters = weigh(clusters.targets, False)
         settled = bool(stopping.shift and shift.sum() < stopping.shift * clusters.variance and _all_used(clusters))

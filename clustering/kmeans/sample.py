@@ -42,7 +42,7 @@ def importance_sample(blocks: Blocks, pilot: Sample, centres: np.ndarray, size: 
     labels, cost, _ = pilot.nearest(centres)
     sizes = np.bincount(labels, pilot.weights, len(centres)).clip(1)
     by_cluster = size * (0.5 / blocks.n_rows + 0.15 / len(centres) / sizes)
-    cost_per_draw = max(float(cost @ pilot.weights) / (0.35 * size), 1e-300)
+    cost_per_draw = max(float(np.einsum("i,i", cost, pilot.weights)) / (0.35 * size), 1e-300)
     parts = blocks.map(_draw_rows, centres, pilot.metric.p, by_cluster, cost_per_draw, seed)
     rows, chances = map(np.concatenate, zip(*parts, strict=True))
     return Sample(rows, blocks.origin, pilot.metric, 1 / chances)

@@ -13,8 +13,8 @@ from .relocation import Clusters, Stopping
 from .sample import Sample
 from .seeding import draw, far_rows
 
-_ROUGH = Stopping(max_iter=6, gain=1e-3)  # new centres need only show where they are heading
-_SETTLED = Stopping(max_iter=50, gain=5e-5)  # near enough to a local optimum to rank it against another
+_BRIEF = Stopping(max_iter=6, gain=1e-3, rough=True)  # new centres need only show where they are heading
+_SETTLED = Stopping(max_iter=50, gain=5e-5, rough=True)  # near enough to a local optimum to rank it against another
 _TRANSFER_WORK = 2**15  # rows × features × centres, up to which moving single rows is as quick as Lloyd's iterations
 _MAX_SPLITS = 128  # in one breath: more would cost many passes and mostly be merged straight back
 _TRIALS = 4  # of k-means++'s greedy choice
@@ -38,7 +38,7 @@ def breathe(
     far = far_rows(sample, cost, max(jumps, k - len(centres) - len(twins)), _TRIALS, rng)
     grown = np.concatenate([centres, twins, far])
     if len(grown) > k:
-        rough = sample.lloyd(grown, _ROUGH).state
+        rough = sample.lloyd(grown, _BRIEF).state
         grown = merged(rough.targets, rough.sizes, k)
     return settle(sample, on_sphere(grown, sample.metric, sample.blocks.origin))
 

@@ -41,8 +41,8 @@ class SoftKMeans(_SoftEstimator):
     "batch" adds up the pulls and divides by the total membership. None takes the stiffness from the data, and gives a
     batch rate of 1 or an online rate that falls with the number of rows.
 
-    After `fit`, beside the attributes of `KMeans`: `stiffness_`, `objective_` (−Σ log Σ exp(−stiffness · δ) / stiffness)
-    and `collapsed_`, which says that some centres fell together.
+    After `fit`, beside the attributes of `KMeans`: `stiffness_`, `collapsed_`, which says that some centres fell
+    together, and `objective_`, which is −Σ log Σ exp(−stiffness · δ) / stiffness.
     """
 
     def __init__(

@@ -21,8 +21,11 @@ from .updates import batch, online
 
 DEFAULT_TOL = 1e-8  # soft centres close in geometrically, and this leaves the objective right to about seven digits
 _TRIAL = Stopping(max_iter=100, gain=1e-6)  # long enough to see centres collapse, and to rank starts
-_EXPONENTS = (2.0, 1.5, 1.25, 1.125, 1.0625, 1.03125, 1.015625)  # Bezdek's usual m, then halving m − 1
-_COLLAPSE = 0.5  # of the gap between the closest k-means centres. Sound fits keep most of it; collapsing ones lose all.
+USUAL_EXPONENT = 2.0
+_HALVINGS = 7  # of m − 1 at most: memberships are all but hard by then
+# Shares of the gap between the closest k-means centres. Sound soft fits keep about 0.7 or more; collapsing ones lose it
+# all. Between the two limits, an exponent is not chosen anew but is kept from a previous run.
+_APART, _COLLAPSED = 0.6, 0.3
 _FORMS = {"squared": SQUARED, "plain": PLAIN}
 
 
@@ -41,6 +44,7 @@ class SoftPlan:
     strength: float | None
     rate: float | None = 1.0
     is_online: bool = False
+    previous_exponent: float | None = None
 
     @classmethod
     def soft_kmeans(cls, plan: Plan, stiffness: Any, learning_rate: Any, update: str, distance: str) -> Self:
@@ -77,19 +81,20 @@ class SoftPlan:
         resolved = replace(self, strength=self.strength or self.soften(sample, hard)[0], rate=rate)
         start = resolved._best_start(sample, hard, rng) if given is None else given
         solution = resolved.run(blocks, start, self.plan.stopping(sample, DEFAULT_TOL))
-        return SoftFit(solution, resolved, _collapsed(solution.state, hard))
+        return SoftFit(solution, resolved, _closer(solution.state, hard, _COLLAPSED))
 
     def run(self, blocks: Blocks, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
         return (online if self.is_online else batch)(blocks, centres, self.softness, stopping, self.rate or 1.0)
 
     def soften(self, sample: Sample, hard: Clusters) -> tuple[float, Solution[Clusters]]:
         """The strength that suits a k-means solution, unless the user gave one, and the sample's soft fit with it."""
-        strengths = (
-            (self.strength,) if self.strength else _EXPONENTS if self.form == FUZZY else (self._stiffness(hard),)
-        )
+        if self.strength or self.form != FUZZY:
+            strengths = [self.strength or self._stiffness(hard)]
+        else:
+            strengths = [1 + ((self.previous_exponent or USUAL_EXPONENT) - 1) / 2**i for i in range(_HALVINGS)]
         for strength in strengths:
             trial = _try(sample, hard.centres, Softness(self.form, strength))
-            if not _collapsed(trial.state, hard):
+            if not _closer(trial.state, hard, _COLLAPSED if strength == self.previous_exponent else _APART):
                 break
         return strength, trial
 
@@ -112,7 +117,7 @@ class SoftPlan:
         k, seeding = len(hard.centres), seeding_named(self.plan.init)
         restarts = (seeding(sample, k, rng) for _ in range(self.plan.restarts(sample, k) - 1))
         trials = (_try(sample, centres, self.softness).state for centres in (hard.centres, *restarts))
-        return min(trials, key=lambda trial: (_collapsed(trial, hard), trial.objective)).centres
+        return min(trials, key=lambda trial: (_closer(trial, hard, _COLLAPSED), trial.objective)).centres
 
 
 def _try(sample: Sample, centres: np.ndarray, softness: Softness) -> Solution[Clusters]:
@@ -123,5 +128,5 @@ def _least_squared_gap(centres: np.ndarray) -> float:
     return float(nearest_centres(float64_tiles(centres), len(centres), centres, 2).next_cost.min())
 
 
-def _collapsed(soft: Clusters, hard: Clusters) -> bool:
-    return _least_squared_gap(soft.centres) < _COLLAPSE**2 * _least_squared_gap(hard.centres)
+def _closer(soft: Clusters, hard: Clusters, share: float) -> bool:
+    return _least_squared_gap(soft.centres) < share**2 * _least_squared_gap(hard.centres)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from ..kmeans.method import CentreMethod
 from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
 from ..method import Fit, Previous, Sweep
-from .fitting import DEFAULT_TOL, SoftPlan
+from .fitting import DEFAULT_TOL, USUAL_EXPONENT, SoftPlan
 from .kernels import FUZZY, PLAIN
 
 
@@ -32,7 +32,8 @@ class _SoftMethod(CentreMethod):
 
     def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
         rng = np.random.default_rng(self.seed)
-        fresh, plan, collapsed = self.soft_plan.fit(blocks, int(sweep.chosen), rng, self._hint(blocks, sweep))
+        plan = replace(self.soft_plan, previous_exponent=previous.params.get("fuzziness") if previous else None)
+        fresh, plan, collapsed = plan.fit(blocks, int(sweep.chosen), rng, self._hint(blocks, sweep))
         # Soft k-means' objective can be near zero or below, so it is judged against the hard cost in the same units.
         mean_cost = fresh.state.variance * blocks.n_features
         hard_cost = blocks.n_rows * (math.sqrt(mean_cost) if plan.form == PLAIN else mean_cost)
@@ -87,6 +88,6 @@ class FuzzyCMeansMethod(_SoftMethod):
         return SoftPlan.fuzzy_cmeans(self.plan, self.fuzziness)
 
     def _notes(self, plan: SoftPlan) -> tuple[str, ...]:
-        if self.fuzziness is None and plan.strength != 2:
-            return (f"The fuzziness is {plan.strength:.4g}, because centres fell together at the usual 2.",)
+        if self.fuzziness is None and plan.strength != USUAL_EXPONENT:
+            return (f"The fuzziness is {plan.strength:.4g}, because centres fell together at {USUAL_EXPONENT:g}.",)
         return ()
