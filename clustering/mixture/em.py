@@ -45,7 +45,7 @@ class Mixture(NamedTuple):
 
 def default_tolerance(n_rows: int) -> float:
     """In log-likelihood per row. A small table gets two exact decimals of its total; a large one, few passes."""
-    return min(max(n_rows * 1e-9, 1e-7), 1e-4)
+    return min(max(n_rows / 1e9, 1e-7), 1e-4)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ _FEW = 6  # components, which make a usable answer even if they are tiles
 _WASTED = 0.5  # past a true K, BIC falls by some 0.8 of the new components' penalty; past a tiling, by little
 _NEWCOMER = 0.05  # BIC per row that the last component must add to raise the previous K; the last tile adds far less
 _MATERIAL = 0.1  # of the mean gain in BIC: a component that adds less is a tile, not a cluster
-_NO_PEAK = "BIC has no firm peak here, so it chose the covariance model but not K. To let it, pass --choose bic."
 
 
 def sweep_mixtures(
@@ -65,7 +64,8 @@ def sweep_mixtures(
             gaps = run(lambda size: Partition(search.kmeans[size].labels))
             search.grow_to(int(gaps.chosen))
             curve = run(mixture_at, k=int(gaps.chosen), k_max=top).curve
-            sweep = replace(gaps, curve=curve, advice=(*gaps.advice, _NO_PEAK))
+            reason = f"BIC has no firm peak, so K comes from k-means on the same rows: {gaps.reason}"
+            sweep = replace(gaps, curve=curve, reason=reason)
     best = np.array([search.runs(int(size))[0].mixture.model.name for size in sweep.curve["k"]])
     return replace(sweep, curve=sweep.curve | {"covariance": best}, start=search.start(int(sweep.chosen)))
 

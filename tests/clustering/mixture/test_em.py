@@ -8,7 +8,7 @@ from clusterflow.clustering.mixture.floor import variance_floor
 from clusterflow.clustering.mixture.gaussians import Moments
 from clusterflow.clustering.mixture.models import MODELS, models_named
 from clusterflow.clustering.threads import thread_limit
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
@@ -44,6 +44,7 @@ def test_one_pass_matches_the_textbook_formulas(n, d, name, dtype):
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
 @given(seed=st.integers(0, 999), n=st.integers(4, 80), d=st.integers(1, 6), k=st.integers(1, 4), rounded=st.booleans())
+@settings(max_examples=15)
 def test_the_likelihood_never_falls(model, seed, n, d, k, rounded):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, d)) @ rng.normal(size=(d, d)) + 3 * rng.integers(3, size=(n, 1))

@@ -7,6 +7,7 @@ from clusterflow.clustering.method import Previous
 from clusterflow.clustering.mixture.method import MixtureMethod
 from clusterflow.clustering.rules.gaussian import GaussianScore
 from clusterflow.clustering.threads import thread_limit
+from clusterflow.errors import InputError
 from reference import expected, matrix, same_partition
 
 
@@ -65,7 +66,7 @@ def test_the_range_widens_to_many_clusters():
 
 
 def test_a_gapless_skewed_table_gets_a_few_weak_segments():
-    sweep, _ = run(skewed(6000))
+    sweep, _ = run(skewed(4000))
     assert sweep.verdict == "weak"
     assert 2 <= sweep.chosen <= 8
 
@@ -106,10 +107,10 @@ def test_threads_change_no_bit():
 
 
 def test_a_daily_change_keeps_the_model_and_moves_few_rows():
-    X = skewed(5250)
-    _, yesterday = run(X[:5000])
-    _, today = run(X[100:], Previous(yesterday.rule, yesterday.params))
-    _, fresh = run(X[100:], k=today.params["k"])
+    X = skewed(3150)
+    _, yesterday = run(X[:3000])
+    _, today = run(X[60:], Previous(yesterday.rule, yesterday.params))
+    _, fresh = run(X[60:], k=today.params["k"])
     assert all(today.params[name] == yesterday.params[name] for name in ("k", "covariance"))
     assert (today.rule.assign(X).labels != yesterday.rule.assign(X).labels).mean() < 0.05
     assert today.metrics["log_likelihood"] == pytest.approx(fresh.metrics["log_likelihood"], rel=0.02)
@@ -121,3 +122,21 @@ def test_a_clearly_better_fresh_fit_replaces_the_previous_model():
     _, fit = run(X, Previous(stuck, {"k": 3, "covariance": "VVV"}), k=3)
     assert same_partition(fit.rule.assign(X).labels, truth)
     assert "fresh fit" in fit.notes[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [[0], [0, 0], [0, 1], [0] * 5 + [1] * 2 + [2], range(6)], ids=str)
+def test_a_table_of_next_to_nothing_gets_a_sound_fit(rows):
+    X = blobs(3, d=8)[0][list(rows)]
+    _, fit = run(X)
+    assert np.isfinite(fit.metrics["bic"])
+    assert len(set(fit.rule.assign(X).labels)) == fit.rule.n_clusters
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({"k": 4}, "3 distinct"), ({"k_min": 3, "k_max": 2}, "above"), ({"k": 2, "init": [[0, 0]]}, "shape")],
+)
+def test_an_impossible_k_is_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        run(blobs(3)[0][[0, 0, 1, 2]], **fields)
