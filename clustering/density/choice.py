@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..method import Sweep, Verdict
+from ..method import Previous, Sweep, Verdict
 from ..selection.knee import knee
-from .levels import Levels
+from .levels import SPECK, Levels
 
 # One Gaussian, a uniform box or a log-normal cloud passes the first about one time in ten, and hardly ever the second.
 _USUAL_CHANCE, _CHANCE = 3.0, 4.5
@@ -29,8 +29,8 @@ def knee_eps(core_distances: np.ndarray) -> float | None:
     return None if bend is None or not ordered[bend] else float(ordered[bend])
 
 
-def choose_eps(levels: Levels, criterion: str, bend: float | None, earlier: float | None, piled: bool) -> Sweep:
-    """Choose by `criterion`, but keep an `earlier` eps that is nearly as good.
+def choose_eps(levels: Levels, criterion: str, bend: float | None, previous: Previous | None, piled: bool) -> Sweep:
+    """Choose by `criterion`, but keep the previous eps, or else its number of clusters, if nearly as good.
 
     `bend` is the k-distance curve's knee, and `piled` says that most rows have enough copies to be core at any eps.
     """
@@ -42,10 +42,14 @@ def choose_eps(levels: Levels, criterion: str, bend: float | None, earlier: floa
         else:
             chosen = level_of(levels, bend)
     elif criterion == "auto" and not has_gaps(levels):
-        chosen = 0 if piled and levels.clusters[0] <= _MAX_PILES else single_cluster_level(levels, bend)
-    if earlier is not None and _still_serves(levels, scores, level_of(levels, earlier), chosen):
-        chosen = level_of(levels, earlier)
-        advice.append("The previous run's eps still serves, so it was kept.")
+        chosen = 0 if piled and levels.clusters[0] <= _MAX_PILES else _single_cluster_level(levels, bend)
+    if previous and (earlier := previous.params.get("eps")):
+        alike = scores * (levels.clusters == previous.rule.n_clusters)
+        if _still_serves(levels, scores, level_of(levels, earlier), chosen):
+            chosen = level_of(levels, earlier)
+            advice.append("The previous run's eps still serves, so it was kept.")
+        elif has_gaps(levels) and alike.max() >= _KEEP * scores.max():
+            chosen = _middle_of_peak(alike)
     return describe(levels, chosen, piled, tuple(advice))
 
 
@@ -58,7 +62,7 @@ def has_gaps(levels: Levels) -> bool:
     return bool(levels.evidence[_middle_of_peak(levels.stability)] >= _USUAL_CHANCE)
 
 
-def single_cluster_level(levels: Levels, bend: float | None) -> int:
+def _single_cluster_level(levels: Levels, bend: float | None) -> int:
     """The first level from the knee up with one cluster. The few rows that it leaves as noise are outliers."""
     single = (levels.clusters == 1) & (levels.eps >= (bend or 0)) & (levels.largest_share >= _GIANT)
     return int(single.argmax()) if single.any() else len(single) - 1
@@ -80,6 +84,11 @@ def describe(levels: Levels, chosen: int, piled: bool, advice: tuple[str, ...] =
         verdict, reason = "weak", f"{found}, each made of copies of one row."
     else:
         verdict, reason = "none", f"{found}, but chance alone could leave such gaps."
+    if (specks := levels.specks[chosen]) > count / 2:
+        advice += (
+            f"{specks} of the {count} clusters hold under {SPECK:.1%} of the rows each. "
+            "To be rid of them, raise --min-samples or use --algorithm hdbscan.",
+        )
     # Past the level where everything has merged, the curve says nothing more.
     last = max(chosen, min(np.flatnonzero(np.r_[True, levels.largest_share < 0.999])[-1], len(levels.eps) - 1))
     runners_up = _runners_up(levels, chosen)
@@ -101,10 +110,14 @@ def lopsided(setting: str, count: int, largest: float, noise: float) -> tuple[Ve
 
 
 def _middle_of_peak(scores: np.ndarray) -> int:
-    """The middle of the plateau around the best score, as far as can be from both splitting and merging."""
-    peak = int(scores.argmax())
-    lower = np.flatnonzero(np.r_[True, scores < _PLATEAU * scores[peak], True]) - 1
-    return int(lower[lower < peak][-1] + lower[lower > peak][0] + 1) // 2
+    """The middle of the plateau of best scores, as far as can be from both splitting and merging.
+
+    Of plateaus that score alike, the last is taken, since it explains the rows with the fewest clusters.
+    """
+    best = scores >= _PLATEAU * scores.max()
+    end = np.flatnonzero(best)[-1] + 1
+    start = np.flatnonzero(np.r_[True, ~best[:end]])[-1]
+    return int(start + end) // 2
 
 
 def _still_serves(levels: Levels, scores: np.ndarray, earlier: int, best: int) -> bool:

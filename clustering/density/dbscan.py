@@ -43,6 +43,8 @@ def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clust
         return Clusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
     if metric.name == "precomputed":
         return _from_table(X, eps, min_samples, metric)
+    if metric.name == "cosine" and eps < 1 and not (directed := np.count_nonzero(X, axis=1) > 0).all():
+        return _among(directed, dbscan(X[directed], eps, min_samples, metric))
     check_rows(X, metric, _PASSES, min_samples, eps)
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
@@ -57,6 +59,13 @@ def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clust
     nearest, reduced = nearest_rows(tree, X[others], metric, bound)
     labels[others] = np.where(nearest < 0, NOISE, numbers[roots[nearest]])
     return Clusters(labels, core, true_distances(reduced, metric))
+
+
+def _among(kept: np.ndarray, clusters: Clusters) -> Clusters:
+    """Put back as noise the rows of zeros, which have no direction and are at a cosine distance of 1 from all."""
+    labels, core, distances = np.full(len(kept), NOISE, np.int32), np.zeros_like(kept), np.full(len(kept), np.nan)
+    labels[kept], core[kept], distances[kept] = clusters.labels, clusters.core, clusters.distances()
+    return Clusters(labels, core, distances[~core])
 
 
 def _from_table(D: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clusters:

@@ -13,10 +13,10 @@ from ..metrics import Metric
 from ..neighbours.disjoint import connect
 from ..neighbours.spanning import SpanningTree, borders
 
+SPECK = 0.001  # of the rows: a cluster that no plot or summary would show
 _STEP = 0.02  # in log eps: fine enough to land between touching clusters
 _MOST = 0.7  # of a cluster's rows: two parts that are more even than this make a new cluster when they meet
-_LONG_LIFE = 0.3  # about the longest that chance gives, and beyond which a longer life proves little more
-_SPLIT_PENALTY = 0.5  # how much of the credit of a stable part is lost by the cluster that swallows it
+_LONG_LIFE = 0.2  # about what chance gives a cluster; a few times this, and a longer life proves little more
 _MAX_DIMENSIONS = 16  # tables with more features seldom fill more dimensions
 
 
@@ -25,6 +25,7 @@ class Levels(NamedTuple):
 
     eps: np.ndarray
     clusters: np.ndarray
+    specks: np.ndarray  # how many of the clusters are too small to matter
     noise_share: np.ndarray
     largest_share: np.ndarray
     stability: np.ndarray  # from 0 to 1: the share of rows in long-lived clusters, with a discount for giant ones
@@ -42,8 +43,9 @@ class _Clusters(NamedTuple):
 
 def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_samples: int, also: list[float]) -> Levels:
     """Measure a geometric series of eps that spans the tree's edges, and the values in `also`."""
-    # A cosine distance is the square of a length.
-    length_power = 2 if metric.name == "cosine" else 1
+    # For cosine, rows lie on a sphere, and a distance is the square of a length.
+    on_sphere = metric.name == "cosine"
+    length_power = 2 if on_sphere else 1
     eps = _candidates(tree.heights, _STEP * length_power, also)
     clusters, n_rows = _grow(tree, *borders(X, metric, tree.core_distances), eps), len(X)
     level, size, share = clusters.level, clusters.size, clusters.size / n_rows
@@ -52,10 +54,11 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
     _lives(clusters, np.log(eps) / length_power, substantial, heir, np.zeros(len(size)), life)
 
     # A handful of rows lives long by chance, so a small cluster's life counts for less.
-    trust = np.maximum(1 - np.sqrt((min_samples - 0.5) / size), 0)
+    trust = np.maximum(1 - ((min_samples - 0.5) / size) ** 0.25, 0)
     stable = -np.expm1(-life * trust / _LONG_LIFE)
+    # A cluster pays for the stable one that it swallowed, and a giant cluster tells little about any row.
     swallowed = _swallowed(clusters.parent, heir, share * stable**2, np.zeros(len(size)))
-    credit = np.maximum(share * stable - _SPLIT_PENALTY * swallowed, 0) * np.sqrt(1 - share)
+    credit = np.maximum(share * stable - swallowed, 0) * np.sqrt(1 - share)
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(level, values, len(eps))
@@ -65,21 +68,26 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
     # Where several tie for largest, they share the place.
     is_largest = size == largest[level]
     others = size**2 * (1 - is_largest / total(is_largest)[level])
-    # Chance lives shrink as 1 / √(size · dimensions), except on a line, where any gap cuts and they are longer.
-    dimensions = 2 if metric.name == "precomputed" else min(X.shape[1], _MAX_DIMENSIONS)
-    chance = (
-        _roughness(tree, length_power) * np.sqrt(2 * min_samples / (size * dimensions)) * (3 if dimensions == 1 else 1)
-    )
+    dimensions = 2 if metric.name == "precomputed" else np.clip(X.shape[1] - on_sphere, 1, _MAX_DIMENSIONS)
+    chance = _roughness(tree, length_power) * _chance_life(size / min_samples, dimensions)
     beyond_chance = np.where(life > 2.5 * _STEP, life / chance, 0)  # copies of one row live two levels by construction
     return Levels(
         eps,
         np.bincount(level, minlength=len(eps)),
+        np.bincount(level[share < SPECK], minlength=len(eps)),
         1 - total(size) / n_rows,
         largest / n_rows,
         total(credit),
         total(share * -np.expm1(-life)),
         total(others * beyond_chance) / np.maximum(total(others), 1),
     )
+
+
+def _chance_life(neighbourhoods: np.ndarray, dimensions: int) -> np.ndarray:
+    """How long chance keeps apart a cluster of so many neighbourhoods' rows, in units of the roughness."""
+    life = np.sqrt(2 / (neighbourhoods * dimensions))
+    # On a line any one gap cuts, so size is little protection.
+    return np.maximum(3 * life, 0.7) if dimensions == 1 else life
 
 
 def _roughness(tree: SpanningTree, length_power: int) -> float:
@@ -103,18 +111,18 @@ def _grow(tree: SpanningTree, radius: np.ndarray, anchor: np.ndarray, eps: np.nd
     order = np.argsort(radius)
     edges = np.searchsorted(tree.heights, eps, "right")
     joining = np.split(anchor[order], np.searchsorted(radius[order], eps, "right"))
-    sets, roots, size, count = np.arange(len(radius)), np.empty(0, np.int64), np.empty(0), 0
+    sets, roots, size, count = np.arange(len(radius)), np.empty(0, np.int64), np.empty(0, np.int64), 0
     sizes, parents = [], []
     for left, right, rows, _ in zip(
         np.split(tree.left, edges), np.split(tree.right, edges), joining, eps, strict=False
     ):
         roots, holder = np.unique(connect(sets, left, right, np.concatenate([roots, rows])), return_inverse=True)
         parents.append(count + holder[: len(size)])
-        size = np.bincount(holder, np.concatenate([size, np.ones(len(rows))]))
+        size = np.bincount(holder, np.concatenate([size, np.ones(len(rows))])).astype(np.int64)
         sizes.append(size)
         count += len(size)
     level = np.repeat(np.arange(len(eps)), [len(size) for size in sizes])
-    return _Clusters(level, np.concatenate(sizes).astype(np.int64), np.concatenate([*parents, np.full(len(size), -1)]))
+    return _Clusters(level, np.concatenate(sizes), np.concatenate([*parents, np.full(len(size), -1)]))
 
 
 @kernel

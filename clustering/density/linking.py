@@ -20,13 +20,6 @@ _MIXED, _EMPTY = -1, -2
 _TASKS = 8  # for each level of the tree; every task costs a call from Python
 
 
-def _uncounted(function: Any) -> Any:
-    """A subroutine that counts no references to its arrays. Numba cannot prune them around an early return."""
-    dispatcher = subroutine(function)
-    dispatcher.targetoptions["_nrt"] = False
-    return dispatcher
-
-
 def link_within(tree: Tree, bound: float) -> np.ndarray:
     """By position, the lowest position connected to it by steps of a reduced distance below `bound`."""
     parents, tags = np.arange(len(tree.tiles) * LEAF), np.full(2 * tree.first_leaf, _MIXED)
@@ -48,7 +41,7 @@ def link_within(tree: Tree, bound: float) -> np.ndarray:
 def _link(
     tree: Tree, start: int, stop: int, bound: float, parents: np.ndarray, tags: np.ndarray, stack: np.ndarray
 ) -> None:
-    """Link the two halves of each node from `start` to `stop`, or a leaf with itself. The stack holds pairs."""
+    """Link the two halves of each node from `start` to `stop`. The stack holds pairs of nodes, opened by turns."""
     for node in range(start, stop):
         if node >= tree.first_leaf:
             tags[node] = _link_leaf(tree, node, bound, parents, stack) if tree.low[node, 0] < np.inf else _EMPTY
@@ -70,7 +63,7 @@ def _link(
         _tag(tree, node, parents, tags)
 
 
-@_uncounted
+@subroutine
 def _tag(tree: Tree, node: int, parents: np.ndarray, tags: np.ndarray) -> int:
     """The root of the one component that holds all of a node's rows, if they are known to have one."""
     tag = tags[np.uint64(node)]
@@ -86,7 +79,7 @@ def _tag(tree: Tree, node: int, parents: np.ndarray, tags: np.ndarray) -> int:
     return tag
 
 
-@_uncounted
+@subroutine
 def _link_leaf(tree: Tree, leaf: int, bound: float, parents: np.ndarray, neighbours: np.ndarray) -> int:
     """Connect a leaf's own rows by a flood fill over `neighbours`, a word of bits for each. Return the leaf's tag."""
     tiles, first, present = tree.tiles, first_position(tree, leaf), 0
@@ -113,7 +106,7 @@ def _link_leaf(tree: Tree, leaf: int, bound: float, parents: np.ndarray, neighbo
     return tag
 
 
-@_uncounted
+@subroutine
 def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, tags: np.ndarray) -> None:
     """Unite every near pair of a row of leaf a and a row of leaf b, and tag the leaves that become whole."""
     tiles, first, other = tree.tiles, first_position(tree, a), first_position(tree, b)
@@ -140,14 +133,14 @@ def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, 
     _tag_leaf(tree, b, parents, tags)
 
 
-@_uncounted
+@subroutine
 def _near_bits(four: tuple[Any, Any, Any, Any], bound: float) -> int:
     """Sixteen bits for each of the four rows, set for the lanes that it is near."""
     a, b, c, d = four
     return v.bits(a < bound) | v.bits(b < bound) << 16 | v.bits(c < bound) << 32 | v.bits(d < bound) << 48
 
 
-@_uncounted
+@subroutine
 def _tag_leaf(tree: Tree, leaf: int, parents: np.ndarray, tags: np.ndarray) -> None:
     if tags[np.uint64(leaf)] != _MIXED:
         return

@@ -22,6 +22,7 @@ from .parameters import TREE_PASSES, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
+_SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 2, 4, 8, 16)  # the other sizes on HDBSCAN's curve
 _MAX_MIN_SAMPLES = 100  # more neighbours smooth the density no further to any purpose, and cost time
 
 
@@ -66,9 +67,9 @@ class DBSCANMethod(_DensityMethod):
         bend, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
         wanted = [self.eps, earlier, bend if self.choose in ("knee", "elbow") else None]
         levels = measure_levels(X, self.metric, tree, min_samples, [eps for eps in wanted if eps])
-        piled = bool(np.median(tree.core_distances) == 0) and min_samples > 1
+        piled = _piled(tree, min_samples)
         if self.eps is None:
-            sweep = choice.choose_eps(levels, self.choose, bend, earlier, piled)
+            sweep = choice.choose_eps(levels, self.choose, bend, previous, piled)
         else:
             sweep = choice.describe(levels, choice.level_of(levels, self.eps), piled)
         return replace(sweep, k_distances=choice.quantiles(tree.core_distances))
@@ -115,23 +116,22 @@ class HDBSCANMethod(_DensityMethod):
         min_samples = self._min_samples(X, previous)
         size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
         tree = self._spanning_tree(X, min_samples)
-        linkage, levels = linkage_matrix(*tree[:3]), measure_levels(X, self.metric, tree, min_samples, [])
-        selection, has_gaps = select_clusters(linkage, size), choice.has_gaps(levels)
-        if self.min_size is None and not has_gaps and np.median(tree.core_distances) > 0:
-            # Left to itself HDBSCAN never keeps the root, and would publish chance clusters or nothing but noise.
-            eps = levels.eps[choice.single_cluster_level(levels, choice.knee_eps(tree.core_distances))]
-            selection = _one_cluster(tree.core_distances, eps)
-        sizes = [size]
-        if survey or self.min_size is None:
-            others = (int(size * 2.0**step) for step in range(-3, 5))
-            sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
+        linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
+        levels = measure_levels(X, self.metric, tree, min_samples, [])
+        by_eps = choice.choose_eps(levels, "auto", choice.knee_eps(core), None, _piled(tree, min_samples))
+        if self.min_size or choice.has_gaps(levels):
+            selection = select_clusters(linkage, size)
+        else:
+            # HDBSCAN never keeps the root, so it would publish chance clusters or nothing but noise.
+            labels = dbscan(X, by_eps.chosen, min_samples, self.metric).labels
+            selection = Selection(labels, (labels != NOISE) * by_eps.chosen / np.maximum(core, by_eps.chosen))
+        others = [int(size * factor) for factor in _SIZE_FACTORS] if survey or not self.min_size else []
+        sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
         rows = [_summary((selection if other == size else select_clusters(linkage, other)).labels) for other in sizes]
         curve = {"min_size": np.array(sizes), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
-        gaps: tuple[Verdict, str] = (
-            ("clear", "parted by sparse regions") if has_gaps else ("weak", "with no clear gaps")
-        )
-        verdict, reason, advice = _judge(f"min_size {size}", selection.labels, *gaps)
-        distances, start = choice.quantiles(tree.core_distances), (selection, tree.core_distances)
+        remark = "parted by sparse regions" if by_eps.verdict == "clear" else "but the gaps between them are slight"
+        verdict, reason, advice = _judge(f"min_size {size}", selection.labels, by_eps.verdict, remark)
+        distances, start = choice.quantiles(core), (selection, core)
         return Sweep("min_size", curve, size, verdict, reason, advice=advice, k_distances=distances, start=start)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
@@ -147,11 +147,9 @@ class HDBSCANMethod(_DensityMethod):
         return super()._min_samples(X, previous)
 
 
-def _one_cluster(core_distances: np.ndarray, eps: float) -> Selection:
-    inside, typical = core_distances <= eps, np.median(core_distances)
-    return Selection(
-        np.where(inside, 0, NOISE).astype(np.int32), inside * typical / np.maximum(core_distances, typical)
-    )
+def _piled(tree: SpanningTree, min_samples: int) -> bool:
+    """Whether most rows have enough copies to be core at any eps."""
+    return min_samples > 1 and bool(np.median(tree.core_distances) == 0)
 
 
 def _summary(labels: np.ndarray) -> dict[str, float]:

@@ -17,4 +17,4 @@ def default_min_samples(X: np.ndarray, metric: Metric) -> int:
 
 def default_min_size(n_rows: int, min_samples: int) -> int:
     """The clumps that chance makes grow about as the square root of the number of rows."""
-    return max(isqrt(n_rows), min_samples, 2)
+    return max(isqrt(n_rows // 2), min_samples, 2)

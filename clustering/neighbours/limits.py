@@ -36,7 +36,7 @@ def check_rows(X: np.ndarray, metric: Metric, passes: float, k: int, radius: flo
     for row, distance in zip(probes.rows_at(np.arange(len(probes.order))), reach, strict=False):
         gaps = np.linalg.norm(row - np.clip(row, tree.low[leaves], tree.high[leaves]), metric.p, axis=1)
         shares.append(np.mean((gaps**2 / 2 if metric.name == "cosine" else gaps) < distance))
-    _check(*X.shape, passes * X.size * min(LEAF + _SHARED_WALK * float(np.mean(shares)) * len(X), len(X)))
+    _check(len(X), X.shape[1], passes * X.size * min(LEAF + _SHARED_WALK * float(np.mean(shares)) * len(X), len(X)))
 
 
 def _typical_terms(n_rows: int, n_features: int) -> float:

@@ -13,7 +13,7 @@ from ..metrics import Metric
 from .distance import box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
 from .table import symmetric_distances, table_k_distances
 from .tree import LEAF, Tree, build_tree
-from .walk import ROOT, first_position, home_leaf, over_leaves, push_children, start_walk
+from .walk import ROOT, home_leaf, open_node, over_leaves, start_walk
 
 
 def k_distances(X: Any, k: int, metric: str = "euclidean", p: float | None = None) -> np.ndarray:
@@ -92,15 +92,12 @@ def _find_kth(
             top -= 1
             node = stack[np.uint64(top)]
             wanted = v.bits(box_distance(tree, queries, at, node) < bound)
-            if wanted and node < tree.first_leaf:
-                top = push_children(tree, queries, at, wanted, node, stack, top)
-            elif wanted:
-                first = first_position(tree, node)
-                for row in range(first, first + LEAF, 4):
-                    four = four_distances(tree, queries, at, row)
-                    if v.bits(least_of(four) < bound):
-                        _insert_four(best, four)
-                        bound = v.load(best, last)
+            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            for row in range(first, end, 4):
+                four = four_distances(tree, queries, at, row)
+                if v.bits(least_of(four) < bound):
+                    _insert_four(best, four)
+                    bound = v.load(best, last)
         v.store(result, position, bound)
 
 
@@ -138,19 +135,16 @@ def _find_nearest(
             # No row sorts before its box's low corner, which keeps the search out of piles of duplicates.
             corner = node * queries.shape[1]
             wanted = v.bits(distance < bound) | _wins_ties(tree, tree.low, corner, 1, distance == bound, nearest)
-            if wanted and node < tree.first_leaf:
-                top = push_children(tree, queries, at, wanted, node, stack, top)
-            elif wanted:
-                first = first_position(tree, node)
-                for row in range(first, first + LEAF, 4):
-                    four = four_distances(tree, queries, at, row)
-                    for i in range(4 if v.bits(least_of(four) <= bound) else 0):
-                        offset = tile_offset(queries, row + i)
-                        ties = _wins_ties(tree, tree.tiles, offset, LEAF, four[i] == bound, nearest)
-                        while ties:
-                            nearest = v.select(v.lane_numbers(queries) == v.lowest_bit(ties), row + i, nearest)
-                            ties &= ties - 1
-                        nearest, bound = v.select(four[i] < bound, row + i, nearest), v.minimum(four[i], bound)
+            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            for row in range(first, end, 4):
+                four = four_distances(tree, queries, at, row)
+                for i in range(4 if v.bits(least_of(four) <= bound) else 0):
+                    offset = tile_offset(queries, row + i)
+                    ties = _wins_ties(tree, tree.tiles, offset, LEAF, four[i] == bound, nearest)
+                    while ties:
+                        nearest = v.select(v.lane_numbers(queries) == v.lowest_bit(ties), row + i, nearest)
+                        ties &= ties - 1
+                    nearest, bound = v.select(four[i] < bound, row + i, nearest), v.minimum(four[i], bound)
         v.store(found, position, nearest)
         v.store(reduced, position, bound)
 
@@ -200,11 +194,9 @@ def _count(
                 continue
             if v.bits(near & (far_box_distance(tree, queries, at, node) < bound)) == wanted:
                 count += v.select(near, v.broadcast(totals, node), 0)
-            elif node < tree.first_leaf:
-                top = push_children(tree, queries, at, wanted, node, stack, top)
             else:
-                first = first_position(tree, node)
-                for row in range(first, first + LEAF, 4):
+                top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+                for row in range(first, end, 4):
                     a, b, c, d = four_distances(tree, queries, at, row)
                     count += v.select(a < bound, v.broadcast(weights, row), 0)
                     count += v.select(b < bound, v.broadcast(weights, row + 1), 0)

@@ -12,7 +12,7 @@ from .distance import box_distance, four_distances, least_of, reduced_distances,
 from .search import kth_distances
 from .table import table_k_distances
 from .tree import LEAF, Tree, build_tree
-from .walk import first_position, home_leaf, over_leaves, push_children, start_walk
+from .walk import home_leaf, open_node, over_leaves, start_walk
 
 
 class SpanningTree(NamedTuple):
@@ -166,17 +166,14 @@ def _find_partners(
                 box_distance(tree, queries, at, node), v.maximum(own_floor, v.broadcast(node_core, node))
             )
             wanted = v.bits((distance < bound) & (own != node_component[np.uint64(node)]))
-            if wanted and node < tree.first_leaf:
-                top = push_children(tree, queries, at, wanted, node, stack, top)
-            elif wanted:
-                first = first_position(tree, node)
-                for row in range(first, first + LEAF, 4):
-                    four = four_distances(tree, queries, at, row)
-                    if v.bits(least_of(four) < bound):
-                        for i in range(4):
-                            distance = v.maximum(v.maximum(own_floor, v.broadcast(core, row + i)), four[i])
-                            better = (distance < bound) & (own != component[np.uint64(row + i)])
-                            nearest, bound = v.select(better, row + i, nearest), v.select(better, distance, bound)
+            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            for row in range(first, end, 4):
+                four = four_distances(tree, queries, at, row)
+                if v.bits(least_of(four) < bound):
+                    for i in range(4):
+                        distance = v.maximum(v.maximum(own_floor, v.broadcast(core, row + i)), four[i])
+                        better = (distance < bound) & (own != component[np.uint64(row + i)])
+                        nearest, bound = v.select(better, row + i, nearest), v.select(better, distance, bound)
         v.store(reach, position, v.select(searching, bound, v.load(reach, position)))
         v.store(partner, position, v.select(searching, nearest, v.load_as(partner, position, queries)))
         improved = v.bits(nearest >= 0)

@@ -5,10 +5,9 @@
         top -= 1
         node = stack[top]
         wanted = v.bits(box_distance(tree, queries, at, node) < bound)
-        if wanted and node < tree.first_leaf:
-            top = push_children(tree, queries, at, wanted, node, stack, top)
-        elif wanted:
-            ...  # four_distances to the rows from first_position(tree, node)
+        top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+        for row in range(first, end, 4):
+            ...  # four_distances to these rows
 
 Where boxes prune nothing, as with many features, the walk is a blocked brute-force scan with little overhead.
 """
@@ -57,6 +56,18 @@ def push_children(tree: Tree, queries: np.ndarray, at: int, wanted: int, node: i
     beyond = v.bits(x - v.broadcast(tree.high, left) > v.broadcast(tree.low, left + n_features) - x) & 1
     stack[np.uint64(top)], stack[np.uint64(top + 1)] = 2 * node + 1 - beyond, 2 * node + beyond
     return top + 2
+
+
+@subroutine
+def open_node(
+    tree: Tree, queries: np.ndarray, at: int, wanted: int, node: int, stack: np.ndarray, top: int
+) -> tuple[int, int, int]:
+    """The stack's new height and the range of positions to scan, which is empty but for a leaf that is wanted."""
+    if not wanted:
+        return top, 0, 0
+    if node < tree.first_leaf:
+        return push_children(tree, queries, at, wanted, node, stack, top), 0, 0
+    return top, first_position(tree, node), first_position(tree, node) + LEAF
 
 
 @subroutine

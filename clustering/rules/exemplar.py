@@ -75,6 +75,8 @@ class NearestExemplar(Rule):
             least = distances.min(axis=1)
             return distances.argmin(axis=1), np.where(least <= self.radius, least, np.nan)
         positions, reduced = nearest_rows(self._tree, X, self.metric, strict_bound(self.radius, self.metric))
+        if self.cores and self.metric.name == "cosine" and self.radius < 1:
+            reduced[~X.any(axis=1)] = np.nan  # as in the fit, a row of zeros has no direction
         return self._tree.order[positions], true_distances(reduced, self.metric)
 
     @cached_property

@@ -47,6 +47,14 @@ def test_orthogonal_rows_are_within_a_cosine_distance_of_one():
         assert DBSCAN(1, min_samples=2, metric="cosine").fit_predict(X).tolist() == [0, 0]
 
 
+@pytest.mark.parametrize("eps", [0.011, 0.61])
+def test_rows_of_zeros_are_cosine_noise_as_in_scikit_learn(eps):
+    X, options = np.random.default_rng(0).integers(0, 3, (200, 3)), {"min_samples": 4, "metric": "cosine"}
+    ours = DBSCAN(eps, **options).fit(X)
+    assert_same_clusters(ours, cluster.DBSCAN(eps, **options).fit(X))
+    assert ours.predict([[0, 0, 0]]).tolist() == [-1]
+
+
 def test_multishapes_gives_rs_partition_core_flags_and_predictions():
     answer, model = expected("dbscan_multishapes"), DBSCAN(0.15, min_samples=5).fit(matrix("multishapes"))
     np.testing.assert_array_equal(model.labels_ + 1, answer["labels"])

@@ -69,6 +69,26 @@ def test_rows_without_gaps_are_reported_as_one_giant_cluster(method, draw):
     assert "--k" in sweep.advice[0]
 
 
+@BOTH
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.ones((500, 2)),
+        np.random.default_rng(0).normal(0, 4, (9000, 2)).round(),
+        np.random.default_rng(0).random((9000, 1)),
+    ],
+    ids=["identical", "rounded", "a line"],
+)
+def test_rounding_and_chance_gaps_on_a_line_make_no_clusters(method, X):
+    sweep, fit = run(method, X)
+    assert (fit.rule.n_clusters, sweep.verdict) == (1, "none")
+
+
+def test_many_tiny_clusters_are_pointed_out():
+    X, _ = blobs([[0, 0], [4.5, 0]], 15_000)
+    assert "raise --min-samples" in run(DBSCANMethod(), X)[0].advice[0]
+
+
 def test_an_eps_that_leaves_only_noise_is_reported():
     sweep, fit = run(DBSCANMethod(eps=1e-6), matrix("multishapes"))
     assert (fit.rule.n_clusters, sweep.verdict, len(sweep.curve["eps"])) == (0, "none", 1)
@@ -128,6 +148,14 @@ def test_a_previous_eps_that_is_clearly_worse_gives_way(stale):
     X, _ = blobs([[0, 0], [9, 0], [0, 9]])
     _, fresh = run(DBSCANMethod(), X)
     assert run(DBSCANMethod(), X, continuing(fresh, eps=stale))[1].params == fresh.params
+
+
+def test_a_previous_eps_that_now_merges_clusters_moves_to_keep_their_number():
+    X = matrix("multishapes")
+    _, fresh = run(DBSCANMethod(), X)
+    for seed in range(4):
+        today = X[np.random.default_rng(seed).random(len(X)) < 0.99]
+        assert run(DBSCANMethod(), today, continuing(fresh, eps=0.2))[1].rule.n_clusters == 5
 
 
 @BOTH
