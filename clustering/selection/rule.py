@@ -13,7 +13,7 @@ _EXPLAINED = 0.75  # of what a handful of segments explain, which a segmentation
 _GIANT = 0.75  # a segment with more of the rows than this leaves the table all but uncut
 _CONVINCING = 1.0  # a score of a valley at every boundary, or at half of them and an elbow sharper than any box's
 _BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reached; Gaussians stay lower still
-_LONG_TAIL_BAR = 0.7  # added to that: cutting off a long tail doubles the sharpness of an elbow by itself
+_TAIL_ELBOW = 0.6  # in real tables, cutting off a long tail makes an elbow of up to 0.5 with no gap at all
 _LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
 _LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
 
@@ -103,8 +103,9 @@ def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
         return False  # the body of a skewed table, and its outliers
     if evidence.is_clear(k):
         return True
-    long_tailed = table.is_long_tailed(slice(None)) or table.is_long_tailed(trial.largest)
-    return evidence.score(k) >= _CONVINCING + margin + (_LONG_TAIL_BAR if long_tailed else 0)
+    if evidence.score(k) < _CONVINCING + margin:
+        return False
+    return evidence.sharpness(k) >= _TAIL_ELBOW or not any(map(table.is_long_tailed, (slice(None), trial.largest)))
 
 
 def _has_giant(trial: Trial) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..blocks import sample_indices
 from ..distinct import distinct_rows
-from ..kmeans.lloyd import Stopping
+from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
 from ..kmeans.seeding import plus_plus
 from ..metrics import Metric
