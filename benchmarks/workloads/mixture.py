@@ -11,13 +11,11 @@ _K = 8
 
 
 def _full_covariances(dtype: np.dtype, seed: int) -> Contest:
-    import jax
     from clusterflow.clustering import GaussianMixture
     from gmmx import GaussianMixtureSKLearn
     from sklearn import mixture
     from sklearn.exceptions import ConvergenceWarning
 
-    jax.config.update("jax_enable_x64", dtype == np.float64)
     warnings.simplefilter("ignore", ConvergenceWarning)
     X = blobs(300_000, 8, _K, dtype, seed)
     start = {
@@ -38,6 +36,8 @@ def _full_covariances(dtype: np.dtype, seed: int) -> Contest:
         "gmmx": fit(GaussianMixtureSKLearn),
         "scikit-learn": fit(mixture.GaussianMixture, init_params="random_from_data"),
     }
+    if dtype == np.float32:  # gmmx takes nothing else
+        peers["gmmx"] = fit(GaussianMixtureSKLearn)
     return Contest(fit(GaussianMixture), peers, quality)
 
 
