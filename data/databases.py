@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Connection as PostgresConnection
     from duckdb import DuckDBPyConnection
 
+MARK = "Written by clusterflow"  # how the comment on each of our tables and views starts
 LOCK_SECONDS = 10.0  # outlasts another job's brief connection; a person's open session will not end by waiting
 _CONNECT_SECONDS = 15  # libpq would wait for ever
 _DUCKDB_LOCKED = re.compile(r"set lock|Conflicting lock|being used by another process|already open in")

@@ -1,10 +1,12 @@
 """Write-back to PostgreSQL, against the least that the driver must do. Starts the tests' own server."""
 
-import atexit
 import itertools
 import json
+import runpy
 import tempfile
 from contextlib import ExitStack
+from multiprocessing.util import Finalize
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,10 +41,9 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     from clusterflow.data.warehouse import write_back
     from clusterflow.job import Job
 
-    from tests.support.servers import start_postgres
-
     stack = ExitStack()
-    atexit.register(stack.close)
+    Finalize(None, stack.close, exitpriority=0)  # atexit does not run in the process that times a workload
+    start_postgres = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/servers.py"))["start_postgres"]
     url, labels = f"{start_postgres(stack)}/postgres", _labels(seed)
     folder = Location.parse(stack.enter_context(tempfile.TemporaryDirectory()))
     job = Job(source=url, table="orders", key="id", out=str(folder), write_to=url)

@@ -8,9 +8,9 @@ from ...credentials import reveal
 from ...errors import InputError
 from ...job import Job
 from ...sql.text import identifier
-from ..databases import is_postgres
+from ..databases import MARK, is_postgres
 from ..stored_run import StoredRun
-from .database import MARK, Database, Relation, transaction
+from .database import Database, Relation, transaction
 from .replace import NewRows, drop_view, replace_view
 from .targets import Targets, find_targets
 

@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...sql.text import identifier, literal, template
-from ..databases import connect_duckdb, connect_postgres, is_postgres
+from ..databases import MARK, connect_duckdb, connect_postgres, is_postgres
 
-MARK = "Written by clusterflow"  # how the comment on each of our tables and views starts
 _LOCK_TIMEOUT = "60s"  # changing a table's columns waits for its readers, and new readers wait behind that
 _LEAST_MEMORY = 256 << 20  # DuckDB cannot write a row group of a wide table with less
 

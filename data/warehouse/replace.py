@@ -7,7 +7,8 @@ from itertools import chain, count
 import pyarrow as pa
 
 from ...sql.text import identifier, template
-from .database import MARK, Database, Relation, Staged
+from ..databases import MARK
+from .database import Database, Relation, Staged
 
 
 class NewRows:

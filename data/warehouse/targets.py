@@ -10,7 +10,7 @@ from ...errors import ClusterflowError, InputError
 from ...job import Job
 from ...sql.text import table_parts
 from ..databases import is_postgres
-from ..sources.relations import find_table
+from ..sources.relations import candidates, find_table
 from .database import Database, Relation, transaction
 
 _SUFFIXES = ("_profiles", "_enriched")
@@ -83,9 +83,10 @@ def _holds_source(database: Database, job: Job) -> bool:
 def _source_table(database: Database, job: Job) -> Relation | None:
     if job.query:
         return None
-    relations = {each[:2]: each for each in database.relations() if job.table or not each.is_ours}
+    relations = {(each.schema, each.name): each for each in database.relations()}
+    tables = candidates([(*name, each.comment) for name, each in relations.items()], job.table)
     with suppress(InputError):  # reading has said so already, or this is a rollback and the table has gone since
-        return relations[find_table(database.catalog, job.table, list(relations), database.search_path())]
+        return relations[find_table(database.catalog, job.table, tables, database.search_path())]
     return None
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...clustering.method import UNLABELLED, Rule
-from ..text import table_parts
 from . import features, rules
 from .dialects import DIALECTS, Dialect, total
 from .features import Input, Scaling
@@ -44,7 +43,7 @@ def select_labels(
         clauses += rules.choose(steps, dialect, rule, ids, features.scale(steps, dialect, scaling, own))
         (cluster,) = steps.add("label", [f"CASE {' '.join(clauses)} ELSE {UNLABELLED} END"])
     result = cluster if per is None else f"CASE WHEN {SEGMENT} IS NOT NULL THEN {cluster} ELSE {UNLABELLED} END"
-    return dialect.statement(steps, dialect.identifier(*table_parts(table)), f"{result} AS {dialect.identifier(label)}")
+    return dialect.statement(steps, table, result, label)
 
 
 def _count_terms(segment: Segment) -> int:

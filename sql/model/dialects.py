@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import InputError, suggestion
-from ..text import identifier
+from ..text import identifier, table_parts
 from .select import Steps, too_large
 
 DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery")
@@ -58,14 +58,15 @@ class Dialect:
         if self.name == "postgres":
             least = _LEAST_POWER ** (1 / p)
             return f"POWER(LEAST(GREATEST(ABS({value}), {number(least)}), {number(1 / least)}), {number(p)})"
-        if p == 2:  # a product is several times quicker, if the value is cheap to repeat
-            return f"POWER({value}, 2)" if "*" in value else f"{value} * {value}"
+        # Not x * x, even for a square: DuckDB's planning time is quadratic in the number of such products.
         return f"POWER(ABS({value}), {number(p)})"
 
-    def statement(self, steps: Steps, table: str, label: str) -> str:
+    def statement(self, steps: Steps, table: str, value: str, label: str) -> str:
+        """The table's columns, then `value` under the name `label`."""
+        parts = self.identifier(*table_parts(table)), value, self.identifier(label)
         if self.name == "postgres":
-            return steps.lateral(table, label)
-        text = steps.nested(table, label)
+            return steps.lateral(*parts)
+        text = steps.nested(*parts)
         if self.is_translated and len((text := _translated(text, self.name)).encode()) > _CLOUD_BYTES:
             raise too_large(f"its statement is over the 1 MB that {self.name} takes")
         return text

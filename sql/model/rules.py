@@ -22,7 +22,7 @@ _NO_LENGTH = 1e-140  # not 0: for PostgreSQL every square is raised to a value t
 def count_terms(rule: Rule) -> int:
     """About how many products the rule's SQL has. Refuses a rule with more candidates than a step has columns."""
     if isinstance(rule, GaussianScore):
-        return (np.count_nonzero(rule.covariances) + rule.means.size) // 2
+        return int(np.count_nonzero(rule.covariances) + rule.means.size) // 2
     points = rule.exemplars if isinstance(rule, NearestExemplar) else getattr(rule, "centres", np.empty(0))
     if len(points) > MAX_COLUMNS:
         raise too_large(f"it compares each row with {len(points):,} points, and the limit is {MAX_COLUMNS:,}")

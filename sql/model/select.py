@@ -25,20 +25,23 @@ class Steps:
             raise too_large(f"it needs more than {MAX_COLUMNS:,} columns in one step")
         return [_name(step, index) for index in range(len(columns) - len(expressions), len(columns))]
 
-    def lateral(self, table: str, label: str) -> str:
-        """For PostgreSQL, which cannot leave columns out of `*`. OFFSET 0 stops it from inlining each step."""
-        joins = [
-            f"CROSS JOIN LATERAL (\n{_select(columns)}\nOFFSET 0) AS {_PREFIX}{step}" for step, columns in self._all()
-        ]
-        return "\n".join([f"SELECT source.*, {label}", f"FROM {table} AS source", *joins])
+    def lateral(self, table: str, value: str, name: str) -> str:
+        """For PostgreSQL, which cannot leave columns out of `*`.
 
-    def nested(self, table: str, label: str) -> str:
+        OFFSET 0 stops it from inlining a step into the next. The steps are a subquery of one row because, joined to
+        the table, they would be memoised on every mention of a column, which overruns the limit on columns.
+        """
+        steps = (f"(\n{_select(columns)}\nOFFSET 0) AS {_PREFIX}{step}" for step, columns in self._all())
+        joined = "\nCROSS JOIN LATERAL ".join(steps)
+        return f"SELECT *, (SELECT {value} FROM {joined}) AS {name}\nFROM {table} AS source"
+
+    def nested(self, table: str, value: str, name: str) -> str:
         """For the engines that have `* EXCLUDE`, where a lateral join would be a real one."""
         rows, helpers = f"{table} AS source", []
         for step, columns in self._all():
             rows = f"(\n{_select(columns, '*, ')}\nFROM {rows}) AS {_PREFIX}{step}"
             helpers += list(columns)
-        return f"SELECT * EXCLUDE ({', '.join(helpers)}), {label}\nFROM {rows}"
+        return f"SELECT * EXCLUDE ({', '.join(helpers)}), {value} AS {name}\nFROM {rows}"
 
     def _all(self) -> list[tuple[str, dict[str, str]]]:
         """Each step that has columns, with their expressions by name."""
