@@ -27,6 +27,11 @@ def _full_covariances(dtype: np.dtype, seed: int) -> Contest:
     def fit(estimator: Any, **extra: Any) -> Any:
         return lambda: estimator(_K, covariance_type="full", max_iter=20, tol=0, **start, **extra).fit(X)
 
+    def gmmx() -> Any:
+        fitted = fit(GaussianMixtureSKLearn)()
+        np.asarray(fitted.means_)  # its fit returns before JAX has done the work
+        return fitted
+
     def quality(ours: Any, theirs: Any) -> tuple[bool, str]:
         mine, other = ours.score(X), float(np.mean(theirs.score(X)))
         return mine >= other - 1e-4, f"log-likelihood per row {mine:.5f} against {other:.5f}"
@@ -37,7 +42,7 @@ def _full_covariances(dtype: np.dtype, seed: int) -> Contest:
         "scikit-learn": fit(mixture.GaussianMixture, init_params="random_from_data"),
     }
     if dtype == np.float32:  # gmmx takes nothing else
-        peers["gmmx"] = fit(GaussianMixtureSKLearn)
+        peers["gmmx"] = gmmx
     return Contest(fit(GaussianMixture), peers, quality)
 
 
