@@ -53,12 +53,10 @@ class Evidence:
         before, after = np.maximum(-np.diff(log_ss) / np.diff(np.log([k - 1, k, k + 1])), _FLAT_SLOPE)
         return min(math.log(before / after), _SHARPEST)
 
-    def support(self, k: int) -> float:
-        """From −1 if no boundary lies in a valley to 1 if all do."""
-        return float(np.clip(self.trials[k].depths - _EVEN_DEPTH, -1, 1).mean()) if k > 1 else -1.0
-
-    def score(self, k: int) -> float:
-        return self.sharpness(k) + self.support(k)
+    def score(self, k: int, weakest: int | None = None) -> float:
+        """The elbow's sharpness, plus from −1 if no boundary lies in a valley to 1 if all do, or all the `weakest`."""
+        depths = np.sort(self.trials[k].depths)[:weakest]
+        return self.sharpness(k) + (float(np.clip(depths - _EVEN_DEPTH, -1, 1).mean()) if k > 1 else -1)
 
     def valleys(self, k: int, depth: float = LIKELY_DEPTH) -> int:
         return int((self.trials[k].depths >= depth).sum())

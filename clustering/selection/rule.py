@@ -11,7 +11,7 @@ from .table import Trial
 HANDFUL = 10  # the most segments that a table without gaps is cut into, and the least K that a sweep reaches
 _EXPLAINED = 0.75  # of what a handful of segments explain, which a segmentation must reach
 _GIANT = 0.75  # a segment with more of the rows than this leaves the table all but uncut
-_CONVINCING = 1.0  # a score of a valley at every boundary, or at half of them and an elbow sharper than any box's
+CONVINCING = 0.5  # a score of valleys at three boundaries in four, or at half of them and a real elbow
 _BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reached; Gaussians stay lower still
 _TAIL_ELBOW = 0.6  # in real tables, cutting off a long tail makes an elbow of up to 0.5 with no gap at all
 _LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
@@ -57,9 +57,9 @@ def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
     if choose == "auto":
         if ks[-1] <= HANDFUL and evidence.is_exact(ks[-1]):
             return ks[-1]
-        # Clusters that are certainly apart are never merged for the sake of a sharper elbow.
-        finest = max((k for k in merit if evidence.is_separated(k)), default=0)
-        merit = {k: value for k, value in merit.items() if k >= finest}
+        # Clusters that are certainly apart are never merged, and a finer K gets no credit for their valleys.
+        finest = max((k for k in merit if evidence.is_separated(k)), default=1)
+        merit = {k: evidence.score(k, weakest=k - finest or None) for k in merit if k >= finest}
     best = max(merit, key=merit.__getitem__, default=None)
     if choose == "gap" and best:
         # The first K within a standard error of the highest gap (Dudoit and Fridlyand 2002).
@@ -103,9 +103,10 @@ def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
         return False  # the body of a skewed table, and its outliers
     if evidence.is_clear(k):
         return True
-    if evidence.score(k) < _CONVINCING + margin:
+    if evidence.score(k) < CONVINCING + margin:
         return False
-    return evidence.sharpness(k) >= _TAIL_ELBOW or not any(map(table.is_long_tailed, (slice(None), trial.largest)))
+    long_tailed = table.is_long_tailed(slice(None)) or table.is_long_tailed(trial.largest)
+    return not long_tailed or evidence.sharpness(k) >= _TAIL_ELBOW
 
 
 def _has_giant(trial: Trial) -> bool:

@@ -9,7 +9,7 @@ from ..method import Sweep
 from ..metrics import Metric
 from . import K_CRITERIA
 from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition
-from .rule import HANDFUL, Choice, decide, favourite, featureless_shape, merits
+from .rule import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits
 from .table import Table
 from .verdict import explain, too_narrow
 
@@ -17,7 +17,6 @@ __all__ = ["Partition", "sweep_k"]
 
 _WIDEST = 100  # where a range stops widening by itself
 _WIDEN_ROWS = 4  # it also stops at this many rows to a cluster, where every criterion starts to favour more
-_LEAD = 0.5  # a best score below this is noise, which widening would only chase
 _RUNNERS_UP = 3
 
 
@@ -84,7 +83,7 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
     while True:
         evidence.extend(last + 1)
         best = favourite(evidence, range(first, evidence.possible(last) + 1), choose) or first
-        is_lead = choose not in ("auto", "elbow") or evidence.score(best) > _LEAD
+        is_lead = choose not in ("auto", "elbow") or evidence.score(best) >= CONVINCING  # else it is noise
         wanted = best + 3 + best // 4 if is_lead else last
         groups = evidence.groups(LIKELY_DEPTH)
         if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
