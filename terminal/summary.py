@@ -2,9 +2,7 @@
 
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -13,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..data.location import Location
+from ..tasks.report.wording import cell, facts, headline
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from ..tasks.findings import Result
 
 _MOST_ROWS = 30
-_MOST_NAMES = 8
-_SCALED = ("eps", "threshold", "height")
 
 
 def show_result(result: "Result") -> None:
@@ -29,7 +26,7 @@ def show_result(result: "Result") -> None:
     if result.unchanged:
         console.print(Text(result.unchanged), soft_wrap=True)
         return
-    console.print(Text(_headline(record), "bold"), soft_wrap=True)
+    console.print(Text(_printable(headline(record)), "bold"), soft_wrap=True)
     if record["command"] == "sweep" and result.sweep is not None:
         console.print(_table(result.sweep, console.width, ["chosen"]))
     if result.clusters is not None:
@@ -41,7 +38,7 @@ def show_result(result: "Result") -> None:
                 [name for name in shown.columns if name == "description" or name.startswith("typical_")],
             )
         )
-    for label, text in (*_facts(record), *_places(result)):
+    for label, text in (*facts(record), *_places(result)):
         console.print(Text.assemble((f"{label:<9} ", "bold"), _printable(text)), soft_wrap=True)
 
 
@@ -61,23 +58,11 @@ def _console(least_width: int = 60) -> Console:
     return Console(width=max(least_width, shutil.get_terminal_size((130, 24)).columns), highlight=False)
 
 
-def _headline(record: dict[str, Any]) -> str:
-    rows = f"{record['rows']:,} rows of {_printable(record['source'])}"
-    if record["algorithm"] is None:
-        return f"{rows} in {_count(record['k'], 'stratum', 'strata')}"
-    segments = f", over {_count(len(record['segments']), 'segment')}" if record["segments"] else ""
-    return f"{rows} in {_count(record['k'], 'cluster')} by {record['algorithm']}{segments}"
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
-
-
 def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
     """As many columns as fit, with `last` at the end."""
     shown = rows[:_MOST_ROWS] if "chosen" not in last else rows
     cells = {
-        column.name: [_cell(column.name, value) for value in column]
+        column.name: [_printable(cell(column.name, value)) for value in column]
         for column in shown
         if column.null_count() < len(column)
     }
@@ -103,77 +88,6 @@ def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
     return table
 
 
-def _cell(column: str, value: Any) -> str:
-    match value:
-        case None | False:
-            return ""
-        case True:
-            return "<-" if column == "chosen" else "yes"
-        case float() if column == "share":
-            return f"{value:.1%}"
-        case float():
-            return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-        case int():
-            return str(value) if column.startswith("typical_") else f"{value:,}"
-        case datetime():
-            return f"{value:%Y-%m-%d %H:%M}"
-        case timedelta():
-            return str(value).partition(".")[0]
-    return "[…]" if hasattr(value, "dtype") else _printable(str(value))
-
-
-def _facts(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if (sweep := record["sweep"]) and record["model_run"] is None:
-        name, chosen = sweep["parameter"], sweep["chosen"]
-        value = "" if chosen is None else f"{chosen:.4g}{' in scaled units' if name in _SCALED else ''}, "
-        others = (
-            f" Next best: {', '.join(f'{other:.4g}' for other in sweep['runners_up'])}." if sweep["runners_up"] else ""
-        )
-        yield "K" if name == "k" else name, f"{value}{sweep['verdict']}. {sweep['reason']}{others}"
-        yield from (("Advice", advice) for advice in sweep["advice"])
-    if fit := _fit(record):
-        yield "Fit", fit
-    if record["algorithm"]:
-        yield "Features", _names(record["features"])
-    by_reason = defaultdict(list)
-    for name, reason in record["left_out"].items():
-        by_reason[reason].append(name)
-    if by_reason:
-        yield "Left out", "; ".join(f"{_names(names, 24)} ({reason})" for reason, names in by_reason.items())
-    counts = {"noise (-1)": record["noise"], "not labelled (-2)": record["unlabelled"], "imputed": record["imputed"]}
-    if any(counts.values()):
-        yield "Rows", ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    if record["churn"] is not None:
-        events = [
-            f"; {kind} ids: {_names(ids)}"
-            for kind in ("new", "retired")
-            if (ids := (record["changes"] or {}).get(kind))
-        ]
-        yield (
-            "Churn",
-            f"{record['churn']:.2%} of rows changed cluster since run {record['continued_from']}{''.join(events)}",
-        )
-    if (folds := record["folds"]) and folds["folds"]:
-        low, high = min(folds["sizes"]), max(folds["sizes"])
-        held_out = f"; {folds['held_out']:,} held out" if folds["held_out"] else ""
-        yield "Folds", f"{folds['folds']}, of {low:,}{f' to {high:,}' if high > low else ''} rows{held_out}"
-    yield from (("Note", note) for note in record["notes"][:_MOST_ROWS])
-
-
-def _fit(record: dict[str, Any]) -> str:
-    metrics, params, figures = record["metrics"], record["params"], []
-    figures += [f"{name} {params[name]}" for name in ("covariance", "linkage", "min_samples") if name in params]
-    if metrics.get("log_likelihood") is not None:
-        figures.append(f"log-likelihood {metrics['log_likelihood']:,.2f}")
-    if metrics.get("total_ss") and record["k"] > 1:
-        figures.append(
-            f"inertia {metrics['inertia']:.7g}, {metrics['between_ss'] / metrics['total_ss']:.1%} of variance between clusters"
-        )
-    if metrics.get("silhouette") is not None:
-        figures.append(f"silhouette {metrics['silhouette']:.2f}")
-    return ", ".join(figures)
-
-
 def _places(result: "Result") -> Iterator[tuple[str, str]]:
     if run := result.run:
         published = result.record["status"] == "published"
@@ -186,10 +100,6 @@ def _places(result: "Result") -> Iterator[tuple[str, str]]:
             yield "Copied to", database
     if result.flow_run:
         yield "Prefect", f"flow run {result.flow_run}"
-
-
-def _names(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
-    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _printable(text: str) -> str:

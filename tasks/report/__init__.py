@@ -1,17 +1,27 @@
-"""Report: one HTML file that shows what a run found, and why."""
+"""Report: one HTML file that shows what a run found, and why.
 
-from html import escape
+The imports wait until they are used, so that the terminal can have `wording` without loading Numba.
+"""
 
-from ...data.location import Location
-from ..findings import Findings
+from typing import TYPE_CHECKING
+
 from ..stage import stage
+
+if TYPE_CHECKING:
+    from ...data.location import Location
+    from ..findings import Findings
 
 
 @stage("report")
-def write_report(findings: Findings, folder: Location) -> None:
+def write_report(findings: "Findings", folder: "Location") -> None:
     """Draw report.html."""
-    (folder / "report.html").write_bytes(f"<!doctype html><title>{escape(findings.record['run_id'])}</title>".encode())
+    from .page import page
+
+    (folder / "report.html").write_bytes(page(findings))
 
 
-def attach_artifacts(findings: Findings) -> None:
-    """Attach the summary, the sweep and a chart to the Prefect run."""
+def attach_artifacts(findings: "Findings") -> None:
+    """Attach the summary, the tables and a chart to the Prefect run. A failure is logged, and the run goes on."""
+    from .artifacts import attach
+
+    attach(findings)

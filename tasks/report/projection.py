@@ -1,0 +1,106 @@
+"""Where a chart puts each row: on the features themselves, or on the plane that shows most of their spread."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...data.features import Feature
+from ...data.transform import Transform
+from ..describe import Evidence
+from .charts import label
+
+_MILLISECONDS_PER_DAY = 86_400e3
+_DIRECTIONS = 16  # the components are exact up to this many dimensions, and close beyond
+_PASSES = 2
+_PLAIN_KINDS = ("number", "boolean", "date", "timestamp", "duration", "list")
+
+
+class Axis(NamedTuple):
+    values: np.ndarray  # one for each row
+    layout: dict[str, Any]
+
+
+class View(NamedTuple):
+    axes: list[Axis]  # one or two
+    caption: str
+    directions: np.ndarray  # (dimensions, 2): the plane, in scaled units
+    place: Callable[[np.ndarray], np.ndarray]  # from points in that plane, (n, 2), to the chart's coordinates
+
+
+def plain_dimensions(transform: Transform) -> dict[int, tuple[Feature, str]]:
+    """The encoded numbers that make sense along an axis, by position."""
+    return {
+        position: (feature, name)
+        for feature, span in transform.spans
+        if feature.kind in _PLAIN_KINDS
+        for position, name in enumerate(feature.dimensions, span.start)
+    }
+
+
+def feature_axis(feature: Feature, name: str, values: np.ndarray) -> Axis:
+    """In original units."""
+    layout = {"title": label(name) + " (seconds)" * (feature.kind == "duration")}
+    if feature.kind in ("date", "timestamp"):
+        layout["type"] = "date"
+    elif feature.log_knee and not (values <= 0).any():
+        layout["type"] = "log"
+    return Axis(values * _unit(feature), layout)
+
+
+def view(transform: Transform, evidence: Evidence, rows: np.ndarray) -> View:
+    plain = plain_dimensions(transform)
+    if len(plain) == len(transform.centre) <= 2 and transform.components is None:
+        axes = [feature_axis(*named, evidence.original[rows, position]) for position, named in plain.items()]
+        return View(axes, "In original units.", np.eye(len(axes)), lambda points: _unscaled(transform, points))
+    if transform.features[0].kind == "distances":
+        return _scaling(evidence.X[rows])
+    X = evidence.X[rows]
+    mean = X.mean(0)
+    X -= mean
+    directions = _principal_directions(X)
+    scores, total = X @ directions, np.einsum("ij,ij", X, X) or 1
+    axes = [
+        Axis(column, {"title": f"component {number} ({column @ column / total:.0%} of variance)"})
+        for number, column in enumerate(scores.T, 1)
+    ]
+    caption = "On the principal components of the scaled features, where clusters that are apart may still overlap."
+    return View(axes, caption, directions, lambda points: points - mean @ directions)
+
+
+def _scaling(distances: np.ndarray) -> View:
+    """Classical scaling (Torgerson 1952), from some items' distances to all of them."""
+    products = distances**2
+    products -= products.mean(0)
+    products -= products.mean(1, keepdims=True)
+    scores = products @ _principal_directions(products) / 2
+    lengths = np.linalg.norm(scores, axis=0)
+    scores *= (len(products) / products.shape[1]) ** 0.25 / np.sqrt(np.where(lengths > 0, lengths, 1))
+    axes = [Axis(column, {"title": f"coordinate {number}"}) for number, column in enumerate(scores.T, 1)]
+    return View(axes, "Placed by classical scaling, to keep the given distances.", np.eye(2), lambda points: points)
+
+
+def _principal_directions(X: np.ndarray) -> np.ndarray:
+    """The first two, of centred rows, by subspace iteration (Halko, Martinsson and Tropp 2011)."""
+    basis = np.eye(X.shape[1], min(X.shape[1], _DIRECTIONS))
+    if X.shape[1] > _DIRECTIONS:
+        basis = np.random.default_rng(0).normal(size=basis.shape)
+        for _ in range(_PASSES):
+            basis = np.linalg.qr(X.T @ np.linalg.qr(X @ basis).Q).Q
+    scores = X @ basis
+    scores /= abs(scores).max() or 1
+    directions = basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, :-3:-1]
+    return directions * np.where(directions.sum(0) < 0, -1, 1)  # or tomorrow's chart might be today's mirror image
+
+
+def _unscaled(transform: Transform, points: np.ndarray) -> np.ndarray:
+    values = points * transform.scale + transform.centre
+    for feature, span in transform.spans:
+        if feature.log_knee:
+            values[:, span] = np.copysign(feature.log_knee * np.expm1(abs(values[:, span])), values[:, span])
+        values[:, span] *= _unit(feature)
+    return values
+
+
+def _unit(feature: Feature) -> float:
+    return _MILLISECONDS_PER_DAY if feature.kind in ("date", "timestamp") else 1

@@ -1,0 +1,172 @@
+"""The rows themselves, coloured by cluster."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...clustering.blocks import sample_indices
+from ...clustering.method import NOISE, UNLABELLED
+from ..describe import Description
+from .charts import INK, PALETTE, Trace, chart, cluster_name, colour, largest, numbers
+from .markup import Html, card
+from .profiles import telling
+from .projection import Axis, View, feature_axis, plain_dimensions, view
+
+HEIGHT = 440
+_POINTS = 2500  # SVG draws this many at once, and more would only hide each other
+_PAIRS_POINTS = 3600  # over all the panels
+_PAIRS_FEATURES = 5
+_MOST_NAMED = 40  # clusters that get a label, an ellipse, and rows kept from thinning
+_LEAST_KEPT = 8
+_BINS = 60
+_ELLIPSE_RADIUS = 2.448  # holds 95 % of a Gaussian in two dimensions
+_DOUBTFUL = 0.05  # a row with less doubt than this is drawn as certain
+
+
+def scatters(description: Description, n_rows: int) -> tuple[Html, Html | None]:
+    """The clusters, and for a soft model the rows that it is unsure of."""
+    evidence, model = description.evidence, description.model
+    rows = _thinned(evidence.clusters, _POINTS)
+    seen, clusters = view(model.transform, evidence, rows), evidence.clusters[rows]
+    caption = seen.caption + f" A sample of {len(rows):,} rows." * (len(rows) < n_rows)
+    is_soft, doubt = (
+        model.rule.is_soft and model.rule.n_clusters > 1,
+        1 - np.nan_to_num(evidence.confidence[rows], nan=1),
+    )
+    if len(seen.axes) == 1:
+        unsure = _plot(_points([*seen.axes, Axis(doubt, {})], clusters), [*seen.axes, Axis(doubt, {"title": "doubt"})])
+        doubts = card("Uncertainty", "Doubt is 1 less a row's highest membership.", unsure) if is_soft else None
+        return card("Rows", caption, _histogram(seen.axes[0], clusters)), doubts
+    ellipses = list(_ellipses(description, seen))
+    caption += " Each ellipse holds 95% of its Gaussian." * bool(ellipses)
+    labels = list(_labels(seen.axes, clusters))
+    main = card("Rows", caption, _plot([*_points(seen.axes, clusters), *ellipses], seen.axes, annotations=labels))
+    return main, _uncertainty(seen, clusters, doubt, ellipses) if is_soft else None
+
+
+def pairs(description: Description) -> Html | None:
+    """Each of a few features against each other, in original units."""
+    evidence, plain = description.evidence, plain_dimensions(description.model.transform)
+    shown = np.array(list(plain), int)[largest(telling(description)[list(plain)], _PAIRS_FEATURES)]
+    if len(shown) < 2 or (
+        len(description.model.transform.centre) == 2 and description.model.transform.components is None
+    ):
+        return None
+    side = len(shown) - 1
+    panels = list(combinations(range(side + 1), 2))
+    rows = _thinned(evidence.clusters, _PAIRS_POINTS // max(len(panels), 2))
+    axes = [feature_axis(*plain[position], evidence.original[rows, position]) for position in shown]
+    traces = [
+        trace | {"xaxis": f"x{_suffix(across)}", "yaxis": f"y{_suffix(down - 1)}", "showlegend": False}
+        for across, down in panels
+        for trace in _points([axes[across], axes[down]], evidence.clusters[rows], shrink=0.75)
+    ]
+    layout = {}
+    for index in range(side):
+        start, stop = (index + 0.04) / side, (index + 0.96) / side
+        layout[f"xaxis{_suffix(index)}"] = axes[index].layout | {
+            "domain": [start, stop],
+            "anchor": f"y{_suffix(side - 1)}",
+        }
+        layout[f"yaxis{_suffix(index)}"] = axes[index + 1].layout | {"domain": [1 - stop, 1 - start], "anchor": "x"}
+    caption = "In original units."
+    caption += f" The {len(shown)} features that part the clusters most." * (len(shown) < len(plain))
+    return card("Pairs of features", caption, chart(traces, max(HEIGHT, 155 * side + 60), **layout))
+
+
+def _suffix(index: int) -> str:
+    return str(index + 1) if index else ""
+
+
+def _thinned(clusters: np.ndarray, size: int) -> np.ndarray:
+    """Positions of about `size` rows, among which a small cluster keeps a few."""
+    rng = np.random.default_rng(0)
+    rows = sample_indices(len(clusters), size, rng)
+    ids, counts = np.unique(clusters, return_counts=True)
+    rare = ids[counts * size < _LEAST_KEPT * len(clusters)] if len(ids) <= _MOST_NAMED else ()
+    kept = [rng.permutation(np.flatnonzero(clusters == cluster))[:_LEAST_KEPT] for cluster in rare]
+    return np.unique(np.concatenate([rows, *kept]))
+
+
+def _by_colour(clusters: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """A cluster of each colour, with the rows of that colour: thousands of clusters still make few traces."""
+    slots = np.where(clusters < 0, clusters, clusters % len(PALETTE))
+    for slot in np.unique(slots):
+        rows = np.flatnonzero(slots == slot)
+        yield int(clusters[rows[0]]), rows
+
+
+def _points(axes: list[Axis], clusters: np.ndarray, shrink: float = 1, sizes: np.ndarray | None = None) -> list[Trace]:
+    size, traces = shrink * float(np.interp(len(clusters), [50, 500, _POINTS], [9, 6, 4.5])), []
+    for cluster, rows in _by_colour(clusters):
+        marker = {"color": colour(cluster), "size": size if sizes is None else sizes[rows].tolist(), "opacity": 0.75}
+        marker |= {"symbol": "x-thin", "line": {"color": colour(cluster), "width": 1}} if cluster == NOISE else {}
+        trace = {"mode": "markers", "x": numbers(axes[0].values[rows]), "y": numbers(axes[1].values[rows])}
+        trace |= {"name": cluster_name(cluster), "marker": {"line": {"width": 0}} | marker, "showlegend": cluster < 0}
+        trace |= {"hoverinfo": "x+y+name"}
+        if np.ptp(clusters[rows]):
+            trace |= {"text": clusters[rows].tolist(), "hovertemplate": "%{x}, %{y}<extra>cluster %{text}</extra>"}
+        traces.append(trace)
+    return traces
+
+
+def _plot(traces: list[Trace], axes: list[Axis], **layout: Any) -> Html:
+    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
+    return chart(traces, HEIGHT, xaxis=axes[0].layout, yaxis=axes[1].layout, showlegend=True, legend=legend, **layout)
+
+
+def _labels(axes: list[Axis], clusters: np.ndarray) -> Iterator[dict[str, Any]]:
+    """Each cluster's id, on its row that is nearest its median: the median of a ring is not on the ring."""
+    points = np.column_stack([np.log10(a.values) if a.layout.get("type") == "log" else a.values for a in axes])
+    placed = np.isfinite(points).all(1) & (clusters >= 0)
+    ids = np.unique(clusters[placed]).tolist()
+    for cluster in ids if len(ids) <= _MOST_NAMED else ():
+        own = points[placed & (clusters == cluster)]
+        offsets = (own - np.sort(own, axis=0)[len(own) // 2]) / np.maximum(np.ptp(own, axis=0), 1e-300)
+        x, y = own[abs(offsets).sum(1).argmin()].tolist()
+        style = {"showarrow": False, "bgcolor": "rgba(255,255,255,.85)", "borderpad": 2, "font": {"color": INK}}
+        yield {"x": x, "y": y, "text": f"<b>{cluster}</b>", "bordercolor": colour(cluster), "yshift": 12, **style}
+
+
+def _ellipses(description: Description, seen: View) -> Iterator[Trace]:
+    rule: Any = description.model.rule
+    angles = np.linspace(0, 2 * np.pi, 61)
+    circle = _ELLIPSE_RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
+    for component in largest(rule.weights, _MOST_NAMED) if hasattr(rule, "covariances") else ():
+        variances, turn = np.linalg.eigh(seen.directions.T @ rule.covariances[component] @ seen.directions)
+        outline = rule.means[component] @ seen.directions + circle * np.sqrt(np.maximum(variances, 0)) @ turn.T
+        x, y = map(numbers, seen.place(outline).T)
+        line = {"color": colour(int(description.model.ids[component])), "width": 1.5}
+        yield {
+            "name": "ellipse",
+            "mode": "lines",
+            "x": x,
+            "y": y,
+            "line": line,
+            "hoverinfo": "skip",
+            "showlegend": False,
+        }
+
+
+def _uncertainty(seen: View, clusters: np.ndarray, doubt: np.ndarray, ellipses: list[Trace]) -> Html:
+    rows = np.flatnonzero(clusters != UNLABELLED)[:: 2 if len(clusters) > _POINTS // 2 else 1]
+    sizes = np.where(doubt[rows] < _DOUBTFUL, 2.5, 3 + 18 * doubt[rows]).round(1)
+    points = _points([Axis(axis.values[rows], axis.layout) for axis in seen.axes], clusters[rows], sizes=sizes)
+    caption = f"The larger a row, the lower its highest membership. For {np.mean(doubt > 0.2):.0%} it is under 0.8."
+    return card("Uncertainty", caption, _plot([*points, *ellipses], seen.axes))
+
+
+def _histogram(axis: Axis, clusters: np.ndarray) -> Html:
+    """Plotly stacks and bins the rows, so that the bins suit dates too."""
+    logged = axis.layout.get("type") == "log"
+    values = np.log10(axis.values) if logged else axis.values
+    style = {"type": "histogram", "nbinsx": _BINS, "hoverinfo": "x+y+name"}
+    bars = [
+        {"x": numbers(values[rows]), "marker": {"color": colour(cluster)}, **style}
+        | {"name": "several clusters" if np.ptp(clusters[rows]) else cluster_name(cluster)}
+        for cluster, rows in _by_colour(clusters)
+    ]
+    x_axis = {"title": f"log₁₀ {axis.layout['title']}"} if logged else axis.layout
+    return chart(bars, HEIGHT, barmode="stack", bargap=0.05, showlegend=True, xaxis=x_axis, yaxis={"title": "rows"})

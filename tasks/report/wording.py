@@ -1,0 +1,114 @@
+"""A run's facts in words, as plain text, for the terminal, the report and Prefect alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+_MOST_NOTES = 30
+_MOST_NAMES = 8
+_SCALED = ("eps", "threshold", "height")
+
+
+def headline(record: dict[str, Any]) -> str:
+    rows = f"{record['rows']:,} rows of {record['source']}"
+    if record["status"] == "held" and not record["added_columns"]:
+        return f"{rows}, held before any fit"
+    if record["algorithm"] is None:
+        return f"{rows} in {counted(record['k'], 'stratum', 'strata')}"
+    segments = f", over {counted(len(record['segments']), 'segment')}" if record["segments"] else ""
+    return f"{rows} in {counted(record['k'], 'cluster')} by {record['algorithm']}{segments}"
+
+
+def parameter_name(parameter: str) -> str:
+    return "K" if parameter == "k" else parameter
+
+
+def in_units(parameter: str) -> str:
+    return " in scaled units" if parameter in _SCALED else ""
+
+
+def facts(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labelled sentences, the answer first."""
+    if (sweep := record["sweep"]) and record["model_run"] is None:
+        name, chosen = sweep["parameter"], sweep["chosen"]
+        value = "" if chosen is None else f"{chosen:.4g}{in_units(name)}, "
+        yield parameter_name(name), f"{value}{sweep['verdict']}. {reasoning(sweep)}"
+        yield from (("Advice", advice) for advice in sweep["advice"])
+    yield from particulars(record)
+
+
+def reasoning(sweep: dict[str, Any]) -> str:
+    others = ", ".join(f"{other:.4g}" for other in sweep["runners_up"])
+    return f"{sweep['reason']} Next best: {others}." if others else sweep["reason"]
+
+
+def particulars(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The facts that follow the choice."""
+    if fit := _fit(record):
+        yield "Fit", fit
+    if record["algorithm"]:
+        yield "Features", listed(record["features"])
+    by_reason = defaultdict(list)
+    for name, reason in record["left_out"].items():
+        by_reason[reason].append(name)
+    if by_reason:
+        yield "Left out", "; ".join(f"{listed(names, 24)} ({reason})" for reason, names in by_reason.items())
+    counts = {"noise (-1)": record["noise"], "not labelled (-2)": record["unlabelled"], "imputed": record["imputed"]}
+    if any(counts.values()):
+        yield "Rows", ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    if record["churn"] is not None:
+        events = [
+            f"; {kind} ids: {listed(ids)}"
+            for kind in ("new", "retired")
+            if (ids := (record["changes"] or {}).get(kind))
+        ]
+        yield (
+            "Churn",
+            f"{record['churn']:.2%} of rows changed cluster since run {record['continued_from']}{''.join(events)}",
+        )
+    if (folds := record["folds"]) and folds["folds"]:
+        low, high = min(folds["sizes"]), max(folds["sizes"])
+        held_out = f"; {folds['held_out']:,} held out" if folds["held_out"] else ""
+        yield "Folds", f"{folds['folds']}, of {low:,}{f' to {high:,}' if high > low else ''} rows{held_out}"
+    yield from (("Note", note) for note in record["notes"][:_MOST_NOTES])
+
+
+def _fit(record: dict[str, Any]) -> str:
+    metrics, params, figures = record["metrics"], record["params"], []
+    figures += [f"{name} {params[name]}" for name in ("covariance", "linkage", "min_samples") if name in params]
+    if metrics.get("log_likelihood") is not None:
+        figures.append(f"log-likelihood {metrics['log_likelihood']:,.2f}")
+    if metrics.get("total_ss") and record["k"] > 1:
+        between = metrics["between_ss"] / metrics["total_ss"]
+        figures.append(f"inertia {metrics['inertia']:.7g}, {between:.1%} of variance between clusters")
+    if metrics.get("silhouette") is not None:
+        figures.append(f"silhouette {metrics['silhouette']:.2f}")
+    return ", ".join(figures)
+
+
+def listed(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
+def cell(column: str, value: Any) -> str:
+    match value:
+        case None | False:
+            return ""
+        case True:
+            return "<-" if column == "chosen" else "yes"
+        case float() if column == "share":
+            return f"{value:.1%}"
+        case float():
+            return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+        case int():
+            return str(value) if column.startswith("typical_") else f"{value:,}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M}"
+        case timedelta():
+            return str(value).partition(".")[0]
+    return "[…]" if hasattr(value, "dtype") else str(value)
