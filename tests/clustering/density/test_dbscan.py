@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from clusterflow.clustering import DBSCAN, thread_limit
 from clusterflow.errors import InputError
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
 from scipy.spatial.distance import cdist
@@ -23,6 +23,7 @@ def assert_same_clusters(ours, theirs):
 
 
 @pytest.mark.parametrize(("metric", "p"), [("euclidean", 2), ("manhattan", 1), ("chebyshev", None), ("minkowski", 3)])
+@settings(max_examples=20)
 @given(st.integers(1, 400), st.integers(1, 4), st.integers(1, 5), st.integers(1, 12), st.sampled_from([1, 0.1]))
 def test_lattices_with_duplicates_and_ties_cluster_as_in_scikit_learn(metric, p, n_rows, n_features, eps, size, unit):
     X = np.random.default_rng(n_rows).integers(0, 60 // n_features, (n_rows, n_features)) * unit

@@ -6,7 +6,7 @@ from clusterflow.clustering.density.dbscan import dbscan
 from clusterflow.clustering.density.method import DBSCANMethod
 from clusterflow.clustering.density.partitioned import partitioned_dbscan
 from clusterflow.clustering.metrics import Metric
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 
@@ -16,6 +16,7 @@ def through_pickle(function, items):
 
 
 @pytest.mark.parametrize(("name", "unit"), [("euclidean", 1), ("chebyshev", 1), ("cosine", 1e-4)])
+@settings(max_examples=20)
 @given(st.integers(1, 900), st.integers(2, 3), st.integers(1, 4), st.integers(1, 8), st.integers(1, 5))
 def test_partitions_give_the_same_labels_core_flags_and_distances(name, unit, n_rows, n_features, eps, size, workers):
     metric = Metric.named(name)

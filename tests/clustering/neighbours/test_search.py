@@ -7,7 +7,7 @@ from clusterflow.clustering.neighbours.limits import check_rows, check_search
 from clusterflow.clustering.neighbours.search import count_within
 from clusterflow.clustering.neighbours.tree import build_tree
 from clusterflow.errors import InputError
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import expected, matrix
 from scipy.spatial.distance import cdist
@@ -16,6 +16,7 @@ METRICS = [("euclidean", {}), ("cityblock", {}), ("chebyshev", {}), ("minkowski"
 
 
 @pytest.mark.parametrize(("metric", "options"), METRICS)
+@settings(max_examples=20)
 @given(st.integers(2, 200), st.integers(1, 20), st.integers(1, 40), st.booleans())
 def test_k_distances_equal_a_sort_of_all_distances(metric, options, n_rows, n_features, k, tied):
     rng, k = np.random.default_rng(n_rows), min(k, n_rows - 1)

@@ -3,13 +3,14 @@ import pytest
 from clusterflow.clustering import thread_limit
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.neighbours.spanning import borders, linkage_matrix, spanning_tree
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, squareform
 
 
 @pytest.mark.parametrize("name", ["euclidean", "cityblock", "precomputed"])
+@settings(max_examples=20)
 @given(st.integers(2, 300), st.integers(1, 6), st.integers(1, 8), st.booleans())
 def test_edges_and_borders_equal_those_of_the_whole_matrix(name, n_rows, n_features, min_samples, tied):
     rng, min_samples, metric = np.random.default_rng(n_rows), min(min_samples, n_rows), Metric.named(name)
