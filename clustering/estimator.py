@@ -80,6 +80,8 @@ def as_matrix(X: Any) -> np.ndarray:
     X = np.asarray(X)
     if X.ndim != 2 or 0 in X.shape:
         raise InputError(f"X has shape {X.shape}. Pass a matrix with at least one row and one feature.")
+    if X.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as features of their own.")
     try:
         X = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
     except (TypeError, ValueError) as error:

@@ -97,7 +97,6 @@ def _local_cluster(memory_limit: int) -> Any:
         dashboard_address=f"{loopback}:0",
         worker_dashboard_address=f"{loopback}:0",
         scheduler_kwargs={"dashboard": False},
-        dashboard=False,
         silence_logs=logging.CRITICAL,
         env={"POLARS_MAX_THREADS": "1"},
     )

@@ -1,9 +1,8 @@
 """Blocks that this process holds: in memory as far as the limit allows, and the rest in a file."""
 
 from collections.abc import Callable, Iterable
-from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -40,11 +39,6 @@ class HeldBlocks(Blocks):
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(self._loaded(block), *arguments), self._blocks)
-
-    def fork(self) -> Self:
-        twin = copy(self)
-        twin._blocks = [block._replace(memory={}) if isinstance(block, Block) else block for block in self._blocks]
-        return twin
 
     def _loaded(self, block: Block | _OnDisk) -> Block:
         if isinstance(block, Block):

@@ -1,4 +1,4 @@
-"""The output folder in S3, which has no locks or renames: `latest` is an object, replaced only if it is as we read it."""
+"""The output folder in S3, which has no locks or renames: `latest` is an object, replaced only if unchanged."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

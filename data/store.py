@@ -79,7 +79,8 @@ class Store(ABC):
 
     def roll_back_to(self, run: StoredRun) -> None:
         # Logged first: a newer run that is not `latest` and not in the log is one whose publishing was interrupted.
-        passed = [other.folder.name for other in self.runs() if other.folder.name > run.id]
+        newer = (other for other in self.runs() if other.folder.name > run.id and other.is_readable)
+        passed = [other.id for other in newer if other.record["status"] == "published"]
         entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), "to": run.id, "passed_over": passed}
         self.replace_file("rollbacks.json", json.dumps([*self.rollbacks(), entry], indent=1).encode())
         self.point_to(run.id)
@@ -88,12 +89,10 @@ class Store(ABC):
         return {run_id for entry in self.rollbacks() for run_id in entry["passed_over"]} - {self.latest_id()}
 
     def keep_newest(self, count: int) -> None:
-        """Remove older runs, but never the published one, and never one that is needed to keep it published."""
-        spared = {self.latest_id()}
-        history = list(self.runs())
-        if history and history[0].folder.name in self.rolled_back():
-            spared.add(history[0].folder.name)
-        for run in history[count:]:
+        """Remove older runs, but not the published one, nor a rolled-back one that the next schedule would remake."""
+        latest = self.latest_id() or ""
+        spared = {latest, *(run_id for run_id in self.rolled_back() if run_id > latest)}
+        for run in list(self.runs())[count:]:
             if run.folder.name not in spared:
                 self._remove(run.folder)
 

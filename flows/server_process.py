@@ -1,4 +1,4 @@
-"""Prefect's server on 127.0.0.1, as a script. It stops when its standard input closes, so it never outlives its parent."""
+"""Prefect's server on 127.0.0.1, as a script. It stops when its standard input closes, as when its parent dies."""
 
 import os
 import sys

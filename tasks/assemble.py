@@ -32,6 +32,9 @@ def with_folds(space: Workspace, findings: Findings) -> Findings:
     assert findings.table
     source, record = findings.source, findings.record
     job = space.job.model_copy(update={"key": tuple(record["job"].get("key", ()))})
+    if 0 < record["rows"] < job.folds and "folds" not in job.model_fields_set:
+        job = job.model_copy(update={"folds": 0})
+        space.notes.append(f"There are no folds, because {record['rows']} rows cannot fill {space.job.folds}.")
     features = (
         [feature.name for feature in findings.model.features if feature.kind == "number"]
         if findings.model

@@ -13,7 +13,7 @@ from ..clustering.blocks import ArrayBlocks, Block, Blocks, central_point, pack_
 from ..clustering.method import Method, WholeMethod
 from ..clustering.metrics import Metric
 from ..data.sampling import rows_at
-from ..data.table import MemoryPart, Part, Table, as_polars
+from ..data.table import MemoryPart, Part, Table, as_polars, polars_type
 from ..data.transform import Transform
 from ..errors import InputError
 from .profile import Profile
@@ -74,7 +74,7 @@ def training_blocks(space: Workspace, training: Training) -> Blocks:
     table, transform = training.table, training.transform
     if (space.job.sample or table.n_rows) < table.n_rows:
         return ArrayBlocks(training.X)
-    types = as_polars(table.schema.empty_table().select(transform.columns)).dtypes
+    types = [polars_type(table.schema.field(name)) for name in transform.columns]
     dtype = np.dtype(np.float32 if all(getattr(kind, "inner", kind) == pl.Float32 for kind in types) else np.float64)
     origin = central_point(training.X)
     pack = partial(_packed, transform, training.method.metric, training.max_missing, origin, dtype)

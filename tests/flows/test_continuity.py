@@ -130,7 +130,7 @@ def test_a_rolled_back_run_is_not_published_again(tmp_path):
 
 def test_retention_spares_the_users_own_files(tmp_path):
     first = clusterflow.run(blobs(), key="id", k=2, out=tmp_path).run
-    note = Path(first.folder.path) / "labels" / "mine.parquet"
+    note = Path(first.folder.path) / "labels" / "notes.txt"
     note.write_text("mine")
     for k in (3, 4, 5):
         clusterflow.run(blobs(), key="id", k=k, out=tmp_path, keep_runs=2)
