@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-
 from clusterflow.clustering import QualityThreshold
 
 from ..contest import Contest, Workload, blobs

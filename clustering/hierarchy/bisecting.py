@@ -44,7 +44,7 @@ def _bisect(
     sums: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    """For each (start, stop) of `runs`, mark one part in `second`. The last four arrays are (2, features) of scratch."""
+    """Mark one part of each (start, stop) of `runs` in `second`. The last four arrays are (2, features) scratch."""
     for run in range(len(runs)):
         start, stop = runs[run, 0], runs[run, 1]
         heights[run] = 2 * _sum_of_squares(points, weights, start, stop, moments)
@@ -128,7 +128,8 @@ def _lloyd(
             for feature in range(points.shape[1]):
                 middle = (centres[0, feature] + centres[1, feature]) / 2
                 lean += (points[row, feature] - middle) * (centres[1, feature] - centres[0, feature])
-            side = np.int64(lean > 0)
+            # Ties are shared out, or equidistant rows, such as one-hot ones, would leave one at a time.
+            side = np.int64(lean > 0) | (np.int64(lean == 0) & row)
             second[row] = side
             first_weight += weights[row] * (1 - side)
             second_weight += weights[row] * side

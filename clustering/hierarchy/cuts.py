@@ -5,6 +5,8 @@ from numbers import Integral
 import numpy as np
 
 from ...errors import InputError
+from ..blocks import read_only
+from ..compiler import kernel
 
 
 def cut(linkage: np.ndarray, k: int) -> np.ndarray:
@@ -25,13 +27,16 @@ def clusters_at(linkage: np.ndarray, height: float) -> int:
 
 def branches(linkage: np.ndarray, k: int) -> np.ndarray:
     """For each row and then each merge that a cut into k clusters keeps, the top node of its cluster."""
-    n_rows = len(linkage) + 1
-    tops = np.arange(2 * n_rows - k)
-    tops[linkage[: n_rows - k, :2].astype(np.intp)] = tops[n_rows:, None].copy()
-    # Each pass doubles the distance climbed, so even a chain takes only log n of them.
-    while not np.array_equal(higher := tops[tops], tops):
-        tops = higher
+    tops = np.arange(2 * (len(linkage) + 1) - k)
+    _hand_down(read_only(linkage), tops)
     return tops
+
+
+@kernel
+def _hand_down(linkage: np.ndarray, tops: np.ndarray) -> None:
+    n_rows = len(linkage) + 1
+    for node in range(len(tops) - 1, n_rows - 1, -1):
+        tops[int(linkage[node - n_rows, 0])] = tops[int(linkage[node - n_rows, 1])] = tops[node]
 
 
 def numbered_by_size(groups: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """DIANA (Kaufman and Rousseeuw, 1990, chapter 6), with distances computed as they are needed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import vectors as v
@@ -10,23 +12,30 @@ from ..neighbours.tree import LEAF
 from ..pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
 
 
+class _Tally(NamedTuple):
+    """By position."""
+
+    weights: np.ndarray
+    totals: np.ndarray  # a row's summed distance to the rows of its run
+    reach: np.ndarray  # at least the greatest of those distances; infinite until they are measured
+
+
 class Diana:
     """Splits off a splinter group. A cluster's height is its diameter. Identical rows move together."""
 
     def __init__(self, X: np.ndarray, weights: np.ndarray, metric: Metric) -> None:
         self.order, self.root = np.arange(len(X)), root_of(metric)
-        self.rows, self.weights = tiled_rows(X, self.order, metric), np.pad(weights, (0, LANES))
-        self.totals, self.reach = np.zeros(len(self.weights)), np.full(len(X), np.inf)
+        self.rows = tiled_rows(X, self.order, metric)
+        self.tally = _Tally(np.pad(weights, (0, LANES)), np.zeros(len(X) + LANES), np.full(len(X), np.inf))
 
     def split(self, runs: np.ndarray, second: np.ndarray, heights: np.ndarray) -> None:
-        _diameters(self.rows, self.root, self.weights, self.totals, self.reach, runs, heights)
-        to_splinter = np.empty(len(self.weights))
-        _splinter(self.rows, self.root, self.weights, self.totals, self.reach, runs, second, to_splinter)
+        _diameters(self.rows, self.root, self.tally, runs, heights)
+        _splinter(self.rows, self.root, self.tally, runs, second, np.empty(len(self.order) + LANES))
 
     def move(self, sources: np.ndarray, targets: np.ndarray) -> None:
         tiles = self.rows.tiles
         tiles[targets // LEAF, :, targets % LEAF] = tiles[sources // LEAF, :, sources % LEAF]
-        for array in (self.order, self.weights, self.totals, self.reach):
+        for array in (self.order, *self.tally):
             array[targets] = array[sources]
 
 
@@ -52,20 +61,13 @@ def as_banner(tree: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _diameters(
-    rows: Rows,
-    root: float,
-    weights: np.ndarray,
-    totals: np.ndarray,
-    reach: np.ndarray,
-    runs: np.ndarray,
-    heights: np.ndarray,
-) -> None:
-    """Each run's diameter. `totals` is a row's summed distance to its run, and `reach` at least the greatest of them.
+def _diameters(rows: Rows, root: float, tally: _Tally, runs: np.ndarray, heights: np.ndarray) -> None:
+    """Set each run's height to its diameter, and bring its rows' totals up to date.
 
     Only a row whose reach might be the diameter is measured again. That keeps a table that sheds one row at a time
     from going cubic, and renews any total from which a far outlier has been subtracted.
     """
+    weights, totals, reach = tally
     for run in range(len(runs)):
         start, stop, diameter = runs[run, 0], runs[run, 1], 0.0
         widest = start
@@ -88,19 +90,13 @@ def _diameters(
 
 @kernel
 def _splinter(
-    rows: Rows,
-    root: float,
-    weights: np.ndarray,
-    totals: np.ndarray,
-    reach: np.ndarray,
-    runs: np.ndarray,
-    second: np.ndarray,
-    to_splinter: np.ndarray,
+    rows: Rows, root: float, tally: _Tally, runs: np.ndarray, second: np.ndarray, to_splinter: np.ndarray
 ) -> None:
     """Start a group from each run's most remote row. Move over the row that prefers it most, for as long as one does.
 
     A row's preference is its mean distance to the other remaining rows, less its mean distance to the group.
     """
+    weights, totals, reach = tally
     for run in range(len(runs)):
         start, stop = runs[run, 0], runs[run, 1]
         mover, remaining, moved = start, 0.0, 0.0

@@ -109,5 +109,5 @@ class Divisive(_Hierarchy):
         self.random_state = random_state
 
     def _tree(self, X: np.ndarray, metric: Metric) -> np.ndarray:
-        self.splitter_ = self.splitter or default_splitter(*X.shape, metric)
+        self.splitter_ = self.splitter or default_splitter(len(X), X.shape[1], metric)
         return divisive_tree(X, self.splitter_, metric, random_generator(self.random_state))

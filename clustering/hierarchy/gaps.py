@@ -11,7 +11,7 @@ import numpy as np
 from ..method import NOISE, Sweep, Verdict
 from .cuts import branches, clusters_at, numbered_by_size
 
-_WEAK, _CLEAR = 0.6, 1.0  # scores that about 1 in 20, and 1 in 200, simulated Gaussians and boxes reach
+_WEAK, _CLEAR = 1.6, 2.6  # scores that about 1 in 25, and 1 in 200, simulated Gaussians and boxes of 50 rows up reach
 _LOYALTY = 0.7  # of the best score, which the previous K must keep
 _MAX_STRAYS = 0.25  # more rows than this outside the branches are clusters yet to form, not strays
 _LEAST_SPREAD = 0.05  # of the log heights; lattices have none
@@ -39,8 +39,11 @@ def sweep_gaps(linkage: np.ndarray, k_min: int, k_max: int | None, previous_k: i
     ranking = np.argsort(-found.score, kind="stable")
     best = ranking[0] if found.score[ranking[0]] >= _WEAK or k_min > 1 else 0
     for earlier in np.flatnonzero(found.k == previous_k):
-        holds = found.score[earlier] >= _LOYALTY * found.score[best] if previous_k != 1 else found.score[best] < _CLEAR
-        best = earlier if holds and (found.score[earlier] >= _LOYALTY * _WEAK or previous_k == 1) else best
+        if previous_k == 1:
+            holds = found.score[best] < _CLEAR
+        else:
+            holds = found.score[earlier] >= _LOYALTY * max(found.score[best], _WEAK)
+        best = earlier if holds else best
     k, score = int(found.k[best]), found.score[best]
     verdict: Verdict = "none" if k == 1 else "clear" if score >= _CLEAR else "weak"
     if k == 1:
@@ -60,6 +63,7 @@ def plateaus(linkage: np.ndarray) -> Plateaus:
     """A score is the stretch's log ratio of heights, in units of the spread of all the log heights, less for strays.
 
     The unit makes it independent of dimension: in 50 dimensions all heights are alike, and a small ratio says much.
+    In simulated clouds, chance stretches shrink as the fourth root of the rows, so the score is multiplied by that.
     """
     n_rows, heights = len(linkage) + 1, linkage[:, 2]
     whole = Plateaus(*np.array([[1], [n_rows - 1]]), *np.array([[heights.max(initial=0)], [np.nan], [0], [0]]))
@@ -76,7 +80,7 @@ def plateaus(linkage: np.ndarray) -> Plateaus:
     ratio = heights[ends] / np.maximum(heights[starts], positive[0] / 2)
     strays = 1 - covered[ends - 1] / n_rows
     spread = max(np.log(np.divide(*np.quantile(positive, [0.75, 0.25]))), _LEAST_SPREAD)
-    score = np.log(np.maximum(ratio, 1)) / spread * (1 - strays) * (strays <= _MAX_STRAYS)
+    score = np.log(np.maximum(ratio, 1)) / spread * n_rows**0.25 * (1 - strays) * (strays <= _MAX_STRAYS)
     ranking = np.lexsort((-ends, -score, k))
     ranking = ranking[(k[ranking] > 1) & (heights[ends[ranking]] > heights[starts[ranking]])]
     best = ranking[np.unique(k[ranking], return_index=True)[1]]

@@ -45,7 +45,7 @@ def _measure(
     to_cluster: np.ndarray,
     triangle: np.ndarray,
 ) -> None:
-    """Fill rows `start` to `stop` of the triangle. Only complete, average and weighted allow several points a cluster."""
+    """Fill rows `start` to `stop` of the triangle. From energy on, the linkages take one point a cluster."""
     order, starts, shares, sizes = clusters
     for a in range(start, stop):
         for point in range(starts[a], starts[a + 1]):
@@ -90,7 +90,7 @@ def _lance_williams(
 
 @subroutine
 def _lowest(values: np.ndarray, offset: int, closed: np.ndarray, start: int, stop: int) -> tuple[int, float]:
-    """The first i from `start` with the least `values[offset + i]`, among those that `closed` does not make infinite."""
+    """The first i from `start` with the least `values[offset + i]`, among those at which `closed` is 0."""
     least, places = v.splat(values, np.inf), v.splat(values, 0)
     for first in range(start, stop, LANES):
         candidates = v.load(values, offset + first) + v.load(closed, first)
@@ -130,7 +130,7 @@ def _merge(
         for place in range(count - step):
             x = live[remaining] = live[place]
             remaining += x != a
-            if x == a or x == b:
+            if x in (a, b):
                 continue
             # Columns are strided, and the processor would wait for each entry in turn.
             ahead = live[min(place + 16, count - 1)]

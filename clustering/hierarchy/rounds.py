@@ -1,5 +1,7 @@
 """Agglomeration with no matrix, in rounds that each index the remaining clusters' centres afresh."""
 
+from functools import partial
+
 import numpy as np
 
 from ..blocks import central_point
@@ -33,7 +35,7 @@ def merge_in_rounds(
         tree = build_tree(centres, metric)
         front = _by_position(front, tree)
         state = tree, front, members, int(linkage)
-        over_leaves(tree, lambda *task, state=state: find_nearest(*state, *task))  # type: ignore[misc]
+        over_leaves(tree, partial(find_nearest, *state))
         paired = _merge_mutual(*state, merges, len(X) - count) if linkage.reducible else 0
         if paired < _FEW_PAIRS * count:
             steps = range(len(X) - count + paired, len(X) - max(int(_REINDEX * count), until))
@@ -98,7 +100,7 @@ def _merge_cheapest(
     least: np.ndarray,
     stack: np.ndarray,
 ) -> None:
-    """Make merges `step` to `stop`. A stale cost is still a lower bound, so it is renewed only when it is the lowest."""
+    """Make merges `step` to `stop`. A stale cost is still a lower bound, so only the lowest is renewed."""
     while step < stop:
         a = lowest_position(front.costs, least)
         if not is_stale(front, a):

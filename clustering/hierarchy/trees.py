@@ -27,8 +27,8 @@ def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.nd
         return linkage_matrix(*spanning_tree(X, metric)[:3])
 
     def build(points: np.ndarray, weights: np.ndarray) -> Merges:
-        limits.agglomerative_memory(*points.shape, linkage, metric)
-        if (size := limits.matrix_size(*points.shape, linkage, metric)) == len(points):
+        limits.agglomerative_memory(len(points), X.shape[1], linkage, metric)
+        if (size := limits.matrix_size(len(points), X.shape[1], linkage, metric)) == len(points):
             merges = merge_on_matrix(points, singletons(weights), linkage, metric)
         else:
             check_rows(points, metric, _PASSES, 1)
@@ -42,7 +42,7 @@ def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.nd
 
 def divisive_tree(X: np.ndarray, splitter: str, metric: Metric, rng: np.random.Generator) -> np.ndarray:
     def build(points: np.ndarray, weights: np.ndarray) -> Merges:
-        limits.divisive_memory(*points.shape, splitter, metric)
+        limits.divisive_memory(len(points), X.shape[1], splitter, metric)
         if splitter == "diana":
             return divide(Diana(points, weights, metric))
         merges = divide(Bisector(points, weights, rng))

@@ -24,7 +24,7 @@ MAX_WORK = {"radius": 1e13, "diameter": 2e12}
 _PASSES = 3  # searches from every row: to count, to propose and to discount
 _REACH = 256  # neighbours to which those are probed; beyond that, the pairs of neighbours are the greater cost
 _PROBE = 2000  # rows from which the work is estimated
-_COSINE_ROUNDING = 1e-14  # orthogonal rows of unit length come out a few units in the last place short of 1
+_ROUNDING = 1e-14  # relative; orthogonal rows of unit length come out a few units in the last place short of 1
 
 
 class QualityClusters(NamedTuple):
@@ -36,6 +36,10 @@ def quality_clusters(
     X: np.ndarray, threshold: float, min_size: int, variant: str, leftovers: str, metric: Metric
 ) -> QualityClusters:
     _check_parameters(threshold, min_size, variant, leftovers)
+    if (
+        variant == "diameter" and extent(X, metric) * (1 + _ROUNDING) < threshold
+    ):  # every proposal is the whole table, so there is nothing to grow
+        variant = "radius"
     if metric.name == "precomputed":
         distinct = _by_total_distance(X)
         points, bound = distinct.rows[:, None], float(threshold)
@@ -49,12 +53,12 @@ def quality_clusters(
         distinct, bound = distinct_rows(X), _bound(threshold, metric)
         points = X.take(distinct.rows, axis=0).astype(np.float64, copy=False)
         check_rows(points, metric, _PASSES, _REACH, threshold)
-        _check_work(_estimated_neighbours(points, bound, metric), *points.shape, threshold, variant)
+        _check_work(_estimated_neighbours(points, bound, metric), len(points), X.shape[1], threshold, variant)
         tree = build_tree(points, metric)
         rows, weights = Rows(tree.tiles, tree.order, NO_TABLE, tree.power), tree.by_position(distinct.counts * 1.0, 0)
         neighbours = count_within(tree, bound, weights)
     ranks = tree.by_position(np.arange(len(points), dtype=np.float64), np.inf)
-    keys = ranks - len(points) * neighbours
+    keys = ranks - len(points) * np.where(weights > 0, neighbours, 0)
     contest = Contest(weights, ranks, keys.copy(), keys, tree.by_node(keys, np.minimum, np.inf))
     proposal = Proposal(np.empty(len(keys) // LANES, np.int64), np.empty(len(keys)), new_stack())
     labels, centres = np.full(len(keys), NOISE, np.int32), np.empty(len(points), np.int64)
@@ -65,6 +69,16 @@ def quality_clusters(
         left = np.flatnonzero(labels == NOISE)
         labels[left], centres = count + np.arange(len(left)), np.concatenate([centres, left])
     return QualityClusters(labels[distinct.inverse], distinct.rows[centres])
+
+
+def extent(X: np.ndarray, metric: Metric) -> float:
+    """A distance that no two rows exceed."""
+    if metric.name == "precomputed":
+        return float(X.max())
+    sides = np.ptp(X, axis=0).astype(np.float64)
+    longest = sides.max() or 1.0
+    diagonal = float(np.linalg.norm(sides / longest, metric.p) * longest)
+    return diagonal * diagonal / 2 if metric.name == "cosine" else diagonal
 
 
 def _check_parameters(threshold: float, min_size: int, variant: str, leftovers: str) -> None:
@@ -85,7 +99,7 @@ def _by_total_distance(table: np.ndarray) -> Distinct:
 
 def _bound(threshold: float, metric: Metric) -> float:
     """The least reduced distance that is not nearer than `threshold`. Positive floats sort as their bits do."""
-    limit = threshold * (1 - _COSINE_ROUNDING) if metric.name == "cosine" else threshold
+    limit = threshold * (1 - _ROUNDING) if metric.name == "cosine" else threshold
     bits = range(np.float64(np.inf).view(np.int64))
     found = bisect_left(bits, limit, key=lambda word: true_distances(np.array([word]).view(np.float64), metric)[0])
     return float(np.int64(found).view(np.float64))
@@ -102,7 +116,7 @@ def _check_work(neighbours: np.ndarray, n_rows: int, n_features: int, threshold:
     if (excess := n_rows * per_row * max(n_features, 4) / MAX_WORK[variant]) > 1:
         raise InputError(
             f"Quality Threshold by {variant} would take too long: each of {n_rows:,} distinct rows has about "
-            f"{neighbours.mean():,.0f} others nearer than {threshold:g}, which is {excess:,.1f} times the limit on work. "
+            f"{neighbours.mean():,.0f} others nearer than {threshold:g}, {excess:,.1f} times the limit on work. "
             f"Lower the threshold, {'use the radius variant, ' * (variant == 'diameter')}or fit on a sample with "
             "--sample N, which still labels every row."
         )

@@ -12,11 +12,13 @@ from ..method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
 from ..rules.exemplar import NearestExemplar
 from ..scores.silhouette import metric_subset, silhouette_samples
 from ..selection.sweep import Partition, sweep_k
-from .clusters import QualityClusters, quality_clusters
+from .clusters import QualityClusters, extent, quality_clusters
 
 _SWEPT_ROWS = {"radius": 3000, "diameter": 800}  # each threshold then takes some hundredths of a second
 _STEP = 1.08  # between thresholds: the range that wholly covers a blob and none of the next is seldom narrower
-_MAX_THRESHOLDS = 48
+_MAX_THRESHOLDS = 48  # a fortyfold range at that step; a wider one takes longer steps
+_PIVOTS = 16  # rows whose distances to the others set the range
+_STRONG = 0.5  # the silhouette from which Kaufman and Rousseeuw call a structure reasonable
 _LEAST_SHARE = 0.005  # of the rows in a cluster, where the threshold is automatic: smaller ones are fringes of others
 _LOYALTY = 0.05  # in score, which a change of a few rows in a hundred moves by less
 _PLATEAU = 0.01  # scores this near the best are as good
@@ -40,21 +42,23 @@ class QualityMethod(WholeMethod):
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
         rows = sample_indices(len(X), _SWEPT_ROWS.get(self.variant, 1), random_generator(self.seed))
-        sample = metric_subset(X, rows, self.metric).astype(np.float64)
-        min_size = self._min_size(len(X))
+        sample, min_size = metric_subset(X, rows, self.metric).astype(np.float64), self._min_size(len(X))
         if min_size > 1:
             min_size = max(round(min_size * len(rows) / len(X)), 2)
-        given = self.threshold or (previous.params.get("threshold") if previous else None)
-        thresholds = [given] if self.threshold and not survey else self._thresholds(sample, given)
+        earlier = previous.params.get("threshold") if previous else None
+        if self.threshold is not None and not survey:
+            thresholds = [self.threshold]
+        else:
+            # The last is sure to make one cluster, which also spares the diameter variant its dearest case.
+            extras = {self.threshold or earlier, _rounded(extent(X, self.metric) * _STEP or 1)}
+            thresholds = sorted({*self._thresholds(sample), *filter(None, extras)})
         trials = [quality_clusters(sample, value, min_size, self.variant, "noise", self.metric) for value in thresholds]
         figures = [self._figures(sample, trial.labels) for trial in trials]
-        curve = {
-            "threshold": np.array(thresholds),
-            **{name: np.array([f[name] for f in figures]) for name in figures[0]},
-        }
-        if self.threshold:
+        curve = {name: np.array([row[name] for row in figures]) for name in figures[0]}
+        curve = {"threshold": np.array(thresholds, float), **curve}
+        if self.threshold is not None:
             return self._given(X, curve, self.threshold)
-        return self._chosen(sample, curve, trials, given)
+        return self._chosen(sample, curve, trials, earlier)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         threshold, X = float(sweep.chosen), X.astype(np.float64, copy=False)
@@ -77,24 +81,23 @@ class QualityMethod(WholeMethod):
     def _min_size(self, n_rows: int) -> int:
         if self.min_size is not None:
             return self.min_size
-        return 2 if self.threshold else max(round(_LEAST_SHARE * n_rows), min(2, n_rows))
+        # Chance clumps, which have good silhouettes, grow about as the root of the rows.
+        return 2 if self.threshold else round(max(_LEAST_SHARE * n_rows, 0.7 * n_rows**0.5))
 
     def _nearest(self, sample: np.ndarray, rows: np.ndarray) -> NearestExemplar:
         """The rule that numbers each row by the nearest of `rows`."""
         exemplars = rows if self.metric.name == "precomputed" else sample[rows]
         return NearestExemplar(exemplars, np.arange(len(rows), dtype=np.int32), metric=self.metric)
 
-    def _thresholds(self, sample: np.ndarray, given: float | None) -> list[float]:
-        """From a reach that holds about one row in 200 to one that holds nearly all, and the value given."""
-        pivots = np.unique(np.linspace(0, len(sample) - 1, 16).astype(int))
+    def _thresholds(self, sample: np.ndarray) -> list[float]:
+        """From a reach that holds about one row in 200 to one that holds nearly all."""
+        pivots = np.unique(np.linspace(0, len(sample) - 1, _PIVOTS).astype(int))
         distances = np.concatenate([self._nearest(sample, pivot[None]).assign(sample).distance for pivot in pivots])
         if not (distances > 0).any():
-            return [given or 1.0]
-        low, high = np.quantile(distances[distances > 0], [_LEAST_SHARE, 0.99]) * [1 / _STEP, _STEP]
+            return []
+        low, high = np.quantile(distances[distances > 0], [_LEAST_SHARE, 0.95]) * [1 / _STEP, 1]
         count = min(int(np.log(high / low) / np.log(_STEP)) + 2, _MAX_THRESHOLDS)
-        return sorted(
-            {float(f"{value:.3g}") for value in np.geomspace(low, high, count)} | ({given} if given else set())
-        )
+        return [_rounded(value) for value in np.geomspace(low, high, count)]
 
     def _figures(self, sample: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         taken, sizes = np.flatnonzero(labels != NOISE), np.bincount(labels + 1)[1:]
@@ -115,7 +118,7 @@ class QualityMethod(WholeMethod):
         curve["largest_share"][row] = shares[1:].max(initial=0)
         reason = f"Threshold {threshold:g} was asked for, and gives {_outcome(count, noise)}."
         advice = ("Raise --threshold, or leave it out to have one chosen.",) * bool(noise > 0.5)
-        verdict: Verdict = "none" if count < 2 else "clear" if curve["score"][row][0] >= 0.5 else "weak"
+        verdict: Verdict = "none" if count < 2 else "clear" if curve["score"][row][0] >= _STRONG else "weak"
         return Sweep("threshold", curve, threshold, verdict, reason, advice=advice, start=clusters)
 
     def _chosen(
@@ -130,7 +133,7 @@ class QualityMethod(WholeMethod):
             best, how = kept[0], "is kept from the previous run, as no other is clearly better"
         verdict = self._verdict(sample, trials[best])
         if verdict == "none":
-            best = kept[0] if len(kept) and curve["clusters"][kept[0]] == 1 else -1
+            best = kept[0] if len(kept) and curve["largest_share"][kept[0]] == 1 and self.variant == "radius" else -1
             reason = f"No threshold parts the rows into clusters with gaps, so {thresholds[best]:g} leaves them whole."
             advice = ("To cut the table anyway, pass --threshold with the largest spread that a cluster may have.",)
             return Sweep("threshold", curve, float(thresholds[best]), verdict, reason, advice=advice)
@@ -143,7 +146,7 @@ class QualityMethod(WholeMethod):
         )
 
     def _verdict(self, sample: np.ndarray, clusters: QualityClusters) -> Verdict:
-        """What the sweep over K makes of these clusters. Noise is shared out first, or its absence would pass for gaps."""
+        """The sweep over K judges the clusters. Noise is shared out first, or its absence would pass for gaps."""
         if (k := len(clusters.centres)) < 2:
             return "none"
         nearest = self._nearest(sample, clusters.centres).assign(sample).labels
@@ -152,4 +155,9 @@ class QualityMethod(WholeMethod):
 
 
 def _outcome(count: int, noise: float) -> str:
-    return f"{count:,} cluster{'s' * (count != 1)} and {noise:.0%} noise"
+    return f"{count:,} cluster{'' if count == 1 else 's'} and {noise:.0%} noise"
+
+
+def _rounded(threshold: float) -> float:
+    """To three digits, so that it can be typed back."""
+    return float(f"{threshold:.3g}")
