@@ -7,7 +7,6 @@ in memory, on disk or on Dask workers is the business of the `Blocks` subclass a
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
 from functools import reduce
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -66,10 +65,6 @@ class Blocks(ABC):
         """Up to `size` different rows, less the origin, in row order."""
         return self.take(sample_indices(self.n_rows, size, rng))
 
-    def fork(self) -> Self:
-        """The same rows for a fit that runs at the same time as another, and so needs memory of its own."""
-        return self
-
 
 class ArrayBlocks(Blocks):
     """Blocks in memory, visited by the thread pool."""
@@ -90,11 +85,6 @@ class ArrayBlocks(Blocks):
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(block, *arguments), self.blocks)
-
-    def fork(self) -> Self:
-        twin = copy(self)
-        twin.blocks = [block._replace(memory={}) for block in self.blocks]
-        return twin
 
 
 def add_statistics(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:

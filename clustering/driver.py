@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from .threads import parallel_map
-
 State = TypeVar("State")
 Start = TypeVar("Start")
 
@@ -35,20 +33,17 @@ class Solution(NamedTuple, Generic[State]):
 
 def converge(step: Callable[[State], Step[State]], state: State, max_iter: int) -> Solution[State]:
     """Apply `step` until it reports convergence, or `max_iter` times."""
-    history, converged = [], False
+    history: list[float] = []
+    converged = False
     while not converged and len(history) < max_iter:
         state, objective, converged = step(state)
         history.append(objective)
     return Solution(state, history, converged)
 
 
-def best_of(solve: Callable[[Start], Solution[State]], starts: Sequence[Start], together: bool) -> Solution[State]:
-    """The lowest objective over the starts; the earliest wins a tie.
-
-    `together` gives each start a thread, which suits rows too few to share out. Each then needs its own `Blocks.fork`.
-    """
-    solutions = parallel_map(solve, starts) if together else map(solve, starts)
-    return min(solutions, key=lambda solution: solution.objective)
+def best_of(solve: Callable[[Start], Solution[State]], starts: Sequence[Start]) -> Solution[State]:
+    """The lowest objective over the starts; the earliest wins a tie."""
+    return min(map(solve, starts), key=lambda solution: solution.objective)
 
 
 def continued_or_fresh(continued: Solution[State], fresh: Solution[State], margin: float) -> Solution[State]:

@@ -52,7 +52,7 @@ def _contest(X: np.ndarray, ks: Any, **params: Any) -> Contest:
 
 def _lloyd(n_rows: int, n_features: int, k: int, dtype: np.dtype, seed: int) -> Contest:
     X = blobs(n_rows, n_features, k, dtype, seed)
-    init = X[np.random.default_rng(seed).choice(n_rows, k, replace=False)]
+    init = X[np.random.default_rng(seed).choice(len(X), k, replace=False)]
     return _contest(X, [k], init=init, n_init=1, max_iter=20, tol=0)
 
 

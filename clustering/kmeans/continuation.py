@@ -19,7 +19,7 @@ def carried_centres(sample: Sample, previous: np.ndarray, fresh: np.ndarray) -> 
     Where swapping a centre for a fresh one clearly pays, it is swapped before anything moves. So when one cluster
     vanishes and another appears, the newcomer's rows never drag the other centres away.
     """
-    centres = previous
+    centres = previous[_sizes(sample, previous) > 0]
     while len(centres) < len(fresh):
         centres = _with_best_of(sample, centres, fresh)
     centres = _reduced(sample, centres, len(fresh))

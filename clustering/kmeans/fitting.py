@@ -106,7 +106,7 @@ class Plan:
             return improve(sample, settle(sample, centres), _PATIENCE, own_rng)
 
         starts = ([] if hint is None else [hint]) + [None] * self.restarts(sample, k)
-        return best_of(solve, [(start, int(rng.integers(2**63))) for start in starts], together=False)
+        return best_of(solve, [(start, int(rng.integers(2**63))) for start in starts])
 
     def restarts(self, sample: Sample, k: int) -> int:
         n_rows, n_features = sample.rows.shape

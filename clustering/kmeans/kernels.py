@@ -13,6 +13,7 @@ from ..blocks import TILE, aligned_empty
 from ..compiler import kernel, subroutine
 
 Four = tuple[Any, Any, Any, Any]  # consecutive vectors
+_STRETCH = 64  # features taken at a time, so that they stay in the first-level cache while the centres go by
 
 
 class Nearest(NamedTuple):
@@ -61,29 +62,34 @@ def _add_squares(totals: Four, x: Four, centre: Any) -> Four:
 def squared_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, costs: np.ndarray, slot: int) -> None:
     """costs[slot, k, i] = |row i of the tile − centre k|², with four vectors of rows by four centres in registers."""
     (n_centres, n_features), lanes, zero = centres.shape, v.lanes(tiles), v.splat(tiles, 0)
-    start, stop, last = tile * n_features * TILE, (tile + 1) * n_features * TILE, n_centres - 1
+    start, last = tile * n_features * TILE, n_centres - 1
     # The next tile is fetched at the pace that this one is worked through.
-    ahead, pace = stop, 4 * lanes // (last // 4 + 1)
-    for first in range(0, TILE, 4 * lanes):
-        for a in range(0, n_centres, 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            to_a = to_b = to_c = to_d = (zero, zero, zero, zero)
-            at, feature = start + first, 0
-            while at < stop:
-                v.prefetch(tiles, ahead)
-                v.prefetch(tiles, ahead + lanes)
-                x = _load_four(tiles, at)
-                to_a = _add_squares(to_a, x, v.broadcast(centres, a * n_features + feature))
-                to_b = _add_squares(to_b, x, v.broadcast(centres, b * n_features + feature))
-                to_c = _add_squares(to_c, x, v.broadcast(centres, c * n_features + feature))
-                to_d = _add_squares(to_d, x, v.broadcast(centres, d * n_features + feature))
-                # The step is TILE, but written as a constant LLVM would unroll the loop and run out of registers.
-                at, feature, ahead = at + tiles.shape[2], feature + 1, ahead + pace
-            at = slot * n_centres * TILE + first
-            _store_four(costs, at + a * TILE, to_a)
-            _store_four(costs, at + b * TILE, to_b)
-            _store_four(costs, at + c * TILE, to_c)
-            _store_four(costs, at + d * TILE, to_d)
+    ahead, pace = start + n_features * TILE, 4 * lanes // (last // 4 + 1)
+    for begin in range(0, n_features, _STRETCH):
+        stop = start + min(begin + _STRETCH, n_features) * TILE
+        for first in range(0, TILE, 4 * lanes):
+            out = slot * n_centres * TILE + first
+            for a in range(0, n_centres, 4):
+                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+                to_a = to_b = to_c = to_d = (zero, zero, zero, zero)
+                if begin:
+                    to_a, to_b = _load_four(costs, out + a * TILE), _load_four(costs, out + b * TILE)
+                    to_c, to_d = _load_four(costs, out + c * TILE), _load_four(costs, out + d * TILE)
+                at, feature = start + begin * TILE + first, begin
+                while at < stop:
+                    v.prefetch(tiles, ahead)
+                    v.prefetch(tiles, ahead + lanes)
+                    x = _load_four(tiles, at)
+                    to_a = _add_squares(to_a, x, v.broadcast(centres, a * n_features + feature))
+                    to_b = _add_squares(to_b, x, v.broadcast(centres, b * n_features + feature))
+                    to_c = _add_squares(to_c, x, v.broadcast(centres, c * n_features + feature))
+                    to_d = _add_squares(to_d, x, v.broadcast(centres, d * n_features + feature))
+                    # The step is TILE, but given a constant, LLVM unrolls the loop and runs out of registers.
+                    at, feature, ahead = at + tiles.shape[2], feature + 1, ahead + pace
+                _store_four(costs, out + a * TILE, to_a)
+                _store_four(costs, out + b * TILE, to_b)
+                _store_four(costs, out + c * TILE, to_c)
+                _store_four(costs, out + d * TILE, to_d)
 
 
 @subroutine

@@ -123,7 +123,10 @@ def _block_slopes(
     """Minus the first derivative of Σ |x − guess|ᵖ / p, and the second, by cluster and feature."""
     labels = block_labels(block, centres, p, weights)
     gaps = untiled(block.tiles, block.n_rows) - guess[labels]
-    powers = np.power(abs(gaps), p - 2, out=np.zeros_like(gaps), where=gaps != 0)
+    lengths = abs(gaps)
+    if p < 2:  # a value on the guess has no slope, and its infinite curvature would pin the guess there
+        lengths[lengths == 0] = np.inf
+    powers = lengths ** (p - 2)
     if len(weights):
         powers *= weights[block.start : block.start + block.n_rows, None]
     cells = (labels[:, None] * gaps.shape[1] + np.arange(gaps.shape[1])).ravel()

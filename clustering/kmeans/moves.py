@@ -80,7 +80,7 @@ def _transfer(rows: np.ndarray, labels: np.ndarray, means: np.ndarray, sizes: np
             for k in range(len(means)):
                 cost = _squared_gap(rows, row, means, k) * sizes[k] / (sizes[k] + 1)
                 if k != home and cost < lowest:
-                    best, lowest = k, cost
+                    best, lowest = np.intp(k), cost
         unmoved += 1
         if best != home:
             _absorb(means, sizes, home, rows, row, -1.0)
