@@ -58,7 +58,7 @@ def test_every_criterion_finds_plain_clusters(choose):
         pytest.param(blobs(np.eye(4, 500) * 12, 30), 4, id="wide"),
         pytest.param(blobs(lattice(4, 7), 500).round(), 4, id="whole numbers"),
         pytest.param(blobs(lattice(3), 15).repeat(300, axis=0), 3, id="repeated"),
-        pytest.param(blobs([*lattice(9), [50, 12]], [100] * 9 + [1]), 9, id="an outlier"),
+        pytest.param(blobs([*lattice(9), [44, 12]], [100] * 9 + [1]), 9, id="an outlier"),
         pytest.param(blobs(lattice(3)) + 1e8, 3, id="offset"),
         pytest.param(blobs(lattice(3)) * 1e-12, 3, id="tiny values"),
         pytest.param([[0], [0.1], [100], [100.1]], 2, id="four rows"),
