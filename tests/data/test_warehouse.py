@@ -50,7 +50,6 @@ class Warehouse:
 
     def publish(self, *arguments, job=None, **columns):
         job = job or self.job()
-        check_write_back(job)
         run = self.run(*arguments, job=job, **columns)
         assert write_back(run, job)
         return run
