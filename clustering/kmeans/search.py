@@ -17,7 +17,6 @@ _BRIEF = Stopping(max_iter=6, gain=1e-3, rough=True)  # new centres need only sh
 _SETTLED = Stopping(max_iter=50, gain=5e-5, rough=True)  # near enough to a local optimum to rank it against another
 _TRANSFER_WORK = 2**15  # rows × features × centres, up to which moving single rows is as quick as Lloyd's iterations
 _MAX_SPLITS = 128  # in one breath: more would cost many passes and mostly be merged straight back
-_TRIALS = 4  # of k-means++'s greedy choice
 _SPLIT_STEP = 0.05  # of the way from a centre to one of its rows: the twin then takes about half of the cluster
 _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
 
@@ -35,7 +34,7 @@ def breathe(
     """A local optimum with k centres, reached by splitting `splits` clusters, adding `jumps` far rows, and merging."""
     labels, cost, _ = sample.nearest(centres)
     twins = _twins(sample, centres, labels, cost, min(splits, _MAX_SPLITS), rng)
-    far = far_rows(sample, cost, max(jumps, k - len(centres) - len(twins)), _TRIALS, rng)
+    far = far_rows(sample, cost, max(jumps, k - len(centres) - len(twins)), rng)
     grown = np.concatenate([centres, twins, far])
     if len(grown) > k:
         rough = sample.lloyd(grown, _BRIEF).state

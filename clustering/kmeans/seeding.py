@@ -1,6 +1,5 @@
 """Where the centres start."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,18 +10,20 @@ from .sample import Sample
 
 Seeding = Callable[[Sample, int, np.random.Generator], np.ndarray]
 
+_TRIALS = 4  # the usual 2 + ln k costs twice as much at large k, to avoid mistakes that the search mends anyway
+
 
 def plus_plus(sample: Sample, k: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
     first = sample.rows[draw(sample.weights, 1, rng)].astype(np.float64)
-    return np.concatenate([first, far_rows(sample, sample.nearest(first).cost, k - 1, 2 + int(math.log(k)), rng)])
+    return np.concatenate([first, far_rows(sample, sample.nearest(first).cost, k - 1, rng)])
 
 
-def far_rows(sample: Sample, cost: np.ndarray, count: int, trials: int, rng: np.random.Generator) -> np.ndarray:
-    """`count` more centres for rows that now have `cost`: each is the best of `trials` rows drawn by their cost."""
+def far_rows(sample: Sample, cost: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` more centres for rows that now have `cost`: each is the best of a few rows drawn by their cost."""
     centres = np.empty((count, sample.rows.shape[1]))
     for centre in centres:
-        candidates = sample.rows[draw(cost * sample.weights, trials, rng)]
+        candidates = sample.rows[draw(cost * sample.weights, _TRIALS, rng)]
         costs = np.minimum(sample.costs(candidates), cost)
         best = np.einsum("ij,j", costs, sample.weights).argmin()
         centre[:], cost = candidates[best], costs[best]
