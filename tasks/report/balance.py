@@ -5,12 +5,16 @@ from typing import Any
 
 from .charts import ACCENT, MUTED, chart, cluster_name, colour, largest, named_ticks, numbers
 from .markup import Html, card, definitions, joined, side_by_side, table, the_rest
-from .wording import cell, counted, listed
+from .wording import aligned, counted, listed
 
 _MOST_FOLDS = 30
 _MOST_CLUSTERS = 40
 _MOST_FEATURES = 10
 _HEIGHT = 280
+_GAPS = (
+    ("Cluster shares", "cluster_gap", 100, "percentage points"),
+    ("Feature means", "feature_gap", 1, "standard deviations"),
+)
 
 
 def balance(folds: Mapping[str, Any] | None) -> Html | None:
@@ -21,7 +25,7 @@ def balance(folds: Mapping[str, Any] | None) -> Html | None:
     worst = dict(features[index] for index in largest([gaps["folds"] for _, gaps in features], _MOST_FEATURES))
     sizes = folds["sizes"][:_MOST_FOLDS]
     columns = [("fold", list(map(str, range(len(sizes))))), ("rows", [f"{size:,}" for size in sizes])]
-    columns += [(name, [cell("", mean) for mean in gaps["means"][:_MOST_FOLDS]]) for name, gaps in worst.items()]
+    columns += [(name, aligned(gaps["means"][:_MOST_FOLDS])) for name, gaps in worst.items()]
     caption = "In original units." * bool(worst) + the_rest(len(sizes), folds["folds"], "folds", "run.json")
     return joined(
         [
@@ -44,12 +48,10 @@ def _summary(folds: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             "Since last run",
             f"{folds['kept']:,} rows kept their fold, {folds['moved']:,} moved, {folds['new']:,} are new",
         )
-    for name, key, unit in (
-        ("Cluster shares", "cluster_gap", ""),
-        ("Feature means", "feature_gap", " standard deviations"),
-    ):
+    for name, key, factor, unit in _GAPS:
         if (gap := folds["quality"][key]) and gap["random"]:
-            yield name, f"stray from the table's by {gap['folds']:.2g}{unit}; in random folds, by {gap['random']:.2g}"
+            ours, random = (f"{factor * gap[side]:.2g}" for side in ("folds", "random"))
+            yield name, f"stray from the table's by {ours} {unit}, against {random} in random folds"
 
 
 def _shares(quality: Mapping[str, Any]) -> Html:

@@ -1,7 +1,6 @@
 """What the charts share. A chart is plotly's JSON, which assets/report.js draws over its common layout."""
 
 import json
-import math
 from html import escape
 from typing import Any
 
@@ -18,7 +17,7 @@ PALETTE = (
     *("#3b6fb6", "#f08c2e", "#3a9e5f", "#d8484b", "#8d66c4", "#25b0c0", "#e377b5", "#b5a818", "#8c5a44", "#1d3f72"),
     *("#86b6ee", "#f5bd6b", "#8bd17c", "#f59a93", "#c3a6e6", "#0f6e6e", "#a1246b", "#5e7015", "#c9a288", "#5b2d90"),
 )
-_OUTSIDE = {NOISE: ("noise", "#8d97a3"), UNLABELLED: ("not labelled", "#cfd5dc")}
+_OUTSIDE = {NOISE: ("noise", "#7b8794"), UNLABELLED: ("not labelled", "#cfd5dc")}
 _LABEL_LENGTH = 24
 _RESOLUTION = 5  # digits of an axis's range that are kept: enough to zoom in, at a third of the text
 
@@ -48,7 +47,9 @@ def numbers(values: Any) -> list[Any]:
     values = np.asarray(values, float)
     finite = np.isfinite(values)
     if finite.any() and (extent := np.ptp(values[finite])) > 1e-290:
-        values = values.round(_RESOLUTION - math.ceil(math.log10(extent)))
+        sizes = np.fmin(extent, np.maximum(abs(values), 1e-290))  # a small value keeps its digits for a log axis
+        steps = 10 ** np.maximum(_RESOLUTION - np.ceil(np.log10(sizes)), 0)
+        values = np.round(values * steps) / steps
     return values.tolist() if finite.all() else np.where(finite, values, np.array(None)).tolist()
 
 

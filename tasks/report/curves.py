@@ -8,7 +8,7 @@ import polars as pl
 
 from .charts import ACCENT, CHOICE, MUTED, PALETTE, Trace, chart, guide, numbers
 from .markup import Html, card, definitions, folded, joined, side_by_side, table, tag
-from .wording import cell, in_units, parameter_name
+from .wording import aligned, cell, in_units, parameter_name
 
 # In the order shown. A column that is not here is drawn after these, under its own name.
 CRITERIA = {
@@ -16,8 +16,8 @@ CRITERIA = {
     "stability": ("Stability", "Rows in clusters that last as eps grows. Higher is better."),
     "score": ("Score", "Higher is better."),
     "silhouette": ("Silhouette", "Higher is better."),
-    "elbow": ("Elbow", "How sharply the sum of squares bends here."),
-    "valleys": ("Valleys", "Gaps in density between clusters; K − 1 parts them all."),
+    "elbow": ("Elbow", "Higher is a sharper bend."),
+    "valleys": ("Valleys", "Dips in density between clusters."),
     "bic": ("BIC", "Higher is better."),
     "calinski_harabasz": ("Calinski-Harabasz", "Higher is better."),
     "davies_bouldin": ("Davies-Bouldin", "Lower is better."),
@@ -31,6 +31,7 @@ CRITERIA = {
     "height": ("Merge height", "Look for a long drop."),
     "height_ratio": ("Height ratio", "How far the height grows before the next merge."),
     "stray_share": ("Strays", "The share of rows in no sizeable branch."),
+    "objective": ("Objective", "What the fit minimises."),
     "log_likelihood": ("Log-likelihood", "It rises with K; BIC charges for that."),
 }
 _BY_MODEL = "bic_"
@@ -56,11 +57,11 @@ def curves(curve: pl.DataFrame, sweep: Mapping[str, Any], k_distances: np.ndarra
     curve, names = curve.sort(parameter), criteria(curve, parameter)
     distances = None if k_distances is None else _k_distances(k_distances, sweep)
     if curve.height == 1:
-        figures = definitions((title(name), cell(name, curve[name][0])) for name in names)
+        figures = definitions((title(name), _cells(curve[name])[0]) for name in names if name != "elbow")
         caption = "Only this value was tried. The sweep command draws the whole curve."
         return side_by_side(card(f"At {chosen_value(sweep)}", caption, figures), distances)
     panels = (_criterion(curve, name, sweep) for name in names)
-    columns = [(name, [cell(name, value) for value in curve[name][:_MOST_ROWS]]) for name in (parameter, *names)]
+    columns = [(name, _cells(curve[name][:_MOST_ROWS])) for name in (parameter, *names)]
     return joined(
         [
             tag("p.key", f"The dashed line and full dot mark {chosen_value(sweep)}; hollow dots are the runners-up."),
@@ -75,6 +76,10 @@ def chosen_value(sweep: Mapping[str, Any]) -> str:
     return f"{parameter_name(sweep['parameter'])} = {cell('', sweep['chosen'])}"
 
 
+def _cells(values: pl.Series) -> list[str]:
+    return [cell("share", value) for value in values] if values.name.endswith("_share") else aligned(values.to_list())
+
+
 def _criterion(curve: pl.DataFrame, name: str, sweep: Mapping[str, Any]) -> Html:
     x, y = curve[sweep["parameter"]].to_numpy(), curve[name].cast(pl.Float64).to_numpy()
     line = _line(x, y, ACCENT)
@@ -83,8 +88,14 @@ def _criterion(curve: pl.DataFrame, name: str, sweep: Mapping[str, Any]) -> Html
     caption = CRITERIA.get(name, ("", ""))[1]
     if f"{name}_sampled" in curve.columns and curve[f"{name}_sampled"].any():
         caption += " Measured on a sample."
-    y_axis = {"tickformat": ".0%", "hoverformat": ".1%"} if name.endswith("_share") else {}
+    y_axis = _criterion_axis(curve[name])
     return card(title(name), caption, chart([line, *_marks(x, y, sweep)], _HEIGHT, yaxis=y_axis, **_along(x, sweep)))
+
+
+def _criterion_axis(values: pl.Series) -> dict[str, Any]:
+    if values.name.endswith("_share"):
+        return {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.05, 1.05]}
+    return {"dtick": 1, "range": [-0.3, 4.3]} if values.dtype.is_integer() and (values <= 4).all() else {}
 
 
 def _bic_by_model(curve: pl.DataFrame, sweep: Mapping[str, Any]) -> Html | None:

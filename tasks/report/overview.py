@@ -6,11 +6,10 @@ from typing import Any
 
 from ..gates import failures
 from ..record import Record
-from .charts import largest
 from .curves import chosen_value
 from .markup import Html, card, definitions, folded, joined, side_by_side, table, tag, the_rest
 from .profiles import swatch
-from .wording import cell, counted, headline, in_units, particulars, reasoning
+from .wording import aligned, cell, counted, headline, in_units, particulars, reasoning
 
 _MOST_ROWS = 200
 _MOST_EVENTS = 40
@@ -28,19 +27,25 @@ def header(record: Record) -> Html:
         tag("p.origin", origin),
         tag("h1", headline(record)),
         held and tag("div.verdict.held", tag("h2", "Held by a gate: nothing published has changed"), held),
-        verdict(record["sweep"]),
+        _answer(record),
         tag("div.tiles", (tag("div", tag("b", value), name) for name, value in _tiles(record))),
         definitions([*model, *particulars(record)]),
     )
 
 
+def _answer(record: Record) -> Html | None:
+    """A run that only applied a model made no choice, and one verdict would not do for many segments."""
+    if record["model_run"] or not record["sweep"]:
+        return None
+    return tag("div.verdict", record["sweep"]["reason"]) if record["segments"] else verdict(record["sweep"])
+
+
 def verdict(sweep: Mapping[str, Any] | None) -> Html | None:
     if not sweep:
         return None
-    value = "" if sweep["chosen"] is None else chosen_value(sweep) + in_units(sweep["parameter"])
     return tag(
         f"div.verdict.{sweep['verdict']}",
-        tag("h2", value, tag("span.pill", _VERDICTS[sweep["verdict"]])),
+        tag("h2", chosen_value(sweep) + in_units(sweep["parameter"]), tag("span.pill", _VERDICTS[sweep["verdict"]])),
         tag("p", reasoning(sweep)),
         (tag("p.advice", advice) for advice in sweep["advice"]),
     )
@@ -72,7 +77,7 @@ def segments(record: Record, per: str) -> Html:
         ("choice", [sweep and chosen_value(sweep) for sweep in sweeps]),
         ("rows", [f"{segment['rows']:,}" for segment in shown]),
         ("clusters", [f"{segment['k']:,}" for segment in shown]),
-        ("silhouette", [cell("", segment["metrics"].get("silhouette")) for segment in shown]),
+        ("silhouette", aligned([segment["metrics"].get("silhouette") for segment in shown])),
         *(
             (name, [cell("", each[name]) for each in shown])
             for name in ("noise", "imputed", "unlabelled")
@@ -123,24 +128,21 @@ def gates(record: Record) -> Html | None:
 
 def inputs(record: Record) -> Html:
     """The features with their missing values, and the columns that were left out."""
-    return side_by_side(_features(record), _left_out(record["left_out"]), kind="filling")
+    return side_by_side(_missing(record), _left_out(record["left_out"]), kind="filling")
 
 
-def _features(record: Record) -> Html | None:
-    profiled = [(name, column) for name, column in record["profile"].items() if name not in record["left_out"]]
-    if not profiled:
-        return None
-    shown = dict(profiled[index] for index in largest([column["missing"] for _, column in profiled], _MOST_ROWS))
-    missing = [column["missing"] for column in shown.values()]
+def _missing(record: Record) -> Html | None:
+    counts = [(name, column["missing"]) for name, column in record["profile"].items() if column["missing"]]
+    caption = f"Imputed: {counted(record['imputed'], 'row')}. Not labelled: {counted(record['unlabelled'], 'row')}."
+    if not counts:
+        return card("Missing values", "", tag("p", caption)) if record["algorithm"] else None
+    shown = dict(sorted(counts, key=lambda entry: -entry[1])[:_MOST_ROWS])
     columns = [
         ("feature", list(shown)),
-        ("missing", [f"{count:,}" for count in missing]),
-        ("share of rows", [cell("share", count / record["rows"]) for count in missing]),
+        ("missing", [f"{count:,}" for count in shown.values()]),
+        ("share of rows", [cell("share", count / record["rows"]) for count in shown.values()]),
     ]
-    if not any(missing):
-        return card("Missing values", "", tag("p", "None: every row has every feature."))
-    caption = f"Imputed: {counted(record['imputed'], 'row')}. Not labelled: {counted(record['unlabelled'], 'row')}."
-    caption += the_rest(len(shown), len(profiled), "features", "run.json")
+    caption += the_rest(len(shown), len(counts), "features with gaps", "run.json")
     return card("Missing values", caption, table(columns, words=[0]))
 
 

@@ -46,7 +46,8 @@ def _sections(findings: Findings) -> Iterator[Html]:
         if (sweep := record["sweep"]) and findings.sweep is not None:
             own = findings.segments[0].sweep
             title = f"The choice of {parameter_name(sweep['parameter'])}" + ", when the model was fitted" * (not own)
-            yield section(title, curves(findings.sweep, sweep, own and own.k_distances))
+            earlier = None if own else overview.verdict(sweep | {"advice": []})
+            yield section(title, earlier, curves(findings.sweep, sweep, own and own.k_distances))
     elif findings.clusters is not None:
         yield section("Strata", strata(findings.clusters))
     yield section(

@@ -9,7 +9,7 @@ from ..describe import Description
 from ..label import Tally
 from .charts import chart, colour, largest, named_ticks
 from .markup import Html, card, table, tag, the_rest
-from .wording import cell
+from .wording import aligned, cell
 
 MOST_CLUSTERS = 40
 _TABLE_FEATURES = 12
@@ -40,18 +40,21 @@ def profiles(description: Description, tally: Tally) -> Html | None:
         (shown.columns[0], [*map(swatch, shown.to_series(0)), "all"]),
         ("rows", [f"{size:,}" for size in (*shown.to_series(1), clusters.to_series(1).sum())]),
         ("share", [*share_bars(shown.to_series(0), shown.to_series(2)), cell("share", clusters.to_series(2).sum())]),
-        ("description", [*shown.to_series(4), ""]),
+        *[("description", [*shown.to_series(4), ""])] * any(shown.to_series(4)),
     ]
     for index in chosen:
         feature, span = spans[index]
         means = (*shown.to_series(first + index), feature.decode(overall[:, span])[0])
-        columns.append((feature.name, [cell("", mean) for mean in means]))
-    for key in (shown.to_series(3), *map(shown.to_series, range(5, first))):
+        columns.append((feature.name, aligned(means)))
+    columns.append(("spread", [*aligned(shown.to_series(3).to_list()), ""]))
+    for key in map(shown.to_series, range(5, first)):
         columns.append((key.name.replace("_", " ", 1), [*(cell(key.name, value) for value in key), ""]))
     caption = "Means in original units. Spread is the typical distance from the mean, in scaled units."
     caption += the_rest(shown.height, clusters.height, "clusters", "clusters.parquet")
     caption += the_rest(len(chosen), len(spans), "features", "clusters.parquet")
-    return card("Profiles", caption, tag("div.totalled", table(columns, words=[0, 3])))
+    return card(
+        "Profiles", caption, tag("div.totalled", table(columns, words=[0, 3] if any(shown.to_series(4)) else [0]))
+    )
 
 
 def strata(rows: pl.DataFrame) -> Html:

@@ -65,7 +65,7 @@ def view(transform: Transform, evidence: Evidence, rows: np.ndarray) -> View:
         for number, column in enumerate(scores.T, 1)
     ]
     caption = "On the principal components of the scaled features, where clusters that are apart may still overlap."
-    return View(axes, caption, directions, lambda points: points - mean @ directions)
+    return View(_to_scale(axes), caption, directions, lambda points: points - mean @ directions)
 
 
 def _scaling(distances: np.ndarray) -> View:
@@ -77,7 +77,14 @@ def _scaling(distances: np.ndarray) -> View:
     lengths = np.linalg.norm(scores, axis=0)
     scores *= (len(products) / products.shape[1]) ** 0.25 / np.sqrt(np.where(lengths > 0, lengths, 1))
     axes = [Axis(column, {"title": f"coordinate {number}"}) for number, column in enumerate(scores.T, 1)]
-    return View(axes, "Placed by classical scaling, to keep the given distances.", np.eye(2), lambda points: points)
+    return View(
+        _to_scale(axes), "Placed by classical scaling, to keep the given distances.", np.eye(2), lambda points: points
+    )
+
+
+def _to_scale(axes: list[Axis]) -> list[Axis]:
+    """A unit is as long upwards as across, since both axes are distances."""
+    return [axes[0], *(Axis(axis.values, axis.layout | {"scaleanchor": "x"}) for axis in axes[1:])]
 
 
 def _principal_directions(X: np.ndarray) -> np.ndarray:
@@ -86,7 +93,7 @@ def _principal_directions(X: np.ndarray) -> np.ndarray:
     if X.shape[1] > _DIRECTIONS:
         basis = np.random.default_rng(0).normal(size=basis.shape)
         for _ in range(_PASSES):
-            basis = np.linalg.qr(X.T @ np.linalg.qr(X @ basis).Q).Q
+            basis = np.linalg.qr(X.T @ (X @ basis)).Q
     scores = X @ basis
     scores /= abs(scores).max() or 1
     directions = basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, :-3:-1]

@@ -65,7 +65,7 @@ def pairs(description: Description) -> Html | None:
     ]
     layout = {}
     for index in range(side):
-        start, stop = (index + 0.04) / side, (index + 0.96) / side
+        start, stop = (index + 0.03) / side, (index + 0.97) / side
         layout[f"xaxis{_suffix(index)}"] = axes[index].layout | {
             "domain": [start, stop],
             "anchor": f"y{_suffix(side - 1)}",
@@ -73,7 +73,9 @@ def pairs(description: Description) -> Html | None:
         layout[f"yaxis{_suffix(index)}"] = axes[index + 1].layout | {"domain": [1 - stop, 1 - start], "anchor": "x"}
     caption = "In original units."
     caption += f" The {len(shown)} features that part the clusters most." * (len(shown) < len(plain))
-    return card("Pairs of features", caption, chart(traces, max(HEIGHT, 155 * side + 60), **layout))
+    return card(
+        "Pairs of features", caption, chart(traces, max(HEIGHT, 155 * side + 60), plot_bgcolor="#f8f9fb", **layout)
+    )
 
 
 def _suffix(index: int) -> str:
@@ -101,8 +103,8 @@ def _by_colour(clusters: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 def _points(axes: list[Axis], clusters: np.ndarray, shrink: float = 1, sizes: np.ndarray | None = None) -> list[Trace]:
     size, traces = shrink * float(np.interp(len(clusters), [50, 500, _POINTS], [9, 6, 4.5])), []
     for cluster, rows in _by_colour(clusters):
-        marker = {"color": colour(cluster), "size": size if sizes is None else sizes[rows].tolist(), "opacity": 0.75}
-        marker |= {"symbol": "x-thin", "line": {"color": colour(cluster), "width": 1}} if cluster == NOISE else {}
+        marker = {"color": colour(cluster), "size": size if sizes is None else sizes[rows].tolist(), "opacity": 0.8}
+        marker |= {"symbol": "x-thin", "line": {"color": colour(cluster), "width": 1.5}} if cluster == NOISE else {}
         trace = {"mode": "markers", "x": numbers(axes[0].values[rows]), "y": numbers(axes[1].values[rows])}
         trace |= {"name": cluster_name(cluster), "marker": {"line": {"width": 0}} | marker, "showlegend": cluster < 0}
         trace |= {"hoverinfo": "x+y+name"}
@@ -126,7 +128,7 @@ def _labels(axes: list[Axis], clusters: np.ndarray) -> Iterator[dict[str, Any]]:
         own = points[placed & (clusters == cluster)]
         offsets = (own - np.sort(own, axis=0)[len(own) // 2]) / np.maximum(np.ptp(own, axis=0), 1e-300)
         x, y = own[abs(offsets).sum(1).argmin()].tolist()
-        style = {"showarrow": False, "bgcolor": "rgba(255,255,255,.85)", "borderpad": 2, "font": {"color": INK}}
+        style = {"showarrow": False, "bgcolor": "white", "borderpad": 2, "borderwidth": 2, "font": {"color": INK}}
         yield {"x": x, "y": y, "text": f"<b>{cluster}</b>", "bordercolor": colour(cluster), "yshift": 12, **style}
 
 
@@ -152,7 +154,7 @@ def _ellipses(description: Description, seen: View) -> Iterator[Trace]:
 
 def _uncertainty(seen: View, clusters: np.ndarray, doubt: np.ndarray, ellipses: list[Trace]) -> Html:
     rows = np.flatnonzero(clusters != UNLABELLED)[:: 2 if len(clusters) > _POINTS // 2 else 1]
-    sizes = np.where(doubt[rows] < _DOUBTFUL, 2.5, 3 + 18 * doubt[rows]).round(1)
+    sizes = np.where(doubt[rows] < _DOUBTFUL, 3.5, 4 + 18 * doubt[rows]).round(1)
     points = _points([Axis(axis.values[rows], axis.layout) for axis in seen.axes], clusters[rows], sizes=sizes)
     caption = f"The larger a row, the lower its highest membership. For {np.mean(doubt > 0.2):.0%} it is under 0.8."
     return card("Uncertainty", caption, _plot([*points, *ellipses], seen.axes))

@@ -1,5 +1,6 @@
 """A run's facts in words, as plain text, for the terminal, the report and Prefect alike."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -93,6 +94,16 @@ def listed(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
+def aligned(values: Sequence[Any]) -> list[str]:
+    """A column of cells whose numbers have the same decimals, enough for a middling one to show three digits."""
+    sizes = sorted(abs(value) for value in values if isinstance(value, float) and value and math.isfinite(value))
+    if not sizes or sizes[len(sizes) // 2] < 1e-4 or sizes[-1] >= 1e12:
+        return [cell("", value) for value in values]
+    decimals = max(0, 2 - math.floor(math.log10(sizes[len(sizes) // 2])))
+    decimals += len({f"{size:.{decimals}f}" for size in sizes}) < len(set(sizes))  # one more, if some would look alike
+    return [f"{value:z,.{decimals}f}" if isinstance(value, float) else cell("", value) for value in values]
 
 
 def cell(column: str, value: Any) -> str:

@@ -4,6 +4,8 @@ const AXIS = {
   gridcolor: "#eceff3",
   zeroline: false,
   automargin: true,
+  ticks: "",
+  ticklabelstandoff: 4,
   exponentformat: "SI",
   minexponent: 4,
 };

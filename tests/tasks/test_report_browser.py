@@ -1,0 +1,76 @@
+"""The report in headless Chromium."""
+
+import os
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import clusterflow
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from reports import HOSTILE
+from tables import blobs
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
+pytestmark = [
+    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="chromium is not on PATH"),
+    pytest.mark.xdist_group("browser"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    assert CHROMIUM, "CI must install chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[f"--disable-{name}" for name in QUIET])
+
+
+@contextmanager
+def opened(browser, result):
+    """The drawn page. On leaving, it must have made no request and no complaint."""
+    address, faults = Path(result.run.folder.path, "report.html").as_uri(), []
+    with browser.new_page(offline=True) as page:
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
+        page.goto(address)
+        page.wait_for_selector("body.drawn", timeout=120_000)
+        yield page
+    assert not faults
+
+
+def card(page, title):
+    return page.locator("figure:visible", has=page.get_by_role("heading", name=title, exact=True))
+
+
+@pytest.mark.parametrize("options", [{"algorithm": "gmm", "k_max": 4}, {"algorithm": "dbscan"}])
+def test_every_chart_draws_with_no_error_and_no_request(browser, tmp_path, options):
+    with opened(browser, clusterflow.run(blobs((60, 40, 30)), key="id", out=tmp_path, **options)) as page:
+        assert page.locator(".chart:has(.trace, .hm)").count() == page.locator(".chart").count() > 10
+        assert card(page, "Rows").locator(".point").count() == 130
+
+
+def test_users_text_stays_text_also_in_a_segment_that_is_opened_later(browser, tmp_path):
+    first, second, third, fourth, per = HOSTILE
+    rows = blobs((12, 12)).select(
+        pl.format("<b>{}</b>", "id").alias("key"),
+        pl.col("x").alias(first),
+        pl.col("y").alias(second),
+        (pl.col("x") + pl.col("y")).alias(third),
+        (pl.col("x") * pl.col("y")).alias(fourth),
+        pl.when(pl.col("id") < 14).then(pl.lit(first)).otherwise(pl.lit(second)).alias(per),
+    )
+    result = clusterflow.run(rows, key="key", per=per, algorithm="agglomerative", k=2, out=tmp_path)
+    with opened(browser, result) as page:
+        assert page.locator("main").locator("a[href], img, svg a").count() == 0
+        assert {first, second, third, fourth, per} <= set(page.locator("th").all_text_contents())
+        ticks = card(page, "Standardised means").locator(".xtick").all_text_contents()
+        assert ticks == ["<script>aler…1)</script>", second, third, fourth]
+        assert "<b>3</b>" in card(page, "Dendrogram").locator(".xtick").all_text_contents()
+        card(page, "Standardised means").locator(".nsewdrag").hover(position={"x": 900, "y": 10})
+        assert f"cluster 0, {fourth}:" in page.locator(".hovertext").text_content()
+        page.locator("summary", has_text=f"Where {per} is {second}").click()
+        card(page, "Dendrogram").get_by_text("<b>20</b>").wait_for()
