@@ -112,7 +112,7 @@ def _sorted(key: Sequence[str], columns: Sequence[str], scratch: Scratch, part: 
 
 
 def _taken(rows: pa.Table, order: np.ndarray) -> pa.Table:
-    columns = parallel_map(lambda name: Gather(rows.select([name])).runs([order])[0].column(0), rows.column_names)
+    columns = parallel_map(lambda name: Gather(rows.select([name])).anywhere(order).column(0), rows.column_names)
     return pa.Table.from_arrays(columns, schema=rows.schema)
 
 

@@ -30,11 +30,12 @@ class JobFlow(Flow):
         source = options.pop("source", None) if source is None else source
         return self.call(*job_and_frame(source, options), return_state=return_state, wait_for=wait_for)
 
-    def call(self, job: Job, frame: Any, **call_options: Any) -> Any:
+    def call(self, job: Job, frame: Any, return_state: bool = False, wait_for: Any = None) -> Any:
         token = _frame.set(frame)
         try:
             with prefect_api():
-                return super().__call__(job, **call_options)
+                state = super().__call__(job, return_state=True, wait_for=wait_for)
+                return state if return_state else state.result()
         finally:
             _frame.reset(token)
 

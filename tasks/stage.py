@@ -59,7 +59,7 @@ class Stage(Generic[Arguments, Result]):
         def call() -> Result:
             return self._timed(*arguments, **keywords)
 
-        return self._task()(call) if watch().tracked else call()
+        return self._task()(call, return_state=True).result() if watch().tracked else call()
 
     def map(self, items: Sequence[Any], *shared: Any) -> list[Result]:
         """One run for each item, as mapped tasks. The stages that the body calls are not tracked one by one."""
@@ -72,7 +72,9 @@ class Stage(Generic[Arguments, Result]):
             return call
 
         calls = [call_for(item) for item in items]
-        return self._task().map(calls).result() if watch().tracked else [call() for call in calls]
+        if not watch().tracked:
+            return [call() for call in calls]
+        return [state.result() for state in self._task().map(calls, return_state=True)]
 
     def _timed(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         token, started = _activity.set(self.name), time.perf_counter()

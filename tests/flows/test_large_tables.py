@@ -100,7 +100,7 @@ def test_losing_a_worker_changes_nothing(source, cluster, moment, tmp_path, monk
 
     def then_kill_a_worker(self, *arguments, **keywords):
         result = original(self, *arguments, **keywords)
-        if not killed and (moment == "fit" or "_write_part" in repr(arguments[0][0].func.func)):
+        if not killed and (moment == "fit" or "_write_part" in repr(arguments[0][0].func)):
             killed.append(next(iter(cluster.workers.values())).pid)
             os.kill(killed[0], signal.SIGKILL)
         return result
