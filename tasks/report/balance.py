@@ -64,7 +64,7 @@ def _shares(quality: Mapping[str, Any]) -> Html:
     ]
     y_axis = named_ticks([f"fold {fold}" for fold in range(len(shares[0]))]) | {"autorange": "reversed"}
     x_axis = {"tickformat": ",.3~%", "title": "share of the fold"}
-    caption = "Balanced folds line up." + f" The {len(shown)} largest clusters." * (len(shown) < len(shares))
+    caption = f"The {len(shown)} largest clusters." * (len(shown) < len(shares))
     height = max(_HEIGHT, 16 * len(shares[0]))
     return card("Clusters in each fold", caption, chart(bars, height, barmode="stack", xaxis=x_axis, yaxis=y_axis))
 

@@ -85,9 +85,13 @@ def segments(record: Record, per: str) -> Html:
         ),
         *[("churn", [cell("share", segment["churn"]) for segment in shown])] * (record["churn"] is not None),
     ]
+    if not any(sweeps):  # the models were fitted by another run
+        del columns[1:3]
     caption = "Largest first. Each has its own scaling, model and cluster ids."
     caption += the_rest(len(shown), len(record["segments"]), "segments", "run.json")
-    return card(counted(len(record["segments"]), "segment"), caption, table(columns, words=[0, 1, 2]))
+    return card(
+        counted(len(record["segments"]), "segment"), caption, table(columns, words=range(3 if any(sweeps) else 1))
+    )
 
 
 def segment_name(value: str | None) -> str:

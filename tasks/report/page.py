@@ -47,7 +47,7 @@ def _sections(findings: Findings) -> Iterator[Html]:
             own = findings.segments[0].sweep
             title = f"The choice of {parameter_name(sweep['parameter'])}" + ", when the model was fitted" * (not own)
             earlier = None if own else overview.verdict(sweep | {"advice": []})
-            yield section(title, earlier, curves(findings.sweep, sweep, own and own.k_distances))
+            yield section(title, earlier, curves(findings.sweep, sweep, own.k_distances if own else None))
     elif findings.clusters is not None:
         yield section("Strata", strata(findings.clusters))
     yield section(

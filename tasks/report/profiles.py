@@ -11,7 +11,7 @@ from .charts import chart, colour, largest, named_ticks
 from .markup import Html, card, table, tag, the_rest
 from .wording import aligned, cell
 
-MOST_CLUSTERS = 40
+_MOST_CLUSTERS = 40
 _TABLE_FEATURES = 12
 _MAP_FEATURES = 40
 _MAP_RANGE = 2  # standard deviations at which the colour is full, so that one far cluster does not wash out the rest
@@ -29,22 +29,26 @@ def profiles(description: Description, tally: Tally) -> Html | None:
     clusters, transform = description.clusters, description.model.transform
     if not clusters.height:
         return None
-    shown = clusters[largest(clusters.to_series(1), MOST_CLUSTERS)]
+    shown = clusters[largest(clusters.to_series(1), _MOST_CLUSTERS)]
     # The features are the last columns, under other names where their own were taken.
     spans = [(feature, span) for feature, span in transform.spans if feature.kind != "distances"]
     first = clusters.width - len(spans)
-    strength, overall = telling(description), tally.original.pooled().mean
+    strength, overall = telling(description), tally.original.pooled()
+    overall_mean = np.where(overall.count > 0, overall.mean, np.nan)
+    described = [
+        words if size else "no rows" for words, size in zip(shown.to_series(4), shown.to_series(1), strict=True)
+    ]
     simple = [index for index, (feature, _) in enumerate(spans) if feature.kind != "list"]
     chosen = [simple[i] for i in largest([strength[spans[index][1]].max() for index in simple], _TABLE_FEATURES)]
-    columns = [
+    columns: list[tuple[str, list[str]]] = [
         (shown.columns[0], [*map(swatch, shown.to_series(0)), "all"]),
         ("rows", [f"{size:,}" for size in (*shown.to_series(1), clusters.to_series(1).sum())]),
         ("share", [*share_bars(shown.to_series(0), shown.to_series(2)), cell("share", clusters.to_series(2).sum())]),
-        *[("description", [*shown.to_series(4), ""])] * any(shown.to_series(4)),
+        *[("description", [*described, ""])] * any(described),
     ]
     for index in chosen:
         feature, span = spans[index]
-        means = (*shown.to_series(first + index), feature.decode(overall[:, span])[0])
+        means = (*shown.to_series(first + index), feature.decode(overall_mean[:, span])[0])
         columns.append((feature.name, aligned(means)))
     columns.append(("spread", [*aligned(shown.to_series(3).to_list()), ""]))
     for key in map(shown.to_series, range(5, first)):
@@ -52,16 +56,14 @@ def profiles(description: Description, tally: Tally) -> Html | None:
     caption = "Means in original units. Spread is the typical distance from the mean, in scaled units."
     caption += the_rest(shown.height, clusters.height, "clusters", "clusters.parquet")
     caption += the_rest(len(chosen), len(spans), "features", "clusters.parquet")
-    return card(
-        "Profiles", caption, tag("div.totalled", table(columns, words=[0, 3] if any(shown.to_series(4)) else [0]))
-    )
+    return card("Profiles", caption, tag("div.totalled", table(columns, words=[0, 3] if any(described) else [0])))
 
 
 def strata(rows: pl.DataFrame) -> Html:
     """For folds that were stratified by columns, with no model."""
-    shown = rows[largest(rows["size"], MOST_CLUSTERS)]
+    shown = rows[largest(rows["size"], _MOST_CLUSTERS)]
     ids = shown.to_series(0)
-    columns = [
+    columns: list[tuple[str, Iterable[str]]] = [
         (ids.name, list(map(swatch, ids))),
         *((column.name, [str(value) for value in column]) for column in shown.get_columns()[2:]),
         ("rows", [f"{size:,}" for size in shown["size"]]),
@@ -73,10 +75,11 @@ def strata(rows: pl.DataFrame) -> Html:
 
 def heat_map(description: Description) -> Html | None:
     features, clusters = description.model.transform.features, description.clusters
-    if clusters.height < 2 or features[0].kind == "distances":
+    rows = largest(clusters.to_series(1), min(_MOST_CLUSTERS, int((clusters.to_series(1) > 0).sum())))
+    if len(rows) < 2 or features[0].kind == "distances":
         return None
     names = [name for feature in features for name in feature.dimensions]
-    rows, columns = largest(clusters.to_series(1), MOST_CLUSTERS), largest(telling(description), _MAP_FEATURES)
+    columns = largest(telling(description), _MAP_FEATURES)
     cells = {
         "type": "heatmap",
         "z": (description.standardised[np.ix_(rows, columns)].round(2) + 0.0).tolist(),

@@ -22,6 +22,7 @@ _MOST_NAMED = 40  # clusters that get a label, an ellipse, and rows kept from th
 _LEAST_KEPT = 8
 _BINS = 60
 _ELLIPSE_RADIUS = 2.448  # holds 95 % of a Gaussian in two dimensions
+_LABEL_FONT = {"color": INK, "size": 15, "shadow": ", ".join(["0 0 3px white"] * 4)}  # a box would hide rows
 _DOUBTFUL = 0.05  # a row with less doubt than this is drawn as certain
 
 
@@ -105,7 +106,7 @@ def _points(axes: list[Axis], clusters: np.ndarray, shrink: float = 1, sizes: np
     for cluster, rows in _by_colour(clusters):
         marker = {"color": colour(cluster), "size": size if sizes is None else sizes[rows].tolist(), "opacity": 0.8}
         marker |= {"symbol": "x-thin", "line": {"color": colour(cluster), "width": 1.5}} if cluster == NOISE else {}
-        trace = {"mode": "markers", "x": numbers(axes[0].values[rows]), "y": numbers(axes[1].values[rows])}
+        trace: Trace = {"mode": "markers", "x": numbers(axes[0].values[rows]), "y": numbers(axes[1].values[rows])}
         trace |= {"name": cluster_name(cluster), "marker": {"line": {"width": 0}} | marker, "showlegend": cluster < 0}
         trace |= {"hoverinfo": "x+y+name"}
         if np.ptp(clusters[rows]):
@@ -128,8 +129,7 @@ def _labels(axes: list[Axis], clusters: np.ndarray) -> Iterator[dict[str, Any]]:
         own = points[placed & (clusters == cluster)]
         offsets = (own - np.sort(own, axis=0)[len(own) // 2]) / np.maximum(np.ptp(own, axis=0), 1e-300)
         x, y = own[abs(offsets).sum(1).argmin()].tolist()
-        style = {"showarrow": False, "bgcolor": "white", "borderpad": 2, "borderwidth": 2, "font": {"color": INK}}
-        yield {"x": x, "y": y, "text": f"<b>{cluster}</b>", "bordercolor": colour(cluster), "yshift": 12, **style}
+        yield {"x": x, "y": y, "text": f"<b>{cluster}</b>", "showarrow": False, "yshift": 12, "font": _LABEL_FONT}
 
 
 def _ellipses(description: Description, seen: View) -> Iterator[Trace]:

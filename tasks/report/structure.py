@@ -55,7 +55,7 @@ def tree(segment: Segment) -> Html | None:
         return None
     top = dendrogram(fit.linkage, _MERGES)
     leaves = description.model.published(fit.assignment.labels[top.leaf_rows])
-    if len(set(leaves)) < fit.rule.n_clusters:  # the cut is below these leaves
+    if cut_below := len(set(leaves)) < fit.rule.n_clusters:
         leaves[:] = _MIXED
     clusters, heights = _merge_clusters(top, leaves), top.y[:, 1]
     within, between = heights[clusters != _MIXED], heights[clusters == _MIXED]
@@ -65,7 +65,7 @@ def tree(segment: Segment) -> Html | None:
     caption = "The whole tree." if whole else f"The last {len(top.x)} merges. A leaf in brackets holds that many rows."
     x_axis = named_ticks(_leaf_names(segment, top)) | {"tickangle": -90, "tickfont": {"size": 10}}
     axes = {"xaxis": x_axis | {"range": [-1, len(leaves)]}, "yaxis": {"title": "merge height", "rangemode": "tozero"}}
-    caption += " The dashed line is the cut." * len(shapes)
+    caption += " The dashed line is the cut." * len(shapes) + " The cut is further down." * cut_below
     return card("Dendrogram", caption, chart(_branches(top, clusters), 400, shapes=shapes, **axes))
 
 
@@ -81,7 +81,7 @@ def _merge_clusters(top: Dendrogram, leaves: np.ndarray) -> np.ndarray:
 
 
 def _branches(top: Dendrogram, clusters: np.ndarray) -> list[Trace]:
-    corners = defaultdict(list)
+    corners: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for x, y, cluster in zip(top.x, top.y, clusters.tolist(), strict=True):
         corners[cluster] += [*zip(x, y, strict=True), (np.nan, np.nan)]
     traces = []

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -39,7 +39,7 @@ def facts(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from particulars(record)
 
 
-def reasoning(sweep: dict[str, Any]) -> str:
+def reasoning(sweep: Mapping[str, Any]) -> str:
     others = ", ".join(f"{other:.4g}" for other in sweep["runners_up"])
     return f"{sweep['reason']} Next best: {others}." if others else sweep["reason"]
 
