@@ -9,6 +9,7 @@ from ..metrics import Metric
 from ..neighbours.disjoint import components
 from ..neighbours.distance import strict_bound, true_distances
 from ..neighbours.limits import check_rows
+from ..neighbours.screen import is_wide
 from ..neighbours.search import count_within, nearest_rows
 from ..neighbours.spanning import spanning_tree
 from ..neighbours.tree import build_tree
@@ -49,11 +50,16 @@ def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clust
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
     sparse = np.flatnonzero(count_within(tree, bound, enough=min_samples)[: len(X)] < min_samples)
+    others = np.sort(tree.order[sparse])
+    if is_wide(X.shape[1], metric.p):
+        # Boxes will not spare a scan the gaps that these rows leave, so gather the gaps at the end.
+        tree.reorder(X, np.concatenate([np.delete(tree.order, sparse), others]))
+        sparse = np.arange(len(X) - len(others), len(X))
     tree.remove(sparse)
     roots = link_within(tree, bound)
     roots[sparse] = NOISE
     labels, numbers = number_by_first_row(tree.by_row(roots), len(roots))
-    core, others = labels != NOISE, np.sort(tree.order[sparse])
+    core = labels != NOISE
     if not len(others):
         return Clusters(labels, core, np.empty(0))
     nearest, reduced = nearest_rows(tree, X[others], metric, bound)

@@ -4,16 +4,15 @@ Each node, from the leaves up, links its two halves. A node whose rows are known
 them, and two nodes tagged with the same component are never opened, so dense regions cost almost nothing.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .. import vectors as v
 from ..compiler import kernel, subroutine
 from ..neighbours.disjoint import find, flatten, unite
-from ..neighbours.distance import box_distance, box_gap, four_distances, tile_offset
+from ..neighbours.distance import Four, box_distance, box_gap, four_distances, tile_offset
+from ..neighbours.screen import Screen, build_screen, screened_distances
 from ..neighbours.tree import LEAF, Tree
-from ..neighbours.walk import first_position, new_stack
+from ..neighbours.walk import SCREENED_LEAVES, first_position, new_stack
 from ..threads import parallel_ranges
 
 _MIXED, _EMPTY = -1, -2
@@ -23,11 +22,12 @@ _TASKS = 8  # for each level of the tree; every task costs a call from Python
 def link_within(tree: Tree, bound: float) -> np.ndarray:
     """By position, the lowest position connected to it by steps of a reduced distance below `bound`."""
     parents, tags = np.arange(len(tree.tiles) * LEAF), np.full(2 * tree.first_leaf, _MIXED)
+    screen = build_screen(tree)
 
     def link_level(first: int) -> None:
         # The nodes of one level share no rows, so their threads share no sets.
         parallel_ranges(
-            lambda start, stop: _link(tree, first + start, first + stop, bound, parents, tags, new_stack()),
+            lambda start, stop: _link(tree, screen, first + start, first + stop, bound, parents, tags, new_stack()),
             first,
             max(first // _TASKS, 1),
         )
@@ -39,7 +39,14 @@ def link_within(tree: Tree, bound: float) -> np.ndarray:
 
 @kernel
 def _link(
-    tree: Tree, start: int, stop: int, bound: float, parents: np.ndarray, tags: np.ndarray, stack: np.ndarray
+    tree: Tree,
+    screen: Screen | None,
+    start: int,
+    stop: int,
+    bound: float,
+    parents: np.ndarray,
+    tags: np.ndarray,
+    stack: np.ndarray,
 ) -> None:
     """Link the two halves of each node from `start` to `stop`. The stack holds pairs of nodes, opened by turns."""
     for node in range(start, stop):
@@ -50,16 +57,16 @@ def _link(
         while top:
             top -= 1
             a, b = stack[np.uint64(top)] >> 32, stack[np.uint64(top)] & 2**32 - 1
-            if not box_gap(tree, a, b) < bound:
+            if (screen is None or a * SCREENED_LEAVES < 2 * tree.first_leaf) and not box_gap(tree, a, b) < bound:
                 continue
             tag_a, tag_b = _tag(tree, a, parents, tags), _tag(tree, b, parents, tags)
-            if tag_a == tag_b != _MIXED:
+            if tag_a == tag_b != _MIXED or min(tag_a, tag_b) == _EMPTY:
                 continue
             if a < tree.first_leaf:
                 stack[np.uint64(top)], stack[np.uint64(top + 1)] = b << 32 | 2 * a + 1, b << 32 | 2 * a
                 top += 2
             else:
-                _link_leaves(tree, a, b, bound, parents, tags)
+                _link_leaves(tree, screen, a, b, bound, parents, tags)
         _tag(tree, node, parents, tags)
 
 
@@ -107,17 +114,18 @@ def _link_leaf(tree: Tree, leaf: int, bound: float, parents: np.ndarray, neighbo
 
 
 @subroutine
-def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, tags: np.ndarray) -> None:
+def _link_leaves(
+    tree: Tree, screen: Screen | None, a: int, b: int, bound: float, parents: np.ndarray, tags: np.ndarray
+) -> None:
     """Unite every near pair of a row of leaf a and a row of leaf b, and tag the leaves that become whole."""
     tiles, first, other = tree.tiles, first_position(tree, a), first_position(tree, b)
     both_whole = tags[np.uint64(a)] >= 0 and tags[np.uint64(b)] >= 0
     for position in range(first, first + LEAF, v.lanes(tiles)):
         at, joined = tile_offset(tiles, position), 0
-        if not v.bits(box_distance(tree, tiles, at, b) < bound):
+        if screen is None and not v.bits(box_distance(tree, tiles, at, b) < bound):
             continue
         for row in range(other, other + LEAF, 4):
-            four = four_distances(tree, tiles, at, row)
-            near = _near_bits(four, bound)
+            near = _near_bits(screened_distances(tree, screen, tiles, position, row, bound, bound), bound)
             for i in range(4 if near else 0):
                 hits = near >> 16 * i & 0xFFFF
                 # One union serves all the lanes that are already joined to each other.
@@ -134,7 +142,7 @@ def _link_leaves(tree: Tree, a: int, b: int, bound: float, parents: np.ndarray, 
 
 
 @subroutine
-def _near_bits(four: tuple[Any, Any, Any, Any], bound: float) -> int:
+def _near_bits(four: Four, bound: float) -> int:
     """Sixteen bits for each of the four rows, set for the lanes that it is near."""
     a, b, c, d = four
     return v.bits(a < bound) | v.bits(b < bound) << 16 | v.bits(c < bound) << 32 | v.bits(d < bound) << 48

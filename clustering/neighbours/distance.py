@@ -15,6 +15,8 @@ from ..compiler import subroutine
 from ..metrics import Metric
 from .tree import LEAF, Tree
 
+Four = tuple[Any, Any, Any, Any]  # vectors
+
 # Rows of unit length are rounded, so that orthogonal ones can come out a few units in the last place beyond 1.
 _COSINE_SLACK = 4e-15
 
@@ -58,7 +60,7 @@ def add_term(total: Any, difference: Any, power: float | None) -> Any:
 
 
 @subroutine
-def four_distances(tree: Tree, queries: np.ndarray, at: int, position: int) -> tuple[Any, Any, Any, Any]:
+def four_distances(tree: Tree, queries: np.ndarray, at: int, position: int) -> Four:
     """From each query to the four rows that start at `position`, a multiple of four."""
     tiles, power, start = tree.tiles, tree.power, tile_offset(tree.tiles, position)
     a = b = c = d = v.splat(tiles, 0)
@@ -72,7 +74,7 @@ def four_distances(tree: Tree, queries: np.ndarray, at: int, position: int) -> t
 
 
 @subroutine
-def least_of(four: tuple[Any, Any, Any, Any]) -> Any:
+def least_of(four: Four) -> Any:
     return v.minimum(v.minimum(four[0], four[1]), v.minimum(four[2], four[3]))
 
 

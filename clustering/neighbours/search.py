@@ -10,7 +10,8 @@ from ..blocks import aligned_empty
 from ..compiler import kernel, subroutine
 from ..estimator import as_matrix
 from ..metrics import Metric
-from .distance import box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
+from .distance import Four, box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
+from .screen import Screen, any_between, build_screen, is_wide, margin, screened_distances
 from .table import symmetric_distances, table_k_distances
 from .tree import LEAF, Tree, build_tree
 from .walk import ROOT, home_leaf, open_node, over_leaves, start_walk
@@ -27,19 +28,25 @@ def k_distances(X: Any, k: int, metric: str = "euclidean", p: float | None = Non
         raise InputError(f"k is {k}, and each row has {len(X) - 1} others. Use a whole number from 1 to that many.")
     if measure.name == "precomputed":
         return table_k_distances(X, k)
-    # Powers other than the square soon leave float32's range.
-    tree = build_tree(measure.prepare(X if measure.p == 2 else X.astype(np.float64, copy=False)), measure)
+    # Powers other than the square soon leave float32's range, and a screen is for float64.
+    as_given = measure.p == 2 and not is_wide(X.shape[1], measure.p)
+    tree = build_tree(measure.prepare(X if as_given else X.astype(np.float64, copy=False)), measure)
     return tree.by_row(true_distances(kth_distances(tree, k), measure))
 
 
 def kth_distances(tree: Tree, k: int, queries: Tree | None = None) -> np.ndarray:
     """By position, the reduced distance to the k-th nearest other row. `queries` may index a sample of the rows."""
-    asking = tree if queries is None else queries
+    asking, screen = tree if queries is None else queries, build_screen(tree, queries)
     result = aligned_empty((len(asking.tiles) * LEAF,), tree.tiles.dtype)
 
     def search(start: int, stop: int, stack: np.ndarray) -> None:
         best = aligned_empty((k + 1, LEAF), result.dtype)
-        _find_kth(tree, asking.tiles, queries is None, start, stop, stack, best, result)
+        task = asking.tiles, queries is None, start, stop, stack, best, result
+        if screen is None:
+            _find_kth(tree, *task)
+        else:
+            fours = len(tree.tiles) * LEAF // 4
+            _find_wide_kth(tree, screen, *task, np.empty((fours, 4, LEAF // 2)), np.empty(fours, np.int64))
 
     over_leaves(asking, search)
     result[len(asking.order) :] = np.inf
@@ -54,7 +61,8 @@ def nearest_rows(tree: Tree, X: np.ndarray, metric: Metric, bound: float) -> tup
     """
     queries = build_tree(X, metric)
     found, reduced = np.empty(len(queries.tiles) * LEAF, np.int64), np.empty(len(queries.tiles) * LEAF)
-    over_leaves(queries, lambda *task: _find_nearest(tree, queries.tiles, *task, bound, found, reduced))
+    screen = build_screen(tree, queries)
+    over_leaves(queries, lambda *task: _find_nearest(tree, screen, queries.tiles, *task, bound, found, reduced))
     return queries.by_row(found), queries.by_row(np.where(found < 0, np.nan, reduced))
 
 
@@ -66,7 +74,8 @@ def count_within(tree: Tree, bound: float, weights: np.ndarray | None = None, en
     weights = np.ones(len(tree.tiles) * LEAF) if weights is None else weights
     weights[len(tree.order) :] = 0
     totals, counts = tree.by_node(weights, np.add, 0), np.empty(len(weights))
-    over_leaves(tree, lambda *task: _count(tree, *task, bound, weights, totals, float(enough), counts))
+    screen = build_screen(tree)
+    over_leaves(tree, lambda *task: _count(tree, screen, *task, bound, weights, totals, float(enough), counts))
     return counts
 
 
@@ -92,7 +101,7 @@ def _find_kth(
             top -= 1
             node = stack[np.uint64(top)]
             wanted = v.bits(box_distance(tree, queries, at, node) < bound)
-            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            top, first, end = open_node(tree, None, queries, at, wanted, node, stack, top)
             for row in range(first, end, 4):
                 four = four_distances(tree, queries, at, row)
                 if v.bits(least_of(four) < bound):
@@ -101,8 +110,68 @@ def _find_kth(
         v.store(result, position, bound)
 
 
+@kernel
+def _find_wide_kth(
+    tree: Tree,
+    screen: Screen,
+    queries: np.ndarray,
+    own: bool,
+    start: int,
+    stop: int,
+    stack: np.ndarray,
+    best: np.ndarray,
+    result: np.ndarray,
+    held: np.ndarray,
+    held_rows: np.ndarray,
+) -> None:
+    """Like `_find_kth`, on estimates. Those that come near are `held`, and the few about the k-th are then made exact.
+
+    Distances of 0 are exact from the start, which keeps the search out of piles of duplicates.
+    """
+    last, lanes = (len(best) - 1) * LEAF, v.lanes(queries)
+    for position in range(start, stop, lanes):
+        at, high, count = tile_offset(queries, position), v.splat(queries, np.inf), 0
+        for rank in range(len(best)):
+            v.store(best, rank * LEAF, high)
+        top = start_walk(stack, home_leaf(tree, position) if own else ROOT)
+        while top:
+            top -= 1
+            node = stack[np.uint64(top)]
+            wanted = v.bits(box_distance(tree, queries, at, node) < high)
+            top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
+            for row in range(first, end, 4):
+                four = screened_distances(tree, screen, queries, position, row, 0.0, 0.0)
+                if v.bits(least_of(four) < high):
+                    for i in range(4):
+                        v.store(held, (4 * count + i) * lanes, four[i])
+                    held_rows[count], count = row, count + 1
+                    _insert_four(best, four)
+                    high = _doubt(screen, position, v.load(best, last))[1]
+        low = _doubt(screen, position, v.load(best, last))[0]
+        for rank in range(len(best)):
+            kept = v.load(best, rank * LEAF)
+            v.store(best, rank * LEAF, v.select(kept < low, kept, np.inf))
+        for index in range(count):
+            offset = 4 * index * lanes
+            a, b = v.load(held, offset), v.load(held, offset + lanes)
+            c, d = v.load(held, offset + 2 * lanes), v.load(held, offset + 3 * lanes)
+            if any_between((a, b, c, d), low, high):
+                exact = four_distances(tree, queries, at, held_rows[index])
+                a, b = v.select(a < low, np.inf, exact[0]), v.select(b < low, np.inf, exact[1])
+                c, d = v.select(c < low, np.inf, exact[2]), v.select(d < low, np.inf, exact[3])
+                _insert_four(best, (a, b, c, d))
+        v.store(result, position, v.select(high > 0, v.load(best, last), 0))
+
+
 @subroutine
-def _insert_four(best: np.ndarray, four: tuple[Any, Any, Any, Any]) -> None:
+def _doubt(screen: Screen, position: int, kth: Any) -> tuple[Any, Any]:
+    """The range of estimates that may belong to the k-th distance, given the k-th estimate. Either may be off."""
+    slack = v.select(kth > 0, 2 * margin(screen, position, kth) / (1 - screen.error), 0)
+    return kth - slack, kth + slack
+
+
+@subroutine
+def _insert_four(best: np.ndarray, four: Four) -> None:
     """Pass four vectors down the sorted lists. Each place keeps the least of five and hands on the rest."""
     a, b, c, d = four
     for rank in range(len(best)):
@@ -117,6 +186,7 @@ def _insert_four(best: np.ndarray, four: tuple[Any, Any, Any, Any]) -> None:
 @kernel
 def _find_nearest(
     tree: Tree,
+    screen: Screen | None,
     queries: np.ndarray,
     start: int,
     stop: int,
@@ -135,9 +205,9 @@ def _find_nearest(
             # No row sorts before its box's low corner, which keeps the search out of piles of duplicates.
             corner = node * queries.shape[1]
             wanted = v.bits(distance < bound) | _wins_ties(tree, tree.low, corner, 1, distance == bound, nearest)
-            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
             for row in range(first, end, 4):
-                four = four_distances(tree, queries, at, row)
+                four = screened_distances(tree, screen, queries, position, row, -np.inf, bound)
                 for i in range(4 if v.bits(least_of(four) <= bound) else 0):
                     offset = tile_offset(queries, row + i)
                     ties = _wins_ties(tree, tree.tiles, offset, LEAF, four[i] == bound, nearest)
@@ -171,6 +241,7 @@ def _wins_ties(tree: Tree, points: np.ndarray, offset: int, stride: int, tied: A
 @kernel
 def _count(
     tree: Tree,
+    screen: Screen | None,
     start: int,
     stop: int,
     stack: np.ndarray,
@@ -195,9 +266,9 @@ def _count(
             if v.bits(near & (far_box_distance(tree, queries, at, node) < bound)) == wanted:
                 count += v.select(near, v.broadcast(totals, node), 0)
             else:
-                top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+                top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
                 for row in range(first, end, 4):
-                    a, b, c, d = four_distances(tree, queries, at, row)
+                    a, b, c, d = screened_distances(tree, screen, queries, position, row, bound, bound)
                     count += v.select(a < bound, v.broadcast(weights, row), 0)
                     count += v.select(b < bound, v.broadcast(weights, row + 1), 0)
                     count += v.select(c < bound, v.broadcast(weights, row + 2), 0)

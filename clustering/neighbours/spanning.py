@@ -1,14 +1,15 @@
 """Exact minimum spanning trees, of distances or of mutual reachability max(d(a, b), core(a), core(b))."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import vectors as v
-from ..compiler import kernel
+from ..compiler import kernel, subroutine
 from ..metrics import Metric
 from .disjoint import find, unite
 from .distance import box_distance, four_distances, least_of, reduced_distances, tile_offset, true_distances
+from .screen import Screen, build_screen, estimates, margin
 from .search import kth_distances
 from .table import table_k_distances
 from .tree import LEAF, Tree, build_tree
@@ -70,7 +71,7 @@ def borders(X: np.ndarray, metric: Metric, core_distances: np.ndarray) -> Border
     tree = build_tree(X.astype(np.float64, copy=False), metric)
     core = tree.by_position(reduced_distances(core_distances, metric), np.inf)
     forest = _single_rows(tree, core, tree.by_position(np.zeros(len(X)), np.inf))
-    _search(tree, forest, core)
+    _search(tree, build_screen(tree), forest, core)
     partner = tree.by_row(forest.partner)
     radius = np.where(partner < 0, core_distances, tree.by_row(true_distances(forest.reach, metric)))
     return Borders(np.minimum(radius, core_distances), np.where(partner < 0, rows, tree.order[partner]))
@@ -108,11 +109,11 @@ def _prim(D: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
 
 def _boruvka(tree: Tree, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rounds in which every component takes its shortest edge out (March, Ram and Gray, 2010)."""
-    count, forest = len(tree.order), _single_rows(tree, core, core)
+    count, screen, forest = len(tree.order), build_screen(tree), _single_rows(tree, core, core)
     ends, heights = np.empty((2, count - 1), np.int64), np.empty(count - 1)
     shortest, scratch = np.full(count, np.inf), np.empty((2, count), np.int64)
     while count > 1:
-        _search(tree, forest, shortest)
+        _search(tree, screen, forest, shortest)
         count = _merge(forest, count, scratch[0], scratch[1], shortest, ends, heights)
         _mark_nodes(forest.component, forest.node_component)
     return ends, heights
@@ -125,11 +126,13 @@ def _single_rows(tree: Tree, core: np.ndarray, floor: np.ndarray) -> _Forest:
     return _Forest(core, floor, component, unknown, floor.copy(), node_core, mixed)
 
 
-def _search(tree: Tree, forest: _Forest, shortest: np.ndarray) -> None:
+def _search(tree: Tree, screen: Screen | None, forest: _Forest, shortest: np.ndarray) -> None:
     def task(start: int, stop: int, stack: np.ndarray) -> None:
         # Each task tightens its own copy of the bounds, so that ties fall the same way on any number of threads.
         first, last = forest.component[start:stop].min(), forest.component[start:stop].max()
-        _find_partners(tree, forest, start, stop, stack, shortest[first : last + 1].copy(), first, np.empty(LEAF))
+        _find_partners(
+            tree, screen, forest, start, stop, stack, shortest[first : last + 1].copy(), first, np.empty(LEAF)
+        )
 
     over_leaves(tree, task)
 
@@ -137,6 +140,7 @@ def _search(tree: Tree, forest: _Forest, shortest: np.ndarray) -> None:
 @kernel
 def _find_partners(
     tree: Tree,
+    screen: Screen | None,
     forest: _Forest,
     start: int,
     stop: int,
@@ -166,8 +170,10 @@ def _find_partners(
                 box_distance(tree, queries, at, node), v.maximum(own_floor, v.broadcast(node_core, node))
             )
             wanted = v.bits((distance < bound) & (own != node_component[np.uint64(node)]))
-            top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+            top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
             for row in range(first, end, 4):
+                if screen is not None and not _may_improve(screen, forest, position, row, own, bound):
+                    continue
                 four = four_distances(tree, queries, at, row)
                 if v.bits(least_of(four) < bound):
                     for i in range(4):
@@ -181,6 +187,16 @@ def _find_partners(
             row = position + v.lowest_bit(improved)
             shortest[component[row] - base] = min(shortest[component[row] - base], reach[row])
             improved &= improved - 1
+
+
+@subroutine
+def _may_improve(screen: Screen, forest: _Forest, position: int, row: int, own: Any, bound: Any) -> int:
+    """The bits of the lanes for which one of four rows may be in another component and nearer than `bound`."""
+    four, limit, lanes = estimates(screen, position, row), bound + margin(screen, position, bound), 0
+    for i in range(4 if v.bits(least_of(four) < limit) else 0):
+        near = (four[i] < limit) & (v.broadcast(forest.core, row + i) < bound)
+        lanes |= v.bits(near & (own != forest.component[np.uint64(row + i)]))
+    return lanes & v.bits(v.load(forest.floor, position) < bound)
 
 
 @kernel

@@ -56,6 +56,11 @@ class Tree(NamedTuple):
     def rows_at(self, positions: np.ndarray) -> np.ndarray:
         return self.tiles[positions // LEAF, :, positions % LEAF]
 
+    def reorder(self, X: np.ndarray, order: np.ndarray) -> None:
+        """Put the rows of X at other positions. The boxes are wrong until `remove` is called."""
+        self.order[:] = order
+        _fill_tiles(read_only(X), self.order, self.tiles)
+
     def remove(self, positions: np.ndarray) -> None:
         """Move rows to infinity, where no search finds them, and shrink the boxes."""
         self.tiles[positions // LEAF, :, positions % LEAF] = np.inf

@@ -5,9 +5,9 @@
         top -= 1
         node = stack[top]
         wanted = v.bits(box_distance(tree, queries, at, node) < bound)
-        top, first, end = open_node(tree, queries, at, wanted, node, stack, top)
+        top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
         for row in range(first, end, 4):
-            ...  # four_distances to these rows
+            ...  # screened_distances to these rows
 
 Where boxes prune nothing, as with many features, the walk is a blocked brute-force scan with little overhead.
 """
@@ -20,9 +20,11 @@ import numpy as np
 from .. import vectors as v
 from ..compiler import subroutine
 from ..threads import parallel_ranges
+from .screen import Screen
 from .tree import LEAF, Tree
 
 ROOT = 1
+SCREENED_LEAVES = 16  # scanned without a look at their boxes, each of which costs as much as screening a leaf
 
 
 def new_stack() -> np.ndarray:
@@ -60,11 +62,16 @@ def push_children(tree: Tree, queries: np.ndarray, at: int, wanted: int, node: i
 
 @subroutine
 def open_node(
-    tree: Tree, queries: np.ndarray, at: int, wanted: int, node: int, stack: np.ndarray, top: int
+    tree: Tree, screen: Screen | None, queries: np.ndarray, at: int, wanted: int, node: int, stack: np.ndarray, top: int
 ) -> tuple[int, int, int]:
-    """The stack's new height and the range of positions to scan, which is empty but for a leaf that is wanted."""
+    """The stack's new height and the range of positions to scan, which is empty but for a small, wanted node."""
     if not wanted:
         return top, 0, 0
+    if screen is not None and node * SCREENED_LEAVES >= tree.first_leaf:
+        size = LEAF
+        while node < tree.first_leaf:
+            node, size = 2 * node, 2 * size
+        return top, first_position(tree, node), min(first_position(tree, node) + size, len(tree.tiles) * LEAF)
     if node < tree.first_leaf:
         return push_children(tree, queries, at, wanted, node, stack, top), 0, 0
     return top, first_position(tree, node), first_position(tree, node) + LEAF

@@ -1,5 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import expected, matrix
+from scipy.spatial.distance import cdist
+
 from clusterflow.clustering import k_distances
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.neighbours.distance import strict_bound
@@ -7,10 +12,6 @@ from clusterflow.clustering.neighbours.limits import check_rows, check_search
 from clusterflow.clustering.neighbours.search import count_within
 from clusterflow.clustering.neighbours.tree import build_tree
 from clusterflow.errors import InputError
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from reference import expected, matrix
-from scipy.spatial.distance import cdist
 
 METRICS = [("euclidean", {}), ("cityblock", {}), ("chebyshev", {}), ("minkowski", {"p": 3}), ("cosine", {})]
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import thread_limit
-from clusterflow.clustering.metrics import Metric
-from clusterflow.clustering.neighbours.spanning import borders, linkage_matrix, spanning_tree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, squareform
+
+from clusterflow.clustering import thread_limit
+from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.neighbours.spanning import borders, linkage_matrix, spanning_tree
 
 
 @pytest.mark.parametrize("name", ["euclidean", "cityblock", "precomputed"])

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.neighbours.table import symmetric_distances
 from clusterflow.errors import InputError
 
