@@ -34,13 +34,17 @@ class Timed(NamedTuple):
     result: Any
 
 
-def blobs(n_rows: int, n_features: int, k: int = 10, dtype: Any = np.float64, seed: int = 0) -> np.ndarray:
-    """Overlapping Gaussian blobs of unequal size and spread, z-scored."""
+def blobs(
+    n_rows: int, n_features: int, k: int = 10, dtype: Any = np.float64, seed: int = 0, draw: int = 0
+) -> np.ndarray:
+    """Overlapping Gaussian blobs of unequal size and spread, z-scored. Each `draw` is other rows of the same blobs."""
     rng = np.random.default_rng(seed)
     half_width = np.interp(n_features, list(_HALF_WIDTH), list(_HALF_WIDTH.values()))
     centres = rng.uniform(-half_width, half_width, (k, n_features))
     spreads = rng.uniform(0.5, 1.5, (k, n_features))
-    labels = rng.choice(k, n_rows, p=rng.dirichlet(np.full(k, 5.0)))
+    weights = rng.dirichlet(np.full(k, 5.0))
+    rng = np.random.default_rng([seed, draw]) if draw else rng
+    labels = rng.choice(k, n_rows, p=weights)
     X = rng.standard_normal((n_rows, n_features)) * spreads[labels] + centres[labels]
     return ((X - X.mean(0)) / X.std(0, ddof=1)).astype(dtype)
 

@@ -1,7 +1,6 @@
 """Time each workload beside its peers, in a process of its own, and print a Markdown table."""
 
 import argparse
-import os
 import pkgutil
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +11,7 @@ import numpy as np
 
 from . import workloads
 from .contest import measure
+from .processes import unslow_the_peers
 
 
 def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str:
@@ -25,8 +25,8 @@ def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str
     as_good, quality = contest.quality(ours.result, peer.result)
     ratio = peer.seconds / ours.seconds
     reached = "**missed**" if ratio < workload.floor or not as_good else "goal" if ratio >= workload.goal else "floor"
-    cells = [workload.name, dtype, f"{ours.seconds:.3g}", name, f"{peer.seconds:.3g}", f"{ratio:.1f}×"]
-    return f"| {' | '.join(cells)} | {workload.floor:g}× / {workload.goal:g}× | {reached} | {quality} |"
+    cells = [workload.name, dtype, f"{ours.seconds:.3g}", name, f"{peer.seconds:.3g}", f"{ratio:.3g}×"]
+    return f"| {' | '.join(cells)} | {workload.floor:.2g}× / {workload.goal:.2g}× | {reached} | {quality} |"
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -37,8 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--ours-only", action="store_true", help="skip the peers")
     options = parser.parse_args(arguments)
-    for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # where set, they slow the peers
-        os.environ.pop(setting, None)
+    unslow_the_peers()
     print("| Workload | Type | Ours, s | Fastest peer | Peer, s | Ratio | Floor / goal | Reached | Quality |")
     print("|---" * 9 + "|")
     for family in options.families:

@@ -2,16 +2,15 @@
 
 import itertools
 import json
-import runpy
 import tempfile
 from contextlib import ExitStack
 from multiprocessing.util import Finalize
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..contest import Contest, Workload
+from ..servers import Servers
 
 _ROWS = 1_000_000
 
@@ -35,6 +34,7 @@ def _labels(seed: int) -> Any:
 def _prepare(dtype: np.dtype, seed: int) -> Contest:
     import pyarrow.parquet as pq
     from adbc_driver_postgresql import dbapi
+
     from clusterflow.data.location import Location
     from clusterflow.data.partitions import write_partitions
     from clusterflow.data.stored_run import StoredRun
@@ -43,8 +43,7 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
 
     stack = ExitStack()
     Finalize(None, stack.close, exitpriority=0)  # atexit does not run in the process that times a workload
-    start_postgres = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/servers.py"))["start_postgres"]
-    url, labels = f"{start_postgres(stack)}/postgres", _labels(seed)
+    url, labels = Servers(stack).postgres, _labels(seed)
     folder = Location.parse(stack.enter_context(tempfile.TemporaryDirectory()))
     job = Job(source=url, table="orders", key="id", out=str(folder), write_to=url)
     write_partitions(labels, folder / "labels", ["cluster"], "run-0.parquet")

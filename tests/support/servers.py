@@ -87,15 +87,9 @@ def s3_server():
     server.stop()
 
 
-@pytest.fixture
-def s3_bucket(s3_server, monkeypatch):
-    """The name of a new and empty bucket. The AWS environment points at its server and at nothing else."""
-    import boto3
-
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    environment = {
-        "AWS_ENDPOINT_URL": s3_server,
+def aws_environment(endpoint):
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",
@@ -107,7 +101,16 @@ def s3_bucket(s3_server, monkeypatch):
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
-    for name, value in environment.items():
+
+
+@pytest.fixture
+def s3_bucket(s3_server, monkeypatch):
+    """The name of a new and empty bucket. The AWS environment points at its server and at nothing else."""
+    import boto3
+
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in aws_environment(s3_server).items():
         monkeypatch.setenv(name, value)
     bucket = f"test-{uuid.uuid4().hex[:12]}"
     boto3.Session().client("s3").create_bucket(Bucket=bucket)

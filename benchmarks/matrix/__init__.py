@@ -1,0 +1,1 @@
+"""Every feature through every interface, one thing varied at a time."""

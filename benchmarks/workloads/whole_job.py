@@ -1,0 +1,63 @@
+"""The command line from start to exit, beside a script that does the same."""
+
+import json
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..contest import Contest, Timed, Workload
+from ..processes import CLUSTERFLOW, PYTHON, Finished, blob_file, finish, new_path, peer_command
+
+_K_MAX = 12
+_USARRESTS = Path(__file__).parents[2] / "data" / "samples" / "usarrests.csv"
+_SMALL_SCRIPT = f"""
+import polars as pl
+from sklearn.cluster import KMeans
+X = pl.read_csv({str(_USARRESTS)!r}).drop("State").to_numpy()
+KMeans(4, n_init=10, random_state=0).fit((X - X.mean(0)) / X.std(0, ddof=1))
+"""
+
+
+def _timed(*command: object, **environment: str) -> Timed:
+    done = finish(list(command), **environment)
+    return Timed(done.seconds, done)
+
+
+def _whole_job(n_rows: int, dtype: np.dtype, seed: int) -> Contest:
+    source = blob_file(n_rows, 16, dtype, seed)
+    flags = ["--key", "id", "--k-max", _K_MAX, "--keep", "keys", "--json"]
+
+    def script(library: str) -> Timed:
+        return _timed(*peer_command(source=source, out=new_path(), method=f"{library} sweep", k=_K_MAX, keep="keys"))
+
+    def quality(ours: Finished, peer: Finished) -> tuple[bool, str]:
+        record = json.loads(ours.output)
+        excess = record["metrics"]["inertia"] / json.loads(peer.output)[record["k"] - 2] - 1
+        peaks = f"peak {ours.peak_mb:,.0f} MB against {peer.peak_mb:,.0f}"
+        return excess < 0.002, f"sum of squares {excess:+.2%} at K = {record['k']}; {peaks}"
+
+    libraries = ["sklearn", *["intelex"] * bool(find_spec("sklearnex"))]
+    peers = {f"Polars + {library} script": partial(script, library) for library in libraries}
+    return Contest(lambda: _timed(*CLUSTERFLOW, "run", source, "--out", new_path(), *flags), peers, quality)
+
+
+def _start_up(case: str, dtype: np.dtype, seed: int) -> Contest:
+    def ours() -> Timed:
+        if case == "help":
+            return _timed(*CLUSTERFLOW, "--help")
+        cache = {"NUMBA_CACHE_DIR": str(new_path())} if case == "first" else {}
+        return _timed(*CLUSTERFLOW, "run", _USARRESTS, "--key", "State", "--out", new_path(), **cache)
+
+    peers = {"Polars + sklearn script": lambda: _timed(*PYTHON, "-c", _SMALL_SCRIPT)}
+    return Contest(ours, peers, lambda ours, peer: (True, f"{ours.seconds / peer.seconds:.2f} of the script's time"))
+
+
+WORKLOADS = [
+    Workload("Whole job, 1M × 16, K to 12", 2, 3, partial(_whole_job, 1_000_000), ("float64",)),
+    Workload("Whole job, 10M × 16, K to 12", 4, 8, partial(_whole_job, 10_000_000), ("float64",)),
+    Workload("Start-up: --help", 1 / 0.3, 1 / 0.3, partial(_start_up, "help"), ("float64",)),
+    Workload("Start-up: USArrests, warm", 1 / 2, 1, partial(_start_up, "warm"), ("float64",)),
+    Workload("Start-up: USArrests, first run", 1 / 8, 1 / 8, partial(_start_up, "first"), ("float64",)),
+]
