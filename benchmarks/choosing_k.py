@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
 from clusterflow.clustering.kmeans.path import KMeansPath
 from clusterflow.clustering.selection import K_CRITERIA
 from clusterflow.clustering.selection.sweep import Partition, sweep_k

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from clusterflow.clustering import Agglomerative, Divisive
 
 from ..contest import Contest, Timed, Workload, blobs

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+
 from clusterflow.clustering import KMeans
 from clusterflow.clustering.kmeans.path import KMeansPath
 

@@ -11,10 +11,11 @@ _K = 8
 
 
 def _full_covariances(dtype: np.dtype, seed: int) -> Contest:
-    from clusterflow.clustering import GaussianMixture
     from gmmx import GaussianMixtureSKLearn
     from sklearn import mixture
     from sklearn.exceptions import ConvergenceWarning
+
+    from clusterflow.clustering import GaussianMixture
 
     warnings.simplefilter("ignore", ConvergenceWarning)
     X = blobs(300_000, 8, _K, dtype, seed)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+
 from clusterflow.clustering import QualityThreshold
 
 from ..contest import Contest, Workload, blobs

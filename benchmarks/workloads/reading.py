@@ -21,6 +21,7 @@ def _reading(suffix: str, dtype: np.dtype, seed: int) -> Contest:
     import polars as pl
     import pyarrow as pa
     import pyarrow.parquet as pq
+
     from clusterflow.data.location import Location
     from clusterflow.data.scratch import Scratch
     from clusterflow.data.sources import open_table

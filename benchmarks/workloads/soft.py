@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+
 from clusterflow.clustering import FuzzyCMeans
 
 from ..contest import Contest, Workload, blobs
