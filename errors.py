@@ -39,6 +39,8 @@ def missing_extra(purpose: str, extra: str) -> InputError:
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `name`, or lists the first few."""
     names = list(known)
+    if "," in name and set(name.split(",")) <= set(names):
+        return "Repeat the flag for each one."
     folded = {candidate.casefold(): candidate for candidate in names}
     if nearest := get_close_matches(name.casefold(), folded, n=1):
         return f'Did you mean "{folded[nearest[0]]}"?'

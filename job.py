@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,6 +27,8 @@ from .errors import InputError, suggestion
 
 PARAMETERS = "Algorithm parameters"
 _PATHS = ("source", "out", "model", "write_to")
+_RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
+_RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
 _NOT_A_PATH = re.compile(r"[\w+]{2,}://|(env|secret|sample):")
 
 
@@ -172,7 +175,7 @@ class Job(BaseModel):
         try:
             super().__init__(**options)
         except ValidationError as error:
-            raise InputError(redact(_explain(error))) from None
+            raise InputError(_explain(error)) from None
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -185,18 +188,25 @@ class Job(BaseModel):
         except ValueError as error:
             raise InputError(f"{file} is not valid UTF-8 TOML: {error}. Fix it there.") from None
         try:
-            return cls(**(_anchored(options, file.absolute().parent) | overrides))
+            return cls(**(_anchored(_yielding(options, overrides), file.absolute().parent) | overrides))
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
 
     @field_validator("weight", mode="before")
     @classmethod
     def _weights_from_pairs(cls, value: Any) -> Any:
-        if isinstance(value, str | list | tuple):
+        if isinstance(value, str | list | tuple | None):
             pairs = [str(pair).rpartition("=") for pair in _names(value)]
             if not all(column for column, _, _ in pairs):
-                raise ValueError("write each as COL=W, such as income=2")
+                raise ValueError("COL=W, such as income=2")
             return {column: weight for column, _, weight in pairs}
+        return value
+
+    @field_validator("pca", mode="before")
+    @classmethod
+    def _one_is_not_a_share(cls, value: Any) -> Any:
+        if str(value) == "1.0":
+            raise ValueError("1 for one component, or a share below 1")
         return value
 
     @field_validator("init", mode="before")
@@ -243,8 +253,9 @@ class Job(BaseModel):
             (self.write_to and not self.key, "--write-to joins labels to rows by key. Add --key COL."),
             (self.write_to and not self.out, "--write-to copies a published run. Add --out DIR."),
             (
-                not re.fullmatch(r"[^\W\d_]\w*", self.label_name) or self.label_name.lower() == "fold",
-                "--label-name must start with a letter, hold only letters, digits and _, and not be fold.",
+                not re.fullmatch(r"[^\W\d_]\w*", self.label_name) or _RESERVED.fullmatch(self.label_name),
+                "--label-name must start with a letter, hold only letters, digits and _, and not be the name of "
+                "another output column, such as fold or size.",
             ),
             (
                 self.metric == "precomputed" and reshaped,
@@ -303,13 +314,21 @@ def relative_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     return {**options, **{name: path.relative_to(folder).as_posix() for name, path in inside.items()}}
 
 
+def _yielding(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A job file's options, less those that an override makes moot: `table` for --query, `k` for --algorithm dbscan."""
+    moot = {_RIVALS.get(name) for name in overrides}
+    if entry := ALGORITHMS.get(overrides.get("algorithm", "")):
+        moot |= set(option_names(PARAMETERS)) - set(entry.parameters)
+    return {name: value for name, value in options.items() if name not in moot}
+
+
 def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     return {**options, **{name: str(folder / path) for name, path in _local_paths(options).items()}}
 
 
 def _local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
     given = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
-    return {name: Path(value).expanduser() for name, value in given.items() if not _NOT_A_PATH.match(value)}
+    return {name: Path(os.path.expanduser(value)) for name, value in given.items() if not _NOT_A_PATH.match(value)}
 
 
 def _choices(annotation: Any) -> list[str]:
@@ -323,9 +342,9 @@ def _explain(error: ValidationError) -> str:
     first = error.errors()[0]
     if not first["loc"]:
         return first["msg"].removeprefix("Value error, ")
-    name = str(first["loc"][0])
+    name, value = str(first["loc"][0]), first["input"]
     if first["type"] == "extra_forbidden":
         return f'There is no option "{name}". {suggestion(name, option_names())}'
     wishes = (fault["msg"] for fault in error.errors() if fault["loc"][:1] == (name,))
     wanted = " or ".join(dict.fromkeys(re.sub(r"^(Input should be |Value error, )|, unable.*", "", w) for w in wishes))
-    return f"{flag(name)} cannot be {first['input']!r}. Expected: {wanted}."
+    return f"{flag(name)} cannot be {reprlib.repr(redact(value) if isinstance(value, str) else value)}. Expected: {wanted}."

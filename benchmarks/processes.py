@@ -25,11 +25,15 @@ class Finished(NamedTuple):
     peak_mb: float  # resident
     output: str
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
+
 
 def finish(command: list[Any], **environment: str) -> Finished:
     # A fresh, small parent: on Linux a child's peak size starts at its parent's.
     watcher = (
-        "import resource, subprocess, sys, time; started = time.perf_counter(); status = subprocess.call(sys.argv[1:]); "
+        "import resource, subprocess, sys, time; started = time.perf_counter(); "
+        "status = subprocess.call(sys.argv[1:]); "
         "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
     )
     settings = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | environment

@@ -35,7 +35,7 @@ def _cell(n_rows: int, n_features: int, flags: str) -> str:
     )
     assert json.loads(done.output)["rows"] == n_rows
     shutil.rmtree(out)
-    return f"{done.seconds:.1f} s, {done.peak_mb:,.0f} MB"
+    return str(done)
 
 
 def main() -> None:

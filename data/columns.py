@@ -18,7 +18,7 @@ class Names:
     row_number: str = "row_number"
 
     @classmethod
-    def choose(cls, job: Job, source_columns: Sequence[str], labels: bool = True) -> "Names":
+    def choose(cls, job: Job, source_columns: Sequence[str]) -> "Names":
         """Names that overwrite no source column, whatever its case: SQL engines ignore that."""
         label = job.label_name
         taken = {name.lower(): name for name in source_columns}
@@ -29,9 +29,10 @@ class Names:
         }
         clashes = {stem: next((taken[n] for n in names if n in taken), None) for stem, names in plain.items()}
         prefixed = {stem: f"{label}_{stem}" for stem, clash in clashes.items() if clash}
-        companions = ["status", "distance", "confidence", "outlier", r"p\d+", *(rf"{stem}(_\d+)?" for stem in prefixed)]
-        ours = re.compile(rf"{label}_({'|'.join(companions)})|{label if labels else ''}", re.IGNORECASE)
-        refused = [name for name in source_columns if name and ours.fullmatch(name)]
+        endings = [rf"_{stem}(_\d+)?" for stem in prefixed]
+        endings += [] if job.strata else ["_status", "_distance", "_confidence", "_outlier", r"_p\d+"]
+        endings += [] if job.strata == (label,) else [""]  # else the source's own labels are used as they are
+        refused = [name for name in source_columns if any(re.fullmatch(label + end, name, re.I) for end in endings)]
         if label == cls.label:
             refused += filter(None, clashes.values())
         if refused:

@@ -81,6 +81,8 @@ class Feature:
         return [f"{self.name}={level}" for level in self.levels] or [self.name]
 
     def accepts(self, dtype: pl.DataType) -> bool:
+        if self.kind == "category" and dtype.is_integer():  # as a CSV gives it on a day when every level is digits
+            return True
         expected = "number" if self.kind == "distances" else self.kind
         return dtype == pl.Null or kind_of(dtype) == expected or {kind_of(dtype), expected} == {"date", "timestamp"}
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError, TransientError
 from .location import Location, sync
-from .store import RUN_ID, Store
+from .store import OWN_FOLDER, RUN_ID, Store
 from .stored_run import StoredRun
 
 _LOCK_WAIT_SECONDS = 600
@@ -20,8 +20,7 @@ class LocalStore(Store):
     def __init__(self, folder: Location) -> None:
         super().__init__(folder)
         self._root = Path(folder.path)
-        # Hidden, so that readers and globs pass over it; on the same disk, so that a rename is atomic.
-        self._work = self._root / ".clusterflow"
+        self._work = self._root / OWN_FOLDER  # on the same disk, so that a rename is atomic
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -45,6 +44,8 @@ class LocalStore(Store):
             return None
         if pointer.is_symlink():
             target = pointer.readlink().as_posix()
+        elif (pointer / "run.json").is_file():  # copying the folder has turned the link into a copy of its run
+            target = StoredRun(self.folder / "latest").id
         else:
             target = pointer.read_text(errors="replace").strip() if pointer.is_file() else ""
         if not RUN_ID.fullmatch(run_id := target.removeprefix("runs/")):
@@ -52,6 +53,8 @@ class LocalStore(Store):
         return run_id
 
     def point_to(self, run_id: str) -> None:
+        if (pointer := self._root / "latest").is_dir() and not pointer.is_symlink():
+            pointer.rename(self._work / f"copy-of-{self.latest_id()}")
         link = self._work / f"{run_id}.link"
         link.unlink(missing_ok=True)
         try:
@@ -59,7 +62,7 @@ class LocalStore(Store):
         except OSError:  # a file system with no links
             self.replace_file("latest", f"runs/{run_id}\n".encode())
         else:
-            link.replace(self._root / "latest")
+            link.replace(pointer)
             sync(self._root)
 
     def draft_folder(self, run_id: str) -> Location:
@@ -79,11 +82,10 @@ class LocalStore(Store):
         return StoredRun(self.folder / "runs" / run_id)
 
     def replace_file(self, name: str, content: bytes) -> None:
-        draft = self._work / name
+        draft = self._work / "draft"
         draft.write_bytes(content)
         sync(draft)
-        draft.replace(self._root / name)
-        sync(self._root)
+        sync(draft.replace(self._root / name).parent)
 
     def _clear_leftovers(self) -> None:
         self._clear_drafts()

@@ -22,7 +22,7 @@ class Location:
     def parse(cls, address: str) -> "Location":
         if address.startswith("s3://"):
             return cls(address.removeprefix("s3://").rstrip("/"), in_s3=True)
-        return cls(Path(address).expanduser().absolute().as_posix())
+        return cls(Path(os.path.expanduser(address)).absolute().as_posix())
 
     def __truediv__(self, name: str) -> "Location":
         return Location(f"{self.path}/{name}", self.in_s3)

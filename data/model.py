@@ -1,6 +1,6 @@
 """A fitted model: transform, rule and published ids. It labels rows for `run`, `predict` and Python alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from ..clustering.method import NOISE, UNLABELLED, Assignment, Rule
+from ..errors import InputError
 from .columns import Names
 from .features import Feature
+from .segments import segment_positions
 from .table import as_polars, require_columns
 from .transform import Scaled, Transform, source_columns
 
@@ -32,7 +34,7 @@ _STATUS_TEXT = pl.Series([status.name.lower().replace("_", " ") for status in St
 class SegmentModel:
     """The model of a whole table, or of one value of `--per`.
 
-    The rule numbers clusters from 0, and `ids[i]` is the id under which its cluster i is published. A row is an
+    The rule numbers clusters from 0. Its cluster i is published as `ids[i]`, and had `sizes[i]` rows. A row is an
     outlier if it is noise, or farther than `reach[i]` from `centroids[i]`. These are empty until a run has aligned it.
     """
 
@@ -40,6 +42,7 @@ class SegmentModel:
     rule: Rule
     params: Mapping[str, Any] = field(default_factory=dict)
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    sizes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     centroids: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     reach: np.ndarray = field(default_factory=lambda: np.empty(0))
 
@@ -107,6 +110,8 @@ class Model:
         require_columns("The frame", table.column_names, self.columns, "the model needs it")
         rows = as_polars(table)
         groups = segment_positions(rows, self.per)
+        if rows.height:
+            self.require_a_segment(groups)
         pieces = []
         for value, positions in groups.items():
             model, chosen = self.segments.get(value), rows if len(groups) == 1 else rows[positions]
@@ -115,6 +120,11 @@ class Model:
         labels = _in_row_order(pieces)
         self.names.refuse_clash(rows.columns, labels.columns)
         return rows.hstack(labels)
+
+    def require_a_segment(self, values: Iterable[str | None]) -> None:
+        if self.segments.keys().isdisjoint(values):
+            known = ", ".join(map(str, list(self.segments)[:5]))
+            raise InputError(f'No value of "{self.per}" has a model. Spell them as in the fitted table: {known}.')
 
     def publishable(self, draft: pl.DataFrame, segment: str | None, names: Names, flag_outliers: bool) -> pl.DataFrame:
         """Draft labels as the columns that users see. Every segment gets the same columns."""
@@ -133,14 +143,6 @@ class Model:
             absent = pl.Series(np.where(clusters == UNLABELLED, np.nan, 0.0)).fill_nan(None)
             columns.append(draft.get_column(f"p{own.get(cluster)}", default=absent).alias(names.membership(cluster)))
         return pl.DataFrame(columns)
-
-
-def segment_positions(rows: pl.DataFrame, per: str | None) -> dict[str | None, np.ndarray]:
-    """The positions of each segment's rows."""
-    if per is None or not rows.height:
-        return {None: np.arange(rows.height)}
-    groups = rows[per].cast(pl.String).alias("value").to_frame().with_row_index().group_by("value").agg("index")
-    return {value: positions.to_numpy() for value, positions in zip(groups["value"], groups["index"], strict=True)}
 
 
 def unlabelled(n_rows: int, status: Status) -> pl.DataFrame:

@@ -72,7 +72,7 @@ def load_model(run: StoredRun) -> Model:
             Transform(tuple(features[name] for name in segment["features"]), **each_restored(segment["transform"])),
             rule_class(segment["kind"])(**each_restored(segment["rule"])),
             segment["params"],
-            *(restored(segment[name]) for name in ("ids", "centroids", "reach")),
+            *(restored(segment[name]) for name in ("ids", "sizes", "centroids", "reach")),
         )
         for segment in content["segments"]
     }

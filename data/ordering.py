@@ -16,8 +16,8 @@ import pyarrow as pa
 from ..clustering.threads import parallel_map
 from ..errors import InputError
 from .gather import Gather
-from .model import segment_positions
 from .scratch import Scratch, SpilledPart
+from .segments import segment_positions
 from .table import MemoryPart, Part, Table, as_polars, comparable, footprint, polars_type
 from .workers import Workers
 

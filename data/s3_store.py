@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InputError, TransientError, missing_extra
 from .location import Location
-from .store import RUN_ID, Store
+from .store import OWN_FOLDER, RUN_ID, Store
 from .stored_run import StoredRun
 
 _ABANDONED_AFTER = timedelta(days=1)  # an unfinished run that is younger may still be writing
@@ -38,7 +38,7 @@ class S3Store(Store):
         finally:
             while self._drafts:
                 self._remove(self._drafts.pop())
-            for entry in (self.folder / ".clusterflow").entries():
+            for entry in (self.folder / OWN_FOLDER).entries():
                 name = entry.base_name
                 if name == self._own_scratch or (RUN_ID.fullmatch(name) and name < oldest_live):
                     self.folder.filesystem.delete_dir(entry.path)
@@ -70,7 +70,7 @@ class S3Store(Store):
 
     def scratch_folder(self, run_id: str) -> Location:
         self._own_scratch = run_id
-        return self.folder / ".clusterflow" / run_id
+        return self.folder / OWN_FOLDER / run_id
 
     def commit(self, run_id: str) -> StoredRun:
         self._drafts.remove(folder := self.folder / "runs" / run_id)

@@ -10,12 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from ..errors import InputError, suggestion
 from .location import Location
 from .stored_run import StoredRun
 
+OWN_FOLDER = ".clusterflow"  # hidden, so that readers and globs pass over it
 RUN_ID = re.compile(r"\d{8}T\d{9}Z-[0-9a-f]{4}")
 _OUR_FILES = (
     r"(run|model)\.json|report\.html|(sweep|clusters|(model|linkage|leaves)(-\d+)?)\.parquet|ledger/.*\.parquet"
@@ -56,7 +58,7 @@ class Store(ABC):
 
     @abstractmethod
     def replace_file(self, name: str, content: bytes) -> None:
-        """Write a small file at the top of the folder, atomically."""
+        """Write a small file within the folder, atomically."""
 
     def latest(self) -> StoredRun | None:
         run_id = self.latest_id()
@@ -73,28 +75,48 @@ class Store(ABC):
             raise InputError(f'{self.folder} has no run "{run_id}". {suggestion(run_id, known)}')
         return known[run_id]
 
-    def rollbacks(self) -> list[dict[str, Any]]:
-        log = self.folder / "rollbacks.json"
-        return json.loads(log.read_bytes()) if log.exists() else []
+    def recall(self, name: str) -> Any:
+        """What `remember` last stored under this name, or None."""
+        file = self.folder / OWN_FOLDER / f"{name}.json"
+        return json.loads(file.read_bytes()) if file.exists() else None
+
+    def remember(self, name: str, content: Any) -> None:
+        if content != self.recall(name):
+            self.replace_file(f"{OWN_FOLDER}/{name}.json", json.dumps(content, indent=1).encode())
+
+    def was_published(self, run: StoredRun) -> bool:
+        """Also true of a held run that was then accepted by a rollback to it."""
+        return run.record["status"] == "published" or any(entry["to"] == run.id for entry in self._rollbacks())
 
     def roll_back_to(self, run: StoredRun) -> None:
         # Logged first: a newer run that is not `latest` and not in the log is one whose publishing was interrupted.
         newer = (other for other in self.runs() if other.folder.name > run.id and other.is_readable)
-        passed = [other.id for other in newer if other.record["status"] == "published"]
+        passed = [other.id for other in newer if self.was_published(other)]
         entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), "to": run.id, "passed_over": passed}
-        self.replace_file("rollbacks.json", json.dumps([*self.rollbacks(), entry], indent=1).encode())
+        self.remember("rollbacks", [*self._rollbacks(), entry])
         self.point_to(run.id)
 
     def rolled_back(self) -> set[str]:
-        return {run_id for entry in self.rollbacks() for run_id in entry["passed_over"]} - {self.latest_id()}
+        undone: set[str] = set()
+        for entry in self._rollbacks():
+            undone = (undone | set(entry["passed_over"])) - {entry["to"]}
+        return undone - {self.latest_id()}
 
     def keep_newest(self, count: int) -> None:
-        """Remove older runs, but not the published one, nor a rolled-back one that the next schedule would remake."""
-        latest = self.latest_id() or ""
-        spared = {latest, *(run_id for run_id in self.rolled_back() if run_id > latest)}
-        for run in list(self.runs())[count:]:
+        """Remove runs that are among neither the newest `count` nor the newest `count` that were published.
+
+        The published one stays, and so does a rolled-back one that the next schedule would otherwise make again.
+        """
+        latest, history = self.latest_id() or "", list(self.runs())
+        published = (run for run in history if run.is_readable and self.was_published(run))
+        spared = {latest, *(run.id for run in islice(published, count))}
+        spared |= {run_id for run_id in self.rolled_back() if run_id > latest}
+        for run in history[count:]:
             if run.folder.name not in spared:
                 self._remove(run.folder)
+
+    def _rollbacks(self) -> list[dict[str, Any]]:
+        return self.recall("rollbacks") or []
 
     def _run_ids(self) -> list[str]:
         return [entry.base_name for entry in (self.folder / "runs").entries() if RUN_ID.fullmatch(entry.base_name)]
@@ -124,9 +146,14 @@ def open_store(address: str) -> Store:
     return LocalStore(Location.parse(address))
 
 
+def output_folder(address: Any) -> str:
+    """The folder that people mean when they name its `latest`, or the model in it."""
+    return str(address).rstrip("/").removesuffix("/model.json").removesuffix("/latest") or "/"
+
+
 def published_run(address: Any) -> StoredRun:
     """The run that `address` names: an output folder's latest, or a run's own folder."""
-    store = open_store(str(address).rstrip("/").removesuffix("/model.json").removesuffix("/latest") or "/")
+    store = open_store(output_folder(address))
     if (store.folder / "run.json").exists():
         return StoredRun(store.folder)
     if run := store.latest():

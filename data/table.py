@@ -7,7 +7,7 @@ as a function of a part.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -109,16 +109,29 @@ def side_by_side(*tables: pa.Table) -> pa.Table:
 
 
 def as_polars(rows: pa.Table) -> pl.DataFrame:
-    """The rows for computing on, mostly without a copy. An extension type, such as uuid, becomes what it stores."""
-    for index, column in enumerate(rows.columns):
-        if isinstance(column.type, pa.BaseExtensionType):
-            storage = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
-            rows = rows.set_column(index, rows.column_names[index], storage)
-    return pl.from_arrow(rows, rechunk=False)  # type: ignore[return-value]
+    """The rows for computing on, mostly without a copy.
+
+    An extension type, such as uuid, becomes what it stores, and a decimal of over 38 digits a float.
+    """
+    for index, kind in enumerate(rows.schema.types):
+        if isinstance(kind, pa.BaseExtensionType):
+            column = pa.chunked_array([chunk.storage for chunk in rows.column(index).chunks], kind.storage_type)
+        elif pa.types.is_decimal256(kind):
+            fits = kind.precision <= 38
+            column = rows.column(index).cast(pa.decimal128(kind.precision, kind.scale) if fits else pa.float64())
+        else:
+            continue
+        rows = rows.set_column(index, rows.column_names[index], column)
+    frame: Any = pl.from_arrow(rows, rechunk=False)
+    if "" in rows.column_names:  # Polars has made up a name for it
+        frame.columns = rows.column_names
+    return frame
 
 
 def polars_type(field: pa.Field) -> pl.DataType:
     """Object for the few Arrow types that Polars does not have."""
+    if field.type.num_fields and "decimal256" in str(field.type):
+        return pl.Object()
     try:
         return as_polars(pa.Table.from_batches([], pa.schema([field]))).dtypes[0]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):

@@ -16,7 +16,7 @@ from .features import Feature
 Result = TypeVar("Result")
 
 _CHUNK_VALUES = 2**19  # a chunk of rows stays in the processor's cache through all its steps
-LARGEST_VALUE = 1e150  # its square is still finite
+LARGEST_VALUE = 1e70  # its fourth power is still finite
 
 
 class Scaled(NamedTuple):
@@ -104,6 +104,8 @@ class Transform:
         for feature, span in self.spans:
             if (huge := abs(original[:, span]) >= LARGEST_VALUE).any():
                 raise unusable_value(feature.name, original[:, span][huge][0])
+            if feature.kind == "distances" and absent.any():
+                raise InputError("Some distances are blank. Give each new row its distance to every fitted row.")
             if self.missing == "fail" and absent[:, span.start].any():
                 raise InputError(
                     f'Column "{feature.name}" has missing values, and --missing is fail. '
@@ -115,7 +117,7 @@ def unusable_value(column: str, value: float) -> InputError:
     what = (
         f"an infinite value ({value})" if np.isinf(value) else f"{value:g}, which is too large to measure distances to"
     )
-    return InputError(f'Column "{column}" holds {what}. Replace it with null, or pass --exclude {column}.')
+    return InputError(f'Column "{column}" holds {what}. Replace it with null, or leave the column out.')
 
 
 def source_columns(features: Sequence[Feature]) -> list[str]:

@@ -19,13 +19,13 @@ from ..tasks.continuity import Earlier, earlier_run, identical_run, stored_tree
 from ..tasks.describe import describe
 from ..tasks.findings import Findings, Result
 from ..tasks.fit import fit
-from ..tasks.gates import check_gates, failures, feature_gates
+from ..tasks.gates import check_gates, feature_gate, lost_features, rows_gate
 from ..tasks.label import label
 from ..tasks.load import Source, load
 from ..tasks.profile import Profile, candidate_columns, measure, profile
-from ..tasks.record import about_features, new_record
+from ..tasks.record import Record, about_features, new_record
 from ..tasks.scale import scale
-from ..tasks.segment import Segment
+from ..tasks.segment import Segment, apply_segment_model
 from ..tasks.stage import stage
 from ..tasks.sweep import sweep
 from ..tasks.training import gather_training
@@ -63,9 +63,22 @@ def _needed_columns(job: Job, earlier: Earlier | None, schema: pa.Schema) -> lis
 def _find_clusters(space: Workspace, source: Source, earlier: Earlier | None) -> Findings:
     job = space.job
     columns = profile(space, source, earlier.model.features if earlier else None)
-    record = new_record(space, source, earlier) | about_features(columns) | {"gates": feature_gates(columns, earlier)}
-    if failures(record):
-        return Findings(source, record)
+    record = new_record(space, source, earlier) | about_features(columns)
+    if earlier and (lost := lost_features(columns, earlier.model.features)):
+        return Findings(source, record | {"gates": [feature_gate(lost)]})
+    try:
+        return _fit_and_label(space, source, columns, record, earlier)
+    except InputError:
+        # A table that has collapsed is the gates' business, not a fault in the job.
+        if earlier and not (gate := rows_gate(job, record, earlier.run.record))["passed"]:
+            return Findings(source, record | {"gates": [gate]})
+        raise
+
+
+def _fit_and_label(
+    space: Workspace, source: Source, columns: Profile, record: Record, earlier: Earlier | None
+) -> Findings:
+    job = space.job
     table = recall(space, source.table, earlier) if earlier and job.key else source.table
     if job.per:
         tables = by_segment(table, job.per, space.workers)
@@ -75,9 +88,11 @@ def _find_clusters(space: Workspace, source: Source, earlier: Earlier | None) ->
     models = {segment.value: segment.description.model for segment in segments if segment.description}
     if not models:
         raise InputError(f"No value of {job.per} could be fitted. {space.notes[-1]}")
-    return assemble(
-        space, source, record, Model(job.algorithm, columns.features, models, source.names, job.key, job.per), segments
-    )
+    if earlier:
+        models = {**earlier.model.segments, **models}  # a segment that is away tonight keeps its ids
+        record = record | {"gates": [feature_gate([fault for segment in segments for fault in segment.faults])]}
+    model = Model(job.algorithm, columns.features, models, source.names, job.key, job.per)
+    return assemble(space, source, record, model, segments)
 
 
 @stage("segment")
@@ -87,16 +102,20 @@ def _model_segment(
     """Fit and label the rows that have one value of the --per column."""
     value, table = item
     own = replace(space, notes=[])
-    columns = measure(own, table, whole.features)
+    columns = measure(own, source.key, table, whole.features)
+    own.notes.extend(f'Feature "{name}" is {why}, and is left out.' for name, why in columns.left_out.items())
+    before = earlier.model.segments.get(value) if earlier else None
+    lost = lost_features(columns, before.transform.features) if before and table.n_rows > _SMALL_SEGMENT else []
+    faults = tuple(f"{fault} where {space.job.per} is {value}" for fault in lost)
     try:
         if not columns.features:
             raise InputError("No feature varies.")
-        return _model(own, source, value, table, columns, earlier)
+        return replace(_model(own, source, value, table, columns, earlier), faults=faults)
     except InputError as error:
         if columns.features and table.n_rows > _SMALL_SEGMENT:
             raise InputError(f"Where {space.job.per} is {value}: {error}") from None
-        own.notes.append(f"Not labelled ({table.n_rows:,} rows). {error}")
-        return Segment(value, table, label(space, table, None))
+        own.notes.append(f"{'Labelled by its previous model' if before else 'Not labelled'}. {error}")
+        return replace(apply_segment_model(space, source, value, table, before), faults=faults)
     finally:
         space.notes.extend(f"Where {space.job.per} is {value}: {note}" for note in own.notes)
 
@@ -105,7 +124,7 @@ def _model(
     space: Workspace, source: Source, value: str | None, table: Table, columns: Profile, earlier: Earlier | None
 ) -> Segment:
     transform = scale(space.job, columns)
-    training = gather_training(space, table, columns, transform, stored_tree(space, source))
+    training = gather_training(space, source.key, table, columns, transform, stored_tree(space, source))
     before = earlier.model.segments.get(value) if earlier else None
     previous = before and Previous(before.rule.moved(transform.from_earlier(before.transform)), before.params)
     choice = sweep(training, previous, survey=space.command == "sweep")

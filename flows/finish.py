@@ -12,6 +12,8 @@ from ..tasks.report import attach_artifacts, write_report
 from ..tasks.stage import watch
 from ..tasks.workspace import Workspace
 
+_DESTINATION = ("source", "table", "query", "write_to", "write_table")
+
 
 def finish(space: Workspace, findings: Findings) -> Result:
     """Write the run and publish it. Raises GateError, with the run kept, if a gate holds it back."""
@@ -34,6 +36,7 @@ def finish_again(space: Workspace, source: Source, run: StoredRun) -> Result:
     latest = space.store.latest_id()
     if run.id in space.store.rolled_back():
         note = f"Nothing has changed since run {run.id}, which was rolled back, so run {latest} stays published."
+        run = space.store.latest() or run
     else:
         note = f"Nothing has changed since run {run.id}, so there is no new run. Pass --fresh to force one."
         if run.id != latest and run.record["status"] == "published":
@@ -59,3 +62,6 @@ def _settle(space: Workspace, result: Result) -> Result:
 def sync_warehouse(store: Store, job: Job) -> None:
     if job.write_to and (published := store.latest()):
         update_warehouse(published, job)
+        # A rollback has no job of its own to say where the labels are.
+        options = job.anchored().options()
+        store.remember("warehouse", {name: options.get(name) for name in _DESTINATION})

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from ..data.store import Store, open_store, published_run
+from ..data.store import Store, open_store, output_folder, published_run
 from ..data.stored_run import StoredRun
 from ..errors import ClusterflowError, InputError
 from ..job import Job
@@ -22,7 +22,7 @@ def runs(out: Folder) -> list[dict[str, Any]]:
     def state(run: StoredRun) -> str:
         if run.id == latest:
             return "latest"
-        if run.record["status"] != "published":
+        if not store.was_published(run):
             return run.record["status"]
         return "rolled back" if run.id in rolled_back else "earlier"
 
@@ -32,7 +32,7 @@ def runs(out: Folder) -> list[dict[str, Any]]:
 def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None) -> dict[str, Any]:
     """Publish `run_id`, or else the run that was published before the current one, and return its run.json.
 
-    The warehouse follows, if the current run was written to one. `write_to` gives its address anew, with a password.
+    The warehouse follows, if this folder's runs are written to one. `write_to` gives its address anew, with a password.
     """
     from .finish import sync_warehouse
     from .secret_blocks import fetch_secrets
@@ -43,10 +43,12 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
         target = store.run(run_id) if run_id else _run_before(store, current)
         if not target.record["added_columns"]:
             raise InputError(f"Run {target.id} has no labels to publish. Pick another from `clusterflow runs {out}`.")
-        copied = [run.job for run in (current, target) if run and run.is_readable and run.job.write_to]
-        settings = {name: getattr(copied[0], name) for name in ("write_to", "write_table")} if copied else {}
-        settings |= {"write_to": write_to} if write_to else {}
-        job = Job(**target.job.options() | settings | {"out": os.fspath(out)})
+        destination = (store.recall("warehouse") or {}) | ({"write_to": write_to} if write_to else {})
+        if destination and not target.job.key:
+            raise InputError(f"Run {target.id} has no key, so the warehouse could not follow it. Pick another run.")
+        job = Job(
+            **target.job.options() | {"write_to": None, "write_table": None, "out": str(store.folder)} | destination
+        )
         fetch_secrets(job)
         store.roll_back_to(target)
         try:
@@ -74,7 +76,7 @@ def to_sql(out: Folder, table: str, dialect: str = "duckdb") -> str:
 
 
 def _existing_store(out: Folder) -> Store:
-    store = open_store(os.fspath(out))
+    store = open_store(output_folder(out))
     if next(store.runs(), None) is None:
         raise InputError(f"{out} holds no runs. Name the --out folder of a `clusterflow run`.")
     return store
@@ -88,6 +90,6 @@ def _run_before(store: Store, current: StoredRun | None) -> StoredRun:
     passed_over = store.rolled_back()
     for run in older:
         is_predecessor = current is not None and current.is_readable and run.id == current.record["previous_run"]
-        if run.record["status"] == "published" and (is_predecessor or run.id not in passed_over):
+        if store.was_published(run) and (is_predecessor or run.id not in passed_over):
             return run
     raise InputError(f"{store.folder} has no earlier published run to return to. See `clusterflow runs`.")

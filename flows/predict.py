@@ -10,18 +10,16 @@ from ..data.model_files import load_model
 from ..data.ordering import by_segment
 from ..data.store import published_run
 from ..data.stored_run import StoredRun
-from ..data.table import Table, as_polars, require_columns
+from ..data.table import as_polars, require_columns
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
 from ..tasks.assemble import assemble, with_folds, with_table
 from ..tasks.continuity import identical_run
-from ..tasks.describe import describe
 from ..tasks.findings import Findings, Result
-from ..tasks.label import label
 from ..tasks.load import Source, load
 from ..tasks.profile import numeric_columns
 from ..tasks.record import new_record
-from ..tasks.segment import Segment
+from ..tasks.segment import apply_segment_model
 from ..tasks.strata import label_by_strata
 from ..tasks.workspace import Workspace, workspace
 from .finish import finish, finish_again
@@ -81,13 +79,9 @@ def _apply_model(job: Job, frame: Any, command: str) -> Result:
 def _labelled(space: Workspace, source: Source, model: Model, origin: StoredRun) -> Findings:
     for name in set(model.columns) & set(source.table.unparsed):
         raise InputError(source.table.unparsed[name])
-
-    def segment(value: str | None, table: Table) -> Segment:
-        own = model.segments.get(value)
-        labelled = label(space, table, own)
-        return Segment(value, table, labelled, own and describe(space, source, table, table, labelled, own))
-
-    segments = [segment(*item) for item in by_segment(source.table, model.per, space.workers).items()]
+    tables = by_segment(source.table, model.per, space.workers)
+    model.require_a_segment(tables)
+    segments = [apply_segment_model(space, source, value, tables[value], model.segments.get(value)) for value in tables]
     record = new_record(space, source) | {name: origin.record[name] for name in ("algorithm", "features")}
     findings = assemble(space, source, record | {"model_run": origin.id}, model, segments)
     curve = as_polars(origin.read_table("sweep.parquet"))

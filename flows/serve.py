@@ -36,9 +36,8 @@ def serve(jobs: Mapping[Path, Job], schedule: Schedule | None, port: int, announ
         stack.enter_context(prefect_api())
         deployments = [_deployment(name, job, schedule) for name, job in zip(names, jobs.values(), strict=True)]
         when = "on schedule" if schedule else "on request"
-        announce(
-            f"Serving {', '.join(names)} {when}. Prefect is at {redact(str(get_current_settings().api.url)).removesuffix('/api')}. Ctrl-C stops."
-        )
+        address = redact(str(get_current_settings().api.url)).removesuffix("/api")
+        announce(f"Serving {', '.join(names)} {when}. Ctrl-C stops. Prefect is at {address}")
         prefect.serve(*deployments, print_starting_message=False, query_seconds=2)
 
 

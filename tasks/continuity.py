@@ -19,6 +19,7 @@ _CUT = {"k", "k_min", "k_max", "choose", "height"}
 # A run is the same whatever these are. The source's address is among them: its contents are what count.
 _NO_BEARING = {"source", "table", "query", "sheet", "out", "model", "fresh", "keep_runs", "json"}
 _NO_BEARING |= {"write_to", "write_table", "overwrite_table", *option_names("Execution")}
+_AGAINST_THE_LAST = {"max_churn", "max_row_loss", "max_drift"}  # gates that a published run has no more need of
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,6 @@ class Earlier:
     run: StoredRun
     model: Model
     next_id: int  # no run of this lineage has published an id this high
-
-    def sizes(self, value: str | None) -> dict[int, int]:
-        record = self.run.record
-        found = next(segment for segment in record.get("segments") or [record] if segment.get("value") == value)
-        return dict(zip(found["cluster_ids"], found["sizes"], strict=True))
 
 
 def earlier_run(space: Workspace) -> Earlier | None:
@@ -48,7 +44,7 @@ def earlier_run(space: Workspace) -> Earlier | None:
         space.notes.append(f"Started afresh, because the job changed ({', '.join(changed)}): cluster ids are new.")
         return None
     # Runs that were rolled back published their ids too.
-    since = [run, *(other for other in _newer_runs(space) if other.record["status"] == "published")]
+    since = [run, *(other for other in _newer_runs(space) if space.store.was_published(other))]
     lineage = [other.record["next_id"] for other in since if other.record["lineage"] == run.record["lineage"]]
     return Earlier(run, load_model(run), max(lineage))
 
@@ -73,7 +69,7 @@ def identical_run(space: Workspace, source: Source, model_run: str | None = None
     for run in (*filter(None, [space.previous]), *_newer_runs(space)):
         record = run.record
         same_input = (record["fingerprint"], record.get("model_run")) == (source.fingerprint, model_run)
-        ignored = _NO_BEARING | (set(option_names("Gates")) if record["status"] == "published" else set())
+        ignored = _NO_BEARING | (_AGAINST_THE_LAST if space.store.was_published(run) else set())
         if same_input and record["command"] == space.command and not _differences(space.job, run.job) - ignored:
             stale = record["previous_run"] != space.store.latest_id() and run != space.previous
             if not stale or run.id in space.store.rolled_back():

@@ -71,7 +71,7 @@ def describe(
         .sort("typical")
     )
     if not len(model.reach):
-        model = replace(model, centroids=tally.scaled.mean, reach=_reach(tally.scaled, by_cluster))
+        model = replace(model, sizes=tally.sizes, centroids=tally.scaled.mean, reach=_reach(tally.scaled, by_cluster))
     in_sample = np.isin(positions, drawn) & (clusters >= 0)
     if metric.name != "precomputed":
         silhouette = _silhouettes(X, clusters, in_sample, model)
@@ -155,7 +155,9 @@ def _profiles(
         pl.Series("size", sizes),
         pl.Series("share", sizes / n_rows),
         pl.Series("spread", np.sqrt(tally.scaled.squares.sum(1) / np.maximum(sizes, 1))),
-        pl.Series("description", _descriptions(transform, standardised), pl.String),
+        pl.Series("description", _descriptions(transform, standardised), pl.String).set(
+            pl.Series(sizes == 0), "no rows"
+        ),
         *(key.alias(f"typical_{key.name}") for key in keys),
     ]
     taken = {column.name.lower() for column in columns}

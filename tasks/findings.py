@@ -63,11 +63,13 @@ class Result:
             raise InputError("This run labelled no rows. Call clusterflow.run for labels.")
         rows = as_polars(self._rows if self._rows is not None else pa.concat_tables(self.run.labels()))  # type: ignore[union-attr]
         keys, wanted = comparable(rows[list(self.record["key"])]), self._findings.source.keys_as_given
-        if wanted is None or wanted.height != keys.height:
-            return rows[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
-        if keys.equals(wanted):
-            return rows
-        return rows[wanted.join(keys.with_row_index(), on=keys.columns, how="left", maintain_order="left")["index"]]
+        if wanted is not None and (wanted.height, wanted.schema) == (keys.height, keys.schema):
+            if keys.equals(wanted):
+                return rows
+            order = wanted.join(keys.with_row_index(), on=keys.columns, maintain_order="left")["index"]
+            if len(order) == rows.height:  # else these are another night's rows, as after a rollback
+                return rows[order]
+        return rows[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
 
     @cached_property
     def clusters(self) -> pl.DataFrame | None:

@@ -1,8 +1,9 @@
 """Gates: the checks that a run must pass before `latest` moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..data.features import Feature
 from ..job import Job
 from .continuity import Earlier
 from .profile import Profile
@@ -12,14 +13,23 @@ from .stage import stage
 Gate = dict[str, Any]
 
 
-def feature_gates(profile: Profile, earlier: Earlier | None) -> list[Gate]:
-    """A continued run must still have all its features, or there is no fitting it."""
-    if earlier is None:
-        return []
-    names = [feature.name for feature in earlier.model.features]
-    faults = [f'"{name}" is {profile.left_out[name]}' for name in names if name in profile.left_out]
-    message = f"Feature {', '.join(faults)}. Repair the source, or pass --fresh to fit without it."
-    return [_gate("features", len(faults), 0, bool(faults), message)]
+def lost_features(profile: Profile, needed: Sequence[Feature]) -> list[str]:
+    """What has become of each needed feature that can no longer be one."""
+    names = (feature.name for feature in needed)
+    return [f'"{name}" is {profile.left_out[name]}' for name in names if name in profile.left_out]
+
+
+def feature_gate(faults: Sequence[str]) -> Gate:
+    message = f"Feature {', '.join(faults[:8])}. Repair the source, or pass --fresh to fit without it."
+    return _gate("features", len(faults), 0, bool(faults), message)
+
+
+def rows_gate(job: Job, record: Record, before: Record) -> Gate:
+    """Rows that can no longer be labelled are as good as gone."""
+    rows, rows_before = (each["rows"] - each["unlabelled"] for each in (record, before))
+    lost = max(0, 1 - rows / rows_before)
+    message = f"Labelled rows fell from {rows_before:,} to {rows:,}. If that is right, pass --max-row-loss 1."
+    return _gate("rows", lost, job.max_row_loss, lost > 0 and lost >= job.max_row_loss, message)
 
 
 @stage("gates")
@@ -37,11 +47,7 @@ def _gate(name: str, value: float, limit: float, failed: bool, message: str) -> 
 
 
 def _against(job: Job, record: Record, before: Record) -> Iterator[Gate]:
-    # Rows that can no longer be labelled are as good as gone.
-    rows, rows_before = (each["rows"] - each["unlabelled"] for each in (record, before))
-    lost = max(0, 1 - rows / rows_before)
-    message = f"Labelled rows fell from {rows_before:,} to {rows:,}. If that is right, pass --max-row-loss 1."
-    yield _gate("rows", lost, job.max_row_loss, lost > 0 and lost >= job.max_row_loss, message)
+    yield rows_gate(job, record, before)
     if (churn := record["churn"]) is not None:
         message = (
             f"Churn is {churn:.1%}, above the limit of {job.max_churn:.0%}: that share of the rows changed cluster. "

@@ -42,8 +42,8 @@ def load(
         nonlocal job, schema, names
         if not job.key and set(default_key) <= set(whole.names):
             job = job.model_copy(update={"key": tuple(default_key)})
-        schema, names = whole, Names.choose(job, whole.names, labels=job.strata != (job.label_name,))
-        _check_named_columns(job, whole, names)
+        schema, names = whole, _names(job, space.command, whole.names)
+        _check_named_columns(job.model_copy(update={"exclude": ()}) if _excluded_before(space) else job, whole, names)
         chosen = {*needed(whole), *_published_columns(job, whole), job.target}
         return [name for name in whole.names if name in chosen] or whole.names[:1]
 
@@ -63,6 +63,17 @@ def load(
         table, published = numbered(table, names.row_number, workers), [*published, names.row_number]
         keys = pl.DataFrame({"key0": pl.int_range(table.n_rows, eager=True)}) if table.in_memory else None
     return Source(table, schema, job.key or (names.row_number,), names, published, digest, keys)
+
+
+def _names(job: Job, command: str, columns: Sequence[str]) -> Names:
+    if command == "sweep":  # it publishes no column, so only its own numbering of the rows can clash
+        return Names(job.label_name, row_number="row_number" + "_" * ("row_number" in columns))
+    return Names.choose(job, columns)
+
+
+def _excluded_before(space: Workspace) -> bool:
+    """Then the names are no slip, and it is no fault if such a column has since been dropped."""
+    return space.previous is not None and set(space.job.exclude) <= set(space.previous.job.exclude)
 
 
 def _check_named_columns(job: Job, schema: pa.Schema, names: Names) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..clustering.blocks import sample_indices
 from ..data.column_profile import ColumnProfile, profile_columns
 from ..data.features import Feature, kind_of, list_length
 from ..data.identifiers import named_like_an_id, why_an_identifier
-from ..data.sampling import rows_at
+from ..data.sampling import rows_at, stable_sample
+from ..data.segments import segment_text
 from ..data.table import Table, as_polars, polars_type, require_columns
 from ..data.transform import source_columns
 from ..errors import InputError, suggestion
@@ -56,17 +56,17 @@ def profile(space: Workspace, source: Source, kept: Sequence[Feature] | None) ->
     columns = candidate_columns(job, source.schema) if kept is None else source_columns(kept)
     _refuse_unparsed(job, table, columns, by_default=kept is None and not job.features)
     if job.metric == "precomputed":
-        return _distance_profile(space, table, columns)
+        return _distance_profile(space, source, columns)
     left_out: dict[str, str] = {}
     if kept is not None:
         left_out = {feature.name: fault for feature in kept if (fault := _fault(feature, table.schema))}
         features = [feature for feature in kept if feature.name not in left_out]
-        sample = _sample(space, table, source_columns(features) or source.key)
+        sample = _sample(space, source.key, table, source_columns(features) or source.key)
     else:
-        sample = _sample(space, table, columns or source.key)
-        left_out = {} if job.features else _not_measurements(sample[columns], table.n_rows)
+        sample = _sample(space, source.key, table, columns or source.key)
+        left_out = {} if job.features or not columns else _not_measurements(sample[columns], table.n_rows)
         features = [Feature.learn(sample[name], name in job.log) for name in columns if name not in left_out]
-    found = measure(space, table, features, sample)
+    found = measure(space, source.key, table, features, sample)
     used = {feature.name for feature in found.features}
     reasons = {field.name: _why_unused(job, field, kept) for field in source.schema if field.name not in used}
     found = replace(found, left_out={name: why for name, why in (reasons | left_out | found.left_out).items() if why})
@@ -75,10 +75,12 @@ def profile(space: Workspace, source: Source, kept: Sequence[Feature] | None) ->
     return found
 
 
-def measure(space: Workspace, table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None) -> Profile:
+def measure(
+    space: Workspace, key: Sequence[str], table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None
+) -> Profile:
     """Profile `features`, and leave out those that do not vary."""
     if sample is None:
-        sample = _sample(space, table, source_columns(features))
+        sample = _sample(space, key, table, source_columns(features))
     columns = profile_columns(table, features, sample, space.workers) if features else {}
     flat = {
         feature.name: ALL_NULL if columns[feature.name].missing == table.n_rows else CONSTANT
@@ -88,11 +90,11 @@ def measure(space: Workspace, table: Table, features: Sequence[Feature], sample:
     return Profile(tuple(feature for feature in features if feature.name not in flat), columns, flat, sample)
 
 
-def _sample(space: Workspace, table: Table, columns: Sequence[str]) -> pl.DataFrame:
+def _sample(space: Workspace, key: Sequence[str], table: Table, columns: Sequence[str]) -> pl.DataFrame:
     lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
     head = as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, space.workers)) if lists else []
     size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
-    positions = sample_indices(table.n_rows, size, np.random.default_rng(space.job.seed))
+    positions = stable_sample(table, key, size, space.job.seed, space.workers)
     return as_polars(rows_at(table, positions, columns, space.workers)).rechunk()
 
 
@@ -107,11 +109,18 @@ def _kind(field: pa.Field, job: Job) -> str | None:
 
 
 def _not_measurements(sample: pl.DataFrame, n_rows: int) -> dict[str, str]:
-    """Ids and row numbers; and lists, unless they are all there is."""
+    """Ids and row numbers; and mostly empty columns and lists, unless they are all there is."""
     numeric = [column for column in sample if column.dtype.is_numeric()]
     reasons = {column.name: why for column in numeric if (why := why_an_identifier(column, n_rows))}
+    empty = {column.name: "over half null" for column in numeric if 0.5 < _null_share(column) < 1}
+    if any(column.name not in reasons | empty and column.drop_nulls().n_unique() > 1 for column in numeric if empty):
+        reasons = empty | reasons
     lists = {column.name: "a list; name it in --features to use it" for column in sample if column.dtype.is_nested()}
     return reasons | lists if len(reasons) < len(numeric) else reasons
+
+
+def _null_share(column: pl.Series) -> float:
+    return (column.null_count() + (column.is_nan().sum() if column.dtype.is_float() else 0)) / len(column)
 
 
 def _why_unused(job: Job, field: pa.Field, kept: Sequence[Feature] | None) -> str | None:
@@ -122,7 +131,10 @@ def _why_unused(job: Job, field: pa.Field, kept: Sequence[Feature] | None) -> st
         return ALL_NULL
     if _kind(field, job) == "number" and kept is not None:
         return "not a feature of the continued run"
-    return "not numeric"
+    kind = _kind(field, job)
+    return (
+        "not numeric" if kind in (None, "category", "number", "list") else f"a {kind}; name it in --features to use it"
+    )
 
 
 def _fault(feature: Feature, schema: pa.Schema) -> str | None:
@@ -156,10 +168,14 @@ def _check_choice(job: Job, table_name: str, found: Profile, candidates: Sequenc
         )
 
 
-def _distance_profile(space: Workspace, table: Table, columns: list[str]) -> Profile:
+def _distance_profile(space: Workspace, source: Source, columns: list[str]) -> Profile:
+    table = source.table
     if len(columns) != table.n_rows:
         raise InputError(
             f"{table.name} has {table.n_rows:,} rows and {len(columns):,} columns of numbers, but a table of distances "
             "is square. Name the column of row labels with --key, and any other extra one with --exclude."
         )
+    keys = as_polars(rows_at(table, np.arange(table.n_rows), source.key[:1], space.workers)).to_series()
+    if space.job.key and set(names := segment_text(keys).to_list()) == set(columns):
+        columns = names  # each column is then the row of its name, wherever it stands
     return Profile((Feature("distances", "distances", tuple(columns)),), {}, {}, pl.DataFrame())

@@ -70,7 +70,7 @@ def _with_components(transform: Transform, sample: pl.DataFrame, job: Job) -> Tr
     mean = np.zeros(X.shape[1]) if job.metric == "cosine" else X.mean(0)
     X -= mean
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(X.T @ X))
-    if isinstance(job.pca, int) and job.pca > len(variances):
+    if isinstance(job.pca, int) and job.pca > len(variances) and not job.per:
         raise InputError(f"--pca {job.pca} asks for more components than the {len(variances)} features. Lower it.")
     shares = np.cumsum(np.maximum(variances, 0)) / variances.sum()
     axes = axes[:, : job.pca if isinstance(job.pca, int) else int(np.searchsorted(shares, job.pca or 1)) + 1]

@@ -6,10 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from ..clustering.method import Fit, Sweep
+from ..data.model import SegmentModel
 from ..data.table import Table
 from .align import Alignment
-from .describe import Description
-from .label import Labelled
+from .describe import Description, describe
+from .label import Labelled, label
+from .load import Source
+from .workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Segment:
     fit: Fit | None = None
     alignment: Alignment | None = None
     leaves: pa.Table | None = None  # the keys of a hierarchy's rows, in the order that its tree numbers them
+    faults: tuple[str, ...] = ()  # features that its previous model had, and it has lost
 
     def summary(self) -> dict[str, Any]:
         """Its share of run.json."""
@@ -46,3 +50,11 @@ class Segment:
             "churn": alignment.moved / alignment.compared if alignment and alignment.compared else None,
             "changes": alignment and alignment.changes,
         }
+
+
+def apply_segment_model(
+    space: Workspace, source: Source, value: str | None, table: Table, model: SegmentModel | None
+) -> Segment:
+    """Label rows with a model that another run fitted. With none, they are left unlabelled."""
+    labelled = label(space, table, model)
+    return Segment(value, table, labelled, model and describe(space, source, table, table, labelled, model))

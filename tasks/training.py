@@ -1,6 +1,6 @@
 """The method that a job asks for, and the rows that it learns from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block, sample_indices
+from ..clustering.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
 from ..clustering.method import Method, WholeMethod
 from ..clustering.metrics import Metric
-from ..data.sampling import rows_at
+from ..data.sampling import rows_at, stable_sample
 from ..data.table import MemoryPart, Part, Table, as_polars, polars_type
 from ..data.transform import Transform
 from ..errors import InputError
 from .profile import Profile
+from .stage import stage
 from .workspace import Workspace
 
-# With fewer complete rows than both of these, they say too little about the table, and imputed rows join the fit.
-_ENOUGH_COMPLETE_ROWS, _ENOUGH_COMPLETE_SHARE = 1000, 0.2
+# Complete rows speak for the table if they are a fifth of it, or this many and 10 for each dimension.
+_ENOUGH_COMPLETE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,11 @@ class Training:
     max_missing: int  # the most features that a row of the fit may lack
 
 
-def gather_training(space: Workspace, table: Table, profile: Profile, transform: Transform, tree: Any) -> Training:
+@stage("gather")
+def gather_training(
+    space: Workspace, key: Sequence[str], table: Table, profile: Profile, transform: Transform, tree: Any
+) -> Training:
+    """Scale the rows that the sweep will see."""
     job, method = space.job, _method(space, transform, tree)
     n_rows, whole = min(table.n_rows, job.sample or table.n_rows), isinstance(method, WholeMethod)
     if isinstance(method, WholeMethod):
@@ -44,7 +49,7 @@ def gather_training(space: Workspace, table: Table, profile: Profile, transform:
     if job.metric == "precomputed":
         return _distance_training(space, method, table, transform)
     if n_rows < table.n_rows:
-        positions = sample_indices(table.n_rows, n_rows, np.random.default_rng(job.seed))
+        positions = stable_sample(table, key, n_rows, job.seed, space.workers)
         parts: Any = [MemoryPart(rows_at(table, positions, transform.columns, space.workers))]
     else:
         positions, parts = np.arange(n_rows if whole else 0), table.parts if whole else []
@@ -55,7 +60,8 @@ def gather_training(space: Workspace, table: Table, profile: Profile, transform:
         raise InputError(
             f"Every row of {table.name} lacks too many features to be clustered. --exclude the emptiest columns."
         )
-    enough = max(min(_ENOUGH_COMPLETE_ROWS, _ENOUGH_COMPLETE_SHARE * usable), job.k if isinstance(job.k, int) else 2)
+    enough = min(max(_ENOUGH_COMPLETE_ROWS, 10 * transform.n_dimensions), usable / 5)
+    enough = max(enough, job.k if isinstance(job.k, int) else 2)
     tolerated = 0 if complete >= min(enough, usable) else transform.max_missing
     if tolerated:
         space.notes.append(

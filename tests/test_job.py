@@ -9,6 +9,12 @@ def test_a_job_file_has_paths_relative_to_itself_and_yields_to_overrides(tmp_pat
     assert (job.k, job.key, job.weight) == (5, ("id",), {"x": 2})
 
 
+def test_an_override_displaces_what_it_makes_moot(tmp_path):
+    (tmp_path / "job.toml").write_text('table = "t"\nk = 3')
+    job = Job.from_file(tmp_path / "job.toml", query="SELECT 1", algorithm="dbscan")
+    assert (job.table, job.k) == (None, None)
+
+
 def test_options_give_the_same_job_back():
     job = Job(source="a.csv", json=True, memory_limit="2GB", pca="0.9", init="[[1, 2], [3, 4]]", weight=["a=b=2"])
     assert Job(**job.options()) == job

@@ -17,7 +17,10 @@ from .tables import saved, table
 
 _SIZES = (1000, 100_000, 3_000_000)
 _PEER_OPTIONS = ("eps", "metric", "keep", "partition_by", "write_to")
-_PYTHON_API = "import sys, polars, clusterflow; clusterflow.run(polars.read_parquet(sys.argv[1]), key='id', exclude='region', k=8).labels"
+_PYTHON_API = """
+import sys, polars, clusterflow
+clusterflow.run(polars.read_parquet(sys.argv[1]), key="id", exclude="region", k=8).labels
+"""
 
 
 def _job(cell: Cell, n_rows: int, servers: Servers) -> dict[str, Any]:
@@ -79,7 +82,7 @@ def _row(cell: Cell, sizes: list[int], servers: Servers) -> str:
     for n_rows in dict.fromkeys(min(size, cell.most_rows) for size in sizes):
         method = cell.peer if n_rows <= cell.most_peer_rows else None
         ours, peer = _ours(cell, n_rows, servers), _peer(cell, method, n_rows, servers)
-        text = f"{ours.seconds:.2f} s, {ours.peak_mb:,.0f} MB; {'peer' if method else 'bare'} {peer.seconds:.2f} s, {peer.peak_mb:,.0f} MB"
+        text = f"{ours}; {'peer' if method else 'bare'} {peer}"
         if n_rows == _SIZES[0]:
             small = ours, _peer(cell, None, n_rows, servers) if cell.most_peer_rows < sizes[-1] else peer
         elif method:

@@ -89,6 +89,8 @@ def test_source_columns_keep_their_values_and_types(tmp_path):
             "y": pa.array(np.arange(n) % 3, pa.uint8()),
             "when": pa.array([datetime.datetime(2020, 1, 1 + i) for i in range(n)], pa.timestamp("ms", "Asia/Tokyo")),
             'a"b': pa.array([None, "", "é"] * 4),
+            "": pa.array([[("k", i)] for i in range(n)], pa.map_(pa.string(), pa.int8())),
+            "wide": pa.array([decimal.Decimal(7)] * n, pa.decimal256(76, 38)),
             "^.*$": pa.array([{"a": [i]} for i in range(n)]),
             "x'); DROP TABLE t;--": pa.array(np.arange(n) % 5, pa.float32()),
         }
@@ -110,12 +112,13 @@ def test_ids_row_numbers_and_constants_are_left_out_and_named():
             "rate": np.full(200, 14.62),
             "signal": (side * 10 + rng.normal(size=200)) * 1e-12,
             "paid": rng.integers(2, size=200),
+            "sparse": np.where(np.arange(200) % 9, np.nan, rng.normal(size=200)),
             "outcome": rng.normal(size=200),
         }
     )
     result = clusterflow.run(rows, k=2, target="outcome", exclude="paid")
     assert result.record["features"] == ["signal"]
-    assert set(result.record["left_out"]) == {"n", "storeId", "rate"}
+    assert set(result.record["left_out"]) == {"n", "storeId", "rate", "sparse"}
     assert same_partition(result.labels["cluster"], side)
     assert result.labels["row_number"].to_list() == list(range(200))
 

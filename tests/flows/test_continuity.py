@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import clusterflow
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -150,3 +151,51 @@ def test_a_run_stored_in_format_1_opens(algorithm, tmp_path):
     assert continued.record["continued_from"] == stored["run_id"]
     for column in ("cluster", "fold"):
         assert by_key(published(out), column).items() <= by_key(labels, column).items()
+
+
+def test_a_sample_is_nearly_the_same_rows_the_next_night(tmp_path):
+    monday = customers(5000)
+    for rows in (monday, next_day(monday, customers(250, 5, 5000))):
+        churn = clusterflow.run(rows, key="id", k=6, sample=1000, out=tmp_path).record["churn"]
+    assert churn < 0.05
+
+
+def test_an_accepted_held_run_counts_as_published(tmp_path):
+    clusterflow.run(blobs(), key="id", out=tmp_path)
+    with pytest.raises(GateError) as held:
+        clusterflow.run(blobs()[:200], key="id", out=tmp_path)
+    accepted = clusterflow.rollback(tmp_path, held.value.record["run_id"])["run_id"]
+    assert clusterflow.run(blobs()[:200], key="id", out=tmp_path).unchanged
+    clusterflow.run(blobs()[:210], key="id", out=tmp_path)
+    assert clusterflow.rollback(tmp_path)["run_id"] == accepted
+
+
+def test_a_table_too_small_to_fit_is_held_and_does_not_use_up_retention(tmp_path):
+    options = {"key": "id", "k": 3, "keep_runs": 2, "out": tmp_path}
+    first, _ = (clusterflow.run(blobs()[day:], **options) for day in range(2))
+    with pytest.raises(GateError, match="fell from"):
+        clusterflow.run(blobs()[:2], **options)
+    assert clusterflow.rollback(tmp_path)["run_id"] == first.run.id
+
+
+def test_rollback_reaches_a_warehouse_that_was_added_later(tmp_path):
+    options = {"key": "id", "out": tmp_path / "o"}
+    clusterflow.run(blobs()[50:], **options)
+    clusterflow.run(blobs(), **options)
+    assert clusterflow.run(blobs(), **options, write_to=tmp_path / "w.duckdb", write_table="labels").unchanged
+    clusterflow.rollback(tmp_path / "o")
+    with duckdb.connect(tmp_path / "w.duckdb") as database:
+        assert database.sql("SELECT count(*) FROM labels").fetchall() == [(550,)]
+
+
+def test_a_copy_of_the_folder_continues(tmp_path):
+    first = clusterflow.run(blobs(), key="id", exclude="blob", out=tmp_path / "o")
+    copy = shutil.copytree(tmp_path / "o", tmp_path / "copy")
+    assert clusterflow.run(blobs()[5:].drop("blob"), key="id", exclude="blob", out=copy).record["churn"] == 0
+    assert (record(copy)["continued_from"], published(copy).height) == (first.run.id, 595)
+
+
+def test_unchanged_input_is_recognised_under_any_memory_limit(tmp_path):
+    rows = customers(20_000)
+    clusterflow.run(rows, key="id", k=2, out=tmp_path)
+    assert clusterflow.run(rows.reverse(), key="id", k=2, out=tmp_path, memory_limit="4MB").unchanged

@@ -1,5 +1,6 @@
 import clusterflow
 import polars as pl
+import pytest
 from tables import blobs, by_key, published
 
 NORTH = blobs((300, 200, 100)).with_columns(region=pl.lit("north"))
@@ -30,3 +31,29 @@ def test_segments_continue_and_predict(tmp_path):
     unseen = pl.concat([grown, NORTH[:1].with_columns(id=pl.lit(9999, pl.Int64), region=pl.lit("west"))])
     for predicted in (after.model.predict(unseen), clusterflow.predict(unseen, model=tmp_path).labels):
         assert by_key(predicted) == by_key(after.labels) | {9999: -2}
+
+
+NUMBERED = pl.concat([NORTH.with_columns(region=1), SOUTH.with_columns(region=2)])
+
+
+def test_a_segment_keeps_its_ids_through_a_night_away_and_a_change_of_type(tmp_path):
+    options = {"key": "id", "per": "region", "out": tmp_path}
+    before = clusterflow.run(NUMBERED, **options)
+    clusterflow.run(NUMBERED.filter(region=1), **options)
+    grown = pl.concat([NUMBERED, blobs((0, 200), 3, 3000).with_columns(pl.col("x") * 50, region=2)])
+    after = clusterflow.run(grown.cast({"region": pl.Float64}), **options)
+    assert by_key(before.labels).items() <= by_key(after.labels).items()
+
+
+@pytest.mark.parametrize("broken", [["x"], ["x", "y"]])
+def test_a_feature_that_breaks_in_one_segment_is_held(broken, tmp_path):
+    clusterflow.run(NUMBERED, key="id", per="region", out=tmp_path)
+    rows = NUMBERED.with_columns(pl.when(region=1).then(pl.col(broken)))
+    with pytest.raises(clusterflow.GateError, match='"x" is all null where region is 2'):
+        clusterflow.run(rows, key="id", per="region", out=tmp_path)
+
+
+def test_predicting_only_unknown_segments_is_an_error():
+    model = clusterflow.run(NUMBERED.with_columns(pl.col("region").cast(pl.String).cast(pl.Binary)), per="region").model
+    with pytest.raises(clusterflow.InputError, match='No value of "region"'):
+        model.predict(NUMBERED)
