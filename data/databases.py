@@ -1,5 +1,6 @@
 """Connections to DuckDB files and PostgreSQL. What goes wrong inside one comes out explained, without its password."""
 
+import os
 import re
 import time
 from collections.abc import Callable
@@ -35,6 +36,11 @@ Connection = TypeVar("Connection", bound=AbstractContextManager)
 def is_postgres(address: str) -> bool:
     """Whether `address`, or the URL that it refers to, names a PostgreSQL database."""
     return bool(re.match(r"postgres(ql)?(\+\w+)?:/", reveal(address), re.IGNORECASE))
+
+
+def database_file(address: str) -> Path:
+    """Absolute, so that a prefix such as md: is part of a file's name and never a service to call."""
+    return Path(os.path.expanduser(reveal(address))).absolute()  # noqa: PTH111 - Path's raises for ~nobody
 
 
 def connect_duckdb(address: str = ":memory:", read_only: bool = False) -> AbstractContextManager["DuckDBPyConnection"]:
@@ -92,8 +98,7 @@ def _open_duckdb(address: str, read_only: bool) -> "DuckDBPyConnection":
     path = reveal(address)
     settings: dict[str, Any] = {"autoinstall_known_extensions": False}
     if path != ":memory:":
-        # Absolute, so that a prefix such as md: is part of a file's name and never a service to call.
-        path = str(Path(path).expanduser().absolute())
+        path = str(database_file(address))
         settings["storage_compatibility_version"] = "v1.0.0"
     deadline = time.monotonic() + LOCK_SECONDS
     while True:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...credentials import reveal
 from ...errors import InputError
 from ...job import Job
 from ...sql.text import identifier
-from ..databases import MARK, is_postgres
+from ..databases import MARK, database_file, is_postgres
 from ..stored_run import StoredRun
 from .database import Database, Relation, transaction
 from .replace import NewRows, drop_view, replace_view
@@ -35,11 +34,12 @@ def write_back(run: StoredRun, job: Job) -> bool:
     if not run.job.key:
         raise InputError(f"Run {run.id} has no key to join its labels by. Run the job again with --key.")
     if _is_new_file(job.write_to):
-        Path(reveal(job.write_to)).expanduser().parent.mkdir(parents=True, exist_ok=True)
-    comment, has_profiles = f"{MARK}, run {run.id}", (run.folder / "clusters.parquet").exists()
+        database_file(job.write_to).parent.mkdir(parents=True, exist_ok=True)
+    command = run.record["command"]
+    comment, has_profiles = f"{MARK} {command}, run {run.id}", (run.folder / "clusters.parquet").exists()
     with transaction(job.write_to, memory_limit=job.memory_limit) as database:
         database.await_other_writers()
-        targets = find_targets(database, job, run.record["command"])
+        targets = find_targets(database, job, command)
         tables = (targets.labels, targets.profiles) if has_profiles else (targets.labels,)
         if all(table.comment == comment for table in tables) and (targets.enriched.is_ours or not targets.source):
             return False
@@ -55,7 +55,7 @@ def _is_new_file(address: str) -> bool:
     """Whether `address` is a DuckDB file that is yet to be made. Refuses what is neither that nor a database."""
     if is_postgres(address):
         return False
-    path = Path(reveal(address)).expanduser().absolute()
+    path = database_file(address)
     if "://" in reveal(address) or "=" in path.name or path.is_dir() or path.suffix.lower() in _NOT_DATABASES:
         raise InputError(f"--write-to {address} is not a database. Give a .duckdb file or a postgresql:// URL.")
     nearest = next(place for place in (path, *path.parents) if place.exists())

@@ -1,8 +1,9 @@
 """What write-back needs from a database, and how DuckDB and PostgreSQL each give it."""
 
+import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -35,6 +36,12 @@ class Relation(NamedTuple):
     @property
     def is_ours(self) -> bool:
         return self.comment.startswith(MARK)
+
+    @property
+    def command(self) -> str | None:
+        """The command whose rows it holds, if it is one of our tables."""
+        found = re.match(rf"{MARK} (\w+),", self.comment)
+        return found[1] if found else None
 
 
 class Staged(NamedTuple):
@@ -109,8 +116,19 @@ class Database(ABC):
         """Each column's type, by name, in order."""
 
     @abstractmethod
-    def stage(self, name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[Staged]:
-        """Make the rows readable, once, under `name`, holding one of `tables` in memory at a time."""
+    def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
+        """Make a place, `name`, through which rows of `schema` can come in."""
+
+    @abstractmethod
+    def insert(
+        self, table: Relation, columns: Mapping[str, Staged], stage: str, schema: pa.Schema, rows: Iterable[pa.Table]
+    ) -> None:
+        """Add `rows` to `table`, holding one of them in memory at a time."""
+
+    def _insert_staged(self, table: Relation, columns: Mapping[str, Staged], stage: str) -> None:
+        values = ", ".join(f"CAST({value} AS {kind})" for value, kind in columns.values())
+        names = ", ".join(map(identifier, columns))
+        self.execute(f"INSERT INTO {self.sql_name(table)} ({names}) SELECT {values} FROM {stage}")
 
     @abstractmethod
     def grants(self, view: Relation) -> list[str]:
@@ -141,11 +159,16 @@ class DuckDB(Database):
     def columns(self, relation: Relation) -> dict[str, str]:
         return {name: kind for name, kind, *_ in self.query(f"DESCRIBE {self.sql_name(relation)}")}
 
-    def stage(self, name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[Staged]:
-        self.cursor.register(name, _numbered(schema, []).read_all())
+    def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
+        self.cursor.register(name, _stream(schema, []).read_all())
         described = self.query(f"DESCRIBE {name}")
-        self.cursor.register(name, _numbered(schema, tables))
         return [Staged(column, "VARCHAR" if kind == '"NULL"' else kind) for column, kind, *_ in described]
+
+    def insert(
+        self, table: Relation, columns: Mapping[str, Staged], stage: str, schema: pa.Schema, rows: Iterable[pa.Table]
+    ) -> None:
+        self.cursor.register(stage, _stream(schema, rows))
+        self._insert_staged(table, columns, stage)
 
     def grants(self, view: Relation) -> list[str]:
         return []
@@ -166,17 +189,27 @@ class Postgres(Database):
     def columns(self, relation: Relation) -> dict[str, str]:
         return dict(self.query(template("write_back/postgres_columns.sql"), self.sql_name(relation)))
 
-    def stage(self, name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> list[Staged]:
-        """Into a new table of the driver's own types: appending to other types stores garbage without a word."""
+    def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
         carriers = [_carrier(field.type) for field in schema]
-        sent = pa.schema((field.name, kind) for field, (kind, _) in zip(schema, carriers, strict=True))
-        rows = _numbered(sent, (table if table.schema.types == sent.types else table.cast(sent) for table in tables))
-        self.cursor.adbc_ingest(name, rows, temporary=True)
+        self.cursor.adbc_ingest(name, _stream(_carried(schema), []), temporary=True)
         columns = self.columns(Relation("pg_temp", name)).items()
         return [
             Staged(f"encode({column}, 'hex')" if (meant, kind) == ("uuid", "bytea") else column, meant or kind)
             for (column, kind), (_, meant) in zip(columns, carriers, strict=True)
         ]
+
+    def insert(
+        self, table: Relation, columns: Mapping[str, Staged], stage: str, schema: pa.Schema, rows: Iterable[pa.Table]
+    ) -> None:
+        """Straight in only if the types are the driver's own: appending to others stores garbage without a word."""
+        sent = _carried(schema)
+        rows = (piece if piece.schema.types == sent.types else piece.cast(sent) for piece in rows)
+        if list(columns.values()) == list(self.columns(Relation("pg_temp", stage)).items()):
+            stream = _stream(sent, rows, list(columns))
+            self.cursor.adbc_ingest(table.name, stream, "append", db_schema_name=table.schema)
+        else:
+            self.cursor.adbc_ingest(stage, _stream(sent, rows), "append", temporary=True)
+            self._insert_staged(table, columns, stage)
 
     def grants(self, view: Relation) -> list[str]:
         return [grant for (grant,) in self.query(template("write_back/postgres_grants.sql"), self.sql_name(view))]
@@ -203,11 +236,16 @@ def transaction(address: str, read_only: bool = False, memory_limit: int | None 
             file.execute("COMMIT")
 
 
-def _numbered(schema: pa.Schema, tables: Iterable[pa.Table]) -> pa.RecordBatchReader:
-    """A stream whose columns are c0, c1, …, so that no driver has to quote a user's name."""
-    numbered = pa.schema(field.with_name(f"c{index}").with_nullable(True) for index, field in enumerate(schema))
+def _stream(schema: pa.Schema, tables: Iterable[pa.Table], names: Sequence[str] = ()) -> pa.RecordBatchReader:
+    """Its columns are `names`, or else c0, c1, …, which need no quotes."""
+    names = names or [f"c{index}" for index in range(len(schema))]
+    named = pa.schema(field.with_name(name).with_nullable(True) for name, field in zip(names, schema, strict=True))
     batches = (batch for table in tables for batch in table.to_batches())
-    return pa.RecordBatchReader.from_batches(numbered, (pa.record_batch(rows.columns, numbered) for rows in batches))
+    return pa.RecordBatchReader.from_batches(named, (pa.record_batch(rows.columns, named) for rows in batches))
+
+
+def _carried(schema: pa.Schema) -> pa.Schema:
+    return pa.schema((field.name, _carrier(field.type)[0]) for field in schema)
 
 
 def _carrier(kind: pa.DataType) -> tuple[pa.DataType, str | None]:

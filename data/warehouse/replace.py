@@ -19,7 +19,8 @@ class NewRows:
     ) -> None:
         self.database, self.table, self.stage = database, table, f"clusterflow_staged_{stage}"
         first = next(rows)
-        staged = database.stage(self.stage, first.schema, chain([first], rows))
+        self.schema, self.rows = first.schema, chain([first], rows)
+        staged = database.stage(self.stage, first.schema)
         names = _distinct(database, first.column_names)
         self.columns = {
             name: Staged(value, types.get(name, kind)) for name, (value, kind) in zip(names, staged, strict=True)
@@ -44,14 +45,9 @@ class NewRows:
             self.database.execute(f"ALTER TABLE {name} {change}")
 
     def swap(self) -> None:
-        parts = {
-            "table": self.database.sql_name(self.table),
-            "columns": ", ".join(map(identifier, self.columns)),
-            "values": ", ".join(f"CAST({value} AS {kind})" for value, kind in self.columns.values()),
-            "stage": self.stage,
-        }
-        for statement in template("write_back/replace_rows.sql").split(";\n"):
-            self.database.execute(statement.format(**parts))
+        """Not by DROP or a rename, which lose views, grants and indexes; nor TRUNCATE, which blocks readers."""
+        self.database.execute(f"DELETE FROM {self.database.sql_name(self.table)}")
+        self.database.insert(self.table, self.columns, self.stage, self.schema, self.rows)
 
     def _present(self) -> dict[str, str]:
         """The types in the table today of the columns that it already has."""

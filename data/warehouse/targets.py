@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import NamedTuple
 
 from ...credentials import reveal
 from ...errors import ClusterflowError, InputError
 from ...job import Job
 from ...sql.text import table_parts
-from ..databases import is_postgres
+from ..databases import database_file, is_postgres
 from ..sources.relations import candidates, find_table
 from .database import Database, Relation, transaction
 
@@ -42,9 +42,10 @@ def find_targets(database: Database, job: Job, command: str) -> Targets:
         foreign = target.exists and not target.is_ours
         if target == source or (foreign and _mentions(read, target)):
             raise InputError(f"{target} is the job's source, which is never altered. Pass another --write-table.")
-        if foreign and not job.overwrite_table:
+        if (foreign or target.command not in (None, command)) and not job.overwrite_table:
+            origin = "clusterflow did not create it" if foreign else f"`{target.command}` wrote it, not `{command}`"
             raise InputError(
-                f"{target} already exists in {job.write_to}, and clusterflow did not create it. "
+                f"{target} already exists in {job.write_to}, and {origin}. "
                 "Pass another --write-table, or --overwrite-table to replace it."
             )
     return Targets(labels, profiles, enriched, source)
@@ -68,11 +69,10 @@ def _holds_source(database: Database, job: Job) -> bool:
         return False
     # At a rollback the source may be gone, or its variable unset.
     with suppress(ClusterflowError, OSError):
-        source, target = reveal(job.source), reveal(job.write_to)
-        if source == target:
+        if reveal(job.source) == reveal(job.write_to):
             return True
         if not is_postgres(job.write_to):
-            return Path(source).expanduser().samefile(Path(target).expanduser())
+            return database_file(job.source).samefile(database_file(job.write_to))
         if is_postgres(job.source):
             # Two URLs may differ in user or host name and still lead to one database.
             with transaction(job.source) as other:

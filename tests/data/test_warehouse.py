@@ -211,7 +211,7 @@ def test_folds_have_their_own_table_and_no_profiles(warehouse):
     run = warehouse.publish(command="folds", fold=[2, 1, 0], job=warehouse.job(table=None))
     assert not write_back(run, warehouse.job())
     assert warehouse.rows("SELECT id, fold FROM orders_folds_enriched") == [(1, 2), (2, 1), (3, 0)]
-    assert write_back(run, warehouse.job(write_table="orders_clusters"))
+    assert write_back(run, warehouse.job(write_table="orders_clusters", overwrite_table=True))
     assert warehouse.rows("SELECT * FROM orders_clusters_profiles") == []
 
 
@@ -262,3 +262,24 @@ def test_a_new_file_is_made_only_when_writing(tmp_path):
 def test_what_is_not_a_database_is_refused(address):
     with pytest.raises(InputError, match="not a database"):
         check_write_back(Job(key="id", out="out", write_to=address))
+
+
+@pytest.mark.parametrize(("first", "second"), [("run", "predict"), ("folds", "run")])
+def test_one_command_does_not_overwrite_the_table_of_another(warehouse, first, second):
+    job = warehouse.job(write_table="mine")
+    warehouse.publish(job=job, command=first)
+    message = f"mine already exists.*`{first}` wrote it, not `{second}`.*--overwrite-table"
+    with pytest.raises(InputError, match=message):
+        check_write_back(job, second)
+    with pytest.raises(InputError, match=message):
+        warehouse.publish([7], [1], job=job, command=second)
+    assert warehouse.rows("SELECT count(*) FROM mine") == [(3,)]
+    warehouse.publish([7], [1], job=warehouse.job(write_table="mine", overwrite_table=True), command=second)
+    warehouse.publish([8], [1], job=job, command=second)
+    assert warehouse.rows("SELECT id, cluster FROM mine") == [(1, 8)]
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_file_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Warehouse("~no-such-user.duckdb", tmp_path).publish()
+    assert (tmp_path / "~no-such-user.duckdb").exists()
