@@ -1,6 +1,7 @@
 """Finds one text column's type: the first of a list of readings that fits every cell seen so far."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -18,6 +19,11 @@ _PROBE_CELLS = 32  # the cells that refuted one reading refute most others, at n
 # Ticket numbers and postcodes mix in many different words.
 _RARE_SHARE = 0.1
 _FEW_WORDS = 5
+# A category such as 1, 2, 3, 5+ has few levels, and a word among them that is too common to be a slip.
+_FEW_LEVELS = 20
+_COMMON_SHARE = 0.05
+_CODE_DIGITS = 4  # postcodes and account numbers have at least this many, and all the same number
+_PADDED = "^0[0-9]+$"
 _NO_NUMBER = pl.Series([None], dtype=pl.Float64)
 _MAY_BE_VALUE = re.compile(r"\d|^[-+]?inf|^(true|false)$", re.IGNORECASE)
 
@@ -43,6 +49,8 @@ class Column:
         """Forget what was counted, before another pass over the rows."""
         self._n_filled = self._n_values = 0
         self._strays: set[str] = set()
+        self._levels: Counter[str] = Counter()
+        self._widths: set[int] = set()
         self._first_stray: str | None = None
 
     def convert(self, cells: pl.Series, place: Place) -> pl.Series:
@@ -70,8 +78,30 @@ class Column:
     def complaint(self) -> str | None:
         """Why a column that looks like numbers or dates was kept as text."""
         n_strays = self._n_filled - self._n_values
+        if self.reading.name == "code":
+            one_width = len(self._widths) == 1 and min(self._widths) >= _CODE_DIGITS
+            return (
+                self._first_stray
+                if self._n_values > n_strays and not (self._is_common(n_strays) or one_width)
+                else None
+            )
         few = len(self._strays) <= _FEW_WORDS or n_strays <= _RARE_SHARE * self._n_filled
-        return self._first_stray if self.reading.name != "text" or (self._n_values > n_strays and few) else None
+        gone_wrong = self._n_values > n_strays and few and not self._is_category()
+        return self._first_stray if self.reading.name != "text" or gone_wrong else None
+
+    @property
+    def note(self) -> str | None:
+        """For a column that is taken for codes on the strength of a few cells."""
+        if self.reading.name != "code" or not self._first_stray or self._is_common(self._n_filled - self._n_values):
+            return None
+        return None if self.complaint else f"Kept {self.name} as text: a few of its numbers start with a zero."
+
+    def _is_common(self, count: int) -> bool:
+        return count > 1 and count >= _COMMON_SHARE * self._n_filled
+
+    def _is_category(self) -> bool:
+        few = len(self._levels) <= min(_FEW_LEVELS, self._n_filled // 2)
+        return few and any(self._is_common(self._levels[word]) for word in self._strays)
 
     def _try(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values under the present reading, and the cells that do not fit it."""
@@ -142,13 +172,21 @@ class Column:
         elif self.reading.name == "unclear date" and named:
             cause = "could be more than one date. Pass --date-order dmy or --date-order mdy."
             self._remember(cells, cells.is_not_null(), place, cause)
+        elif self.reading.name == "code":
+            padded = cells.str.contains(_PADDED)
+            self._n_filled += cells.count()
+            self._n_values += int((~padded).sum())
+            self._widths.update(cells.drop_nulls().str.len_bytes().unique())
+            self._remember(cells, padded, place, f"has a leading zero, unlike the other numbers. Fix it, or {leave}.")
         elif self.reading.name == "text":
-            numeric = cells.str.contains(spelling.NUMBER) & ~cells.str.contains("^0[0-9]+$")
+            numeric = cells.str.contains(spelling.NUMBER) & ~cells.str.contains(_PADDED)
             dated = cells.str.contains(spelling.DATE) if named else numeric.clear(len(cells)).fill_null(False)
             self._n_filled += cells.count()
             self._n_values += int((numeric | dated).sum())
             if len(self._strays) <= _FEW_WORDS:
                 self._strays.update(cells.filter(~(numeric | dated)).unique().head(_FEW_WORDS + 1))
+            if len(self._levels) <= _FEW_LEVELS:
+                self._levels.update(dict(cells.drop_nulls().value_counts().head(_FEW_LEVELS + 1).iter_rows()))
             if self._first_stray is None:
                 kind, values = self._best_reading(cells, dated.sum() > numeric.sum())
                 self._remember(cells, values.is_null(), place, f"is not {kind}. Fix it, or {leave}.")

@@ -21,12 +21,11 @@ from .files import SourceFile
 from .inference import Chunk, Inference
 from .layout import EDGE_ROWS, Layout, Record, find_layout, without_footer
 from .request import Request
-from .text import blocks
+from .text import CACHE_BYTES, blocks, occurrences
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also stands in numbers and prose
 _MAX_CELL_BYTES = 2**25  # a quote that is still open after this much was never closed
 _MANY_INTEGERS = 5  # scanning a block costs about as much as casting a fifth of its columns from text
-_CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _END = "\x1e"  # a line added to a block: it is a record of its own unless a quote is open
 
 
@@ -150,7 +149,7 @@ class _Parser:
         cells = self._parse(block)
         if cells is None or not self._is_regular(block, cells):
             return None
-        n_lines = _count(block, "\n") if quoted else cells.height
+        n_lines = occurrences(block, "\n") if quoted else cells.height
         self.line += n_lines
 
         def place(row: int) -> str:
@@ -180,7 +179,7 @@ class _Parser:
             return True
         text = pl.selectors.string()
         blank = pl.all_horizontal((~text).is_null(), text.str.strip_chars().fill_null("") == "")
-        n_separators = _count(block, self.separator)
+        n_separators = occurrences(block, self.separator)
         if b'"' in block:
             inside = cells.select(text.str.count_matches(self.separator, literal=True).sum())
             n_separators -= sum(column.item() for column in inside)
@@ -237,15 +236,11 @@ class _Parser:
         return (row.cells + [""] * width)[:width]
 
 
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))  # much faster than bytes.count
-
-
 def _has_leading_zero(block: bytes, separator: str) -> bool:
     """Whether any field or word starts with a zero and another digit."""
     content = np.frombuffer(block, np.uint8)
-    for start in range(0, len(content), _CACHE_BYTES):
-        piece = content[start : start + _CACHE_BYTES + 2]
+    for start in range(0, len(content), CACHE_BYTES):
+        piece = content[start : start + CACHE_BYTES + 2]
         opens = (piece <= ord(",")) if separator <= "," else (piece <= ord(",")) | (piece == ord(separator))
         if (opens[:-2] & (piece[1:-1] == ord("0")) & (piece[2:] - np.uint8(ord("0")) < 10)).any():
             return True

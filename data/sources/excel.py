@@ -1,11 +1,12 @@
 """Worksheets. The reader holds a whole sheet, which the format keeps to about a million rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from ...clustering.threads import parallel_map
 from ...errors import InputError, suggestion
 from ..table import Table
 from .cells import is_number
@@ -19,6 +20,13 @@ _EXACT_INTEGERS = 2**53
 _NO_DATE = "1899-12-31 "  # the day that Excel puts before a bare time
 
 
+class _Sheet(NamedTuple):
+    name: str
+    text: pl.DataFrame
+    numbers: pl.DataFrame
+    is_native: pl.DataFrame  # whether a cell is stored as a number or a boolean
+
+
 def read(request: Request, files: list[SourceFile]) -> Table:
     return Inference(request).table(files, _chunks)
 
@@ -26,10 +34,8 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
     fastexcel, job = driver("fastexcel", "Excel", "excel"), inference.request.job
     with reading(file.name, "a workbook", fastexcel.FastExcelError):
-        book = fastexcel.read_excel(file.open().read())
-        name, text = _choose_sheet(book, file.name, job.sheet, inference.notes)
-        # As text, numbers are rounded to nine decimals. As booleans, cells of text are null, even those like 007.
-        numbers, is_native = _load(book, name, "float"), _load(book, name, "boolean").select(pl.all().is_not_null())
+        open_book = partial(fastexcel.read_excel, file.open().read())
+        name, text, numbers, is_native = _choose_sheet(open_book, file.name, job.sheet, inference.notes)
     where = f'{file.name} sheet "{name}" row'
     lines = text.select(pl.row_index() + 1).to_series().filter(text.select(pl.any_horizontal(pl.all() != ""))[:, 0])
     layout = find_layout(where, _records(text, lines.head(EDGE_ROWS)))
@@ -47,31 +53,39 @@ def _place(where: str, lines: pl.Series, row: int) -> str:
     return f"{where} {lines[row]}"
 
 
-def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
-    return pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))
+def _load(open_book: Callable[[], Any], name: str, even_hidden: bool) -> _Sheet | None:
+    """As text, numbers are rounded to nine decimals. As booleans, cells of text are null, even those like 007."""
+
+    def cells_as(dtype: str) -> pl.DataFrame | None:
+        sheet = open_book().load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)  # a book serves one thread
+        return pl.DataFrame(sheet) if sheet.width and (even_hidden or sheet.visible == "visible") else None
+
+    text, numbers, booleans = parallel_map(cells_as, ["string", "float", "boolean"])
+    if text is None or numbers is None or booleans is None:
+        return None
+    text = text.select(pl.all().str.strip_chars().fill_null(""))
+    return _Sheet(name, text, numbers, booleans.select(pl.all().is_not_null()))
 
 
-def _choose_sheet(book: Any, file_name: str, chosen: str | None, notes: list[str]) -> tuple[str, pl.DataFrame]:
-    """The chosen sheet, or else the first visible one with a table of numbers; and its cells as text."""
-    names = book.sheet_names
+def _choose_sheet(open_book: Callable[[], Any], file_name: str, chosen: str | None, notes: list[str]) -> _Sheet:
+    """The chosen sheet, or else the first visible one with a table of numbers."""
+    names = open_book().sheet_names
     if chosen is not None and chosen not in names:
         raise InputError(f'{file_name} has no sheet "{chosen}". {suggestion(chosen, names)}')
     found = None
     for name in names if chosen is None else [chosen]:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if not sheet.width or (sheet.visible != "visible" and chosen is None):
+        if (sheet := _load(open_book, name, even_hidden=chosen is not None)) is None:
             continue
-        text = pl.DataFrame(sheet).select(pl.all().str.strip_chars().fill_null(""))
-        rows = text.head(EDGE_ROWS).rows()
+        rows = sheet.text.head(EDGE_ROWS).rows()
         has_table = sum(any(map(is_number, row)) for row in rows) > 1
         if has_table or (found is None and any(map(any, rows))):
-            found = name, text
+            found = sheet
         if has_table:
             break
     if found is None:
         raise InputError(f"{file_name} has no cells{f' in sheet {chosen}' if chosen else ''}. Export it again.")
     if chosen is None and len(names) > 1:
-        notes.append(f'Read sheet "{found[0]}" of {file_name}. Pass --sheet for another.')
+        notes.append(f'Read sheet "{found.name}" of {file_name}. Pass --sheet for another.')
     return found
 
 

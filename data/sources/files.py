@@ -28,6 +28,7 @@ _SUFFIXES = {
 _FORMATS = {suffix: format_ for format_, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _NOTES = (".txt", ".json")  # beside other data files, these are read-me files and manifests
 _HIDDEN = (".", "_", "~$")
+_OUTPUT = ("latest", "runs", "rollbacks.json", "warehouse.json")  # what an --out folder holds
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAGIC = re.compile(r"[*?\[]")
 
@@ -139,7 +140,7 @@ def _is_file(location: Location) -> bool:
 def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
     """The visible files that match `pattern`, or lie in a folder that does."""
     head, *rest = pattern or ["**"]
-    for entry in folder.entries():
+    for entry in _without_output(folder.entries(), pattern):
         name = entry.base_name
         if name.startswith(_HIDDEN) and not head.startswith(_HIDDEN) and (entry.is_file or "=" not in name):
             continue
@@ -148,6 +149,14 @@ def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
             yield from [entry] if len(steps) == 1 and _fits(name, steps[0]) else []
         elif _fits(name, steps[0]):
             yield from _matches(folder / name, pattern if head == "**" and len(steps) == 1 else _below(steps))
+
+
+def _without_output(entries: list[fs.FileInfo], pattern: list[str]) -> list[fs.FileInfo]:
+    """Less what clusterflow wrote there, unless `pattern` names it: a job must not cluster its own labels."""
+    names = {entry.base_name for entry in entries}
+    if ".clusterflow" not in names and not {"latest", "runs"} <= names:  # S3, and some copies, keep no empty folder
+        return entries
+    return [entry for entry in entries if entry.base_name not in _OUTPUT or entry.base_name in pattern]
 
 
 def _below(steps: list[str]) -> list[str]:

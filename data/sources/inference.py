@@ -60,7 +60,8 @@ class Inference:
         schema = self.request.choose(pl.DataFrame(schema=self.types).to_arrow().schema)
         kept = tuple(MemoryPart(part.read(schema.names)) if isinstance(part, MemoryPart) else part for part in parts)
         unparsed = {name: column.complaint for name, column in self.columns.items() if column.complaint}
-        return replace(self.request.table(schema, kept), unparsed=unparsed, notes=tuple(self.notes))
+        notes = [*self.notes, *filter(None, (column.note for column in self.columns.values()))]
+        return replace(self.request.table(schema, kept), unparsed=unparsed, notes=tuple(notes))
 
     def _converted(self, chunks: Iterable[Chunk]) -> Iterator[pa.Table]:
         """Rows are held back while they fit in memory, where most changes of type need no second reading."""

@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON array of objects. Polars reads regular blocks; Python's json explains or mends the others."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -13,7 +14,9 @@ from ..table import Table
 from .files import SourceFile
 from .inference import Chunk, Inference
 from .request import Request
-from .text import blocks
+from .text import blocks, occurrences
+
+_HEAD_BYTES = 2**15  # of a block, whose lines suggest its types: inferring them from all is four times slower
 
 
 def read(request: Request, files: list[SourceFile]) -> Table:
@@ -23,13 +26,13 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
     stream, line = blocks(inference.request, file, inference.notes), 1
     for block in stream:
-        if line == 1 and block.lstrip().startswith(b"["):
+        if line == 1 and re.match(rb"\s*\[", block):
             records = _parse(b"".join(chain([block], stream)), file, line)
             cells = _from_records((f"{file.name} record {n}", record) for n, record in enumerate(records, 1))
             yield Chunk(cells, lambda row: f"{file.name} record {row + 1}", ",")
-        elif block.strip():
+        elif block and not block.isspace():
             yield _chunk(block, file, line)
-        line += block.count(b"\n") or block.count(b"\r")
+        line += occurrences(block, "\n") or occurrences(block, "\r")
 
 
 def _chunk(block: bytes, file: SourceFile, line: int) -> Chunk:
@@ -40,8 +43,31 @@ def _chunk(block: bytes, file: SourceFile, line: int) -> Chunk:
         return f"{file.name} line {lines()[row][0]}"
 
     with suppress(pl.exceptions.PolarsError):
+        if (cells := _like_its_head(block)) is not None:
+            return Chunk(cells, place, ",")
+    with suppress(pl.exceptions.PolarsError):
         return Chunk(_from_lines(block), place, ",")
     return Chunk(_from_records((f"{file.name} line {n}", _parse(text, file, n)) for n, text in lines()), place, ",")
+
+
+def _like_its_head(block: bytes) -> pl.DataFrame | None:
+    """The block in the types of its first lines, or None wherever that might differ from `_from_lines`.
+
+    Given types, Polars refuses a wrong value in a column of numbers, but passes over new names and makes text of
+    anything. So each quote in the block has to be accounted for, by a known name or a text.
+    """
+    head = block[: block.find(b"\n", _HEAD_BYTES) + 1]
+    schema = _from_lines(head).schema if head else None
+    if not schema or any(dtype.is_nested() for dtype in schema.values()):
+        return None
+    cells = pl.read_ndjson(block, schema=schema)
+    texts = [column for column in cells if column.dtype == pl.String]
+    if any(text.str.starts_with(bracket).any() for text in texts for bracket in "[{"):
+        return None
+    n_values, size = sum(column.count() for column in cells), cells.height * cells.width
+    escaped = sum(text.str.count_matches('"', literal=True).sum() for text in texts) if b"\\" in block else 0
+    n_names = (occurrences(block, '"') - escaped) / 2 - sum(text.count() for text in texts)
+    return cells if n_names == n_values or n_names == size == n_values + block.count(b"null") else None
 
 
 def _from_lines(block: bytes) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 
 from ...errors import InputError
@@ -16,6 +17,7 @@ from .request import Request, reading
 
 _MAX_BLOCK_BYTES = 2**24  # Polars parses blocks of this size about as fast as a whole file
 _MIN_BLOCK_BYTES = 2**16
+CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _GROWTH = 8  # a block's cells may take this many times its bytes while they are being typed
 # In order of preference. Offered more code pages, charset-normalizer misreads short UTF-8 and Western files.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -33,6 +35,12 @@ def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[byt
     if rest:
         yield rest + b"\n"
     file.require_unchanged()
+
+
+def occurrences(block: bytes, character: str) -> int:
+    """Many times faster than bytes.count."""
+    content, starts = np.frombuffer(block, np.uint8), range(0, len(block), CACHE_BYTES)
+    return sum(int(np.count_nonzero(content[at : at + CACHE_BYTES] == ord(character))) for at in starts)
 
 
 @contextmanager

@@ -101,3 +101,30 @@ def test_a_named_date_column_with_a_bad_date_names_it(column):
 @pytest.mark.parametrize(("early", "late", "values"), [("", "2", [None, 2]), ("NA", "DE", ["NA", "DE"])])
 def test_a_column_that_starts_empty_takes_its_type_late(column, memory, early, late, values):
     assert column([early] * 600 + [late], memory=memory).values["x"][-2:] == values
+
+
+@pytest.mark.parametrize("levels", [["1", "2", "3", "5+"], ["1", "2", "studio"]])
+def test_a_common_word_among_few_numbers_makes_a_category(column, levels):
+    opened = column(levels * 200, features="x")
+    assert opened.values["x"] == levels * 200
+    assert not opened.unparsed
+
+
+@pytest.mark.parametrize("cells", [["1", "2", "3"] * 200 + ["n/b"], [*map(str, range(200)), *["n/b"] * 40]])
+def test_a_word_that_is_rare_or_among_many_numbers_is_stray(column, cells):
+    assert '"n/b" in column x is not a number' in column(cells).unparsed["x"]
+
+
+@pytest.mark.parametrize("numbers", [range(10, 20), range(1, 900)])
+def test_one_leading_zero_among_measurements_gets_a_message(column, numbers):
+    message = f'line {len(numbers) + 2}: "07" in column x has a leading zero'
+    assert message in column([*map(str, numbers), "07"]).unparsed["x"]
+
+
+def test_codes_with_leading_zeros_get_at_most_a_note(column):
+    serials = column([f"{n:03}" for n in range(900)])
+    assert not serials.unparsed
+    assert not serials.notes
+    postcodes = column([*map(str, range(90000, 90100)), "02134"])
+    assert not postcodes.unparsed
+    assert "Kept x as text" in postcodes.notes

@@ -100,3 +100,15 @@ def test_s3_urls(load, s3_bucket):
     assert load(f"{root}/delta").values == {"x": [2]}
     with pytest.raises(InputError, match='Did you mean "lake"'):
         load(f"{root}/lakes")
+
+
+@pytest.mark.parametrize("out", ["out", "."])
+def test_output_inside_a_source_is_read_only_when_named(load, tmp_path, out):
+    write(tmp_path / "a.parquet", x=[0])
+    write(tmp_path / out / "runs/1/labels/b.parquet", x=[1])
+    (tmp_path / out / ".clusterflow").mkdir()
+    (tmp_path / out / "latest").symlink_to("runs/1")
+    for source in ("", "**/*.parquet"):
+        assert load(tmp_path / source).values == {"x": [0]}
+    for source in (f"{out}/latest/labels", f"{out}/runs/*/labels", "**/latest/labels/*"):
+        assert load(tmp_path / source).values == {"x": [1]}

@@ -56,3 +56,20 @@ def test_a_stray_word_names_its_line(load_text):
 def test_a_broken_line_is_named(load_text, second, message):
     with pytest.raises(InputError, match=message):
         load_text('{"x": 1}\n' + second, "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        {"x": 1, "name": "b", "gap": None, "new": 5},
+        {"renamed": 1, "name": "b", "gap": None},
+        {"x": 1.5, "name": 'say "b"', "gap": None},
+        {"x": 1, "name": "b", "gap": 3},
+        {"x": None, "name": None, "gap": None},
+        {"name": "b"},
+    ],
+)
+def test_a_late_record_unlike_the_first_ones_loses_nothing(load_text, late):
+    usual = '{"x": 1, "name": "a", "gap": null}\n'
+    rows = load_text(usual * 2000 + json.dumps(late) + "\n", "t.jsonl").rows
+    assert rows.slice(2000).to_pylist() == [dict.fromkeys(["x", "name", "gap"]) | late]
