@@ -1,8 +1,11 @@
 """Rows as Parquet files in hive folders (`cluster=3/FILE.parquet`) that DuckDB, Polars, PyArrow and pandas all read."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -26,6 +29,7 @@ _SYNC_THREADS = 16  # they only wait for the disk, which serves many flushes at 
 _SCHEMA = b"clusterflow:schema"  # in each footer: every column, those that the folders hold included
 
 Bounds = tuple[str, Any, Any]
+_Range = tuple[Any, Any] | None  # the least and the greatest value, if they are known
 
 
 class _File(NamedTuple):
@@ -70,23 +74,15 @@ def read_partitions(
 
     With `bounds`, (column, low, high), row groups that hold no value in that closed range may be left out.
     """
-    files = [file for file in folder.files() if file.name.endswith(".parquet") and not file.name.startswith(".")]
-    schema, found = None, False
-    for location in files:
-        try:
-            with location.open() as stream:
-                file = pq.ParquetFile(stream)
-                if not (stored := (file.metadata.metadata or {}).get(_SCHEMA)):
-                    continue
-                schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
-                schema = schema if columns is None else pa.schema(map(schema.field, columns))
-                if groups := _row_groups(file, bounds):
-                    found = True
-                    yield _read(file, groups, schema, location.path.removeprefix(folder.path))
-        except pa.ArrowInvalid as error:
-            raise InputError(f"{location} is damaged: {error} Restore it, roll back, or pass --fresh.") from None
-    if schema is None:
-        raise InputError(f"{folder} holds no published rows. Restore it, roll back, or pass --fresh.")
+    stored, footers = _indexed(folder, bounds[0]) if bounds else _footers(folder, None)
+    schema = stored if columns is None else pa.schema(map(stored.field, columns))
+    found = False
+    for location, ranges in footers:
+        if groups := [group for group, span in enumerate(ranges) if _may_overlap(span, bounds)]:
+            with _opened(location) as file:
+                rows = _read(file, groups, schema, location.path.removeprefix(folder.path))
+            found = True
+            yield rows
     if not found:
         yield pa.Table.from_batches([], schema)
 
@@ -158,21 +154,54 @@ def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table
         writer.add_key_value_metadata(footer)
 
 
-def _row_groups(file: pq.ParquetFile, bounds: Bounds | None) -> list[int]:
-    groups = range(file.num_row_groups)
-    leaves = [file.schema.column(index).path for index in range(len(file.schema))] if bounds else []
-    if bounds is None or leaves.count(bounds[0]) != 1:
-        return list(groups)
-    column, low, high = bounds
+def _our_files(folder: Location) -> list[Location]:
+    """Those named for the run that `folder` is in. A ledger, or a renamed run, has only the footers to go by."""
+    files = [file for file in folder.files() if file.name.endswith(".parquet") and not file.name.startswith(".")]
+    named = re.compile(rf"{re.escape(PurePosixPath(folder.path).parent.name)}-[0-9_]+\.parquet")
+    return [file for file in files if named.fullmatch(file.name)] or files
 
-    def may_hold(group: int) -> bool:
+
+@contextmanager
+def _opened(location: Location) -> Iterator[pq.ParquetFile]:
+    try:
+        with location.open() as stream:
+            yield pq.ParquetFile(stream)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{location} is damaged: {error} Restore it, roll back, or pass --fresh.") from None
+
+
+def _footers(folder: Location, column: str | None) -> tuple[pa.Schema, list[tuple[Location, list[_Range]]]]:
+    """The schema that was written, and each file with the range of `column` in each of its row groups."""
+    stored, footers = None, []
+    for location in _our_files(folder):
+        with _opened(location) as file:
+            if ours := (file.metadata.metadata or {}).get(_SCHEMA):
+                stored = ours
+                footers.append((location, _ranges(file, column)))
+    if stored is None:
+        raise InputError(f"{folder} holds no published rows. Restore it, roll back, or pass --fresh.")
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))), footers
+
+
+# Each part of a streamed table asks for its own keys, and a run's files never change. Enough for labels and ledger.
+_indexed = lru_cache(4)(_footers)
+
+
+def _ranges(file: pq.ParquetFile, column: str | None) -> list[_Range]:
+    ranges: list[_Range] = [None] * file.num_row_groups
+    leaves = [file.schema.column(index).path for index in range(len(file.schema))] if column is not None else []
+    for group in range(len(ranges) if leaves.count(column) == 1 else 0):
         statistics = file.metadata.row_group(group).column(leaves.index(column)).statistics
-        try:
-            return not (statistics and statistics.has_min_max and (statistics.max < low or statistics.min > high))
-        except (TypeError, ValueError, OverflowError):  # the bounds are of another type, which proves nothing
-            return True
+        with suppress(ValueError, OverflowError):  # Python has no such value
+            ranges[group] = (statistics.min, statistics.max) if statistics and statistics.has_min_max else None
+    return ranges
 
-    return list(filter(may_hold, groups))
+
+def _may_overlap(span: _Range, bounds: Bounds | None) -> bool:
+    try:
+        return not (span and bounds and (span[1] < bounds[1] or span[0] > bounds[2]))
+    except (TypeError, ValueError, OverflowError):  # the bounds are of another type, which proves nothing
+        return True
 
 
 def _read(file: pq.ParquetFile, groups: list[int], schema: pa.Schema, path: str) -> pa.Table:

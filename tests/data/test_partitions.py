@@ -193,3 +193,19 @@ def test_whatever_is_accepted_reads_back_everywhere(values):
         assert isinstance(values[0], str)
         return
     assert spellings_in_every_reader("region", values) == {tuple(map(spelling, values))}
+
+
+def test_only_files_named_for_the_run_are_read(tmp_path):
+    folder, rows = Location.parse(str(tmp_path / "run/labels")), pa.table({"id": [1], "cluster": [0]})
+    for name in ("run-0.parquet", "run-0 copy.parquet", "another-0.parquet"):
+        write_partitions(rows, folder, ["cluster"], name)
+    (folder / "torn.parquet").write_bytes(b"PAR1")
+    assert read(folder) == read(folder, None, ("id", 0, 5)) == rows
+
+
+def test_later_ranges_open_only_the_files_that_may_hold_them(folder):
+    for part in range(3):
+        write_partitions(pa.table({"id": [part]}), folder, [], f"run-{part}.parquet")
+    assert read(folder, None, ("id", 0, 0))["id"].to_pylist() == [0]
+    (folder / "run-0.parquet").write_bytes(b"torn")
+    assert read(folder, None, ("id", 2, 2))["id"].to_pylist() == [2]
