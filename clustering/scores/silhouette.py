@@ -1,21 +1,25 @@
 """The exact silhouette (Rousseeuw 1987), in memory proportional to the rows."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from .. import vectors as v
-from ..blocks import TILE, Block, pack, read_only
+from ..blocks import TILE, pack_block, read_only
 from ..compiler import kernel, subroutine
 from ..estimator import as_matrix, random_generator
 from ..metrics import Metric
-from ..threads import parallel_map, parallel_ranges
+from ..threads import parallel_ranges, streamed_ranges
 
 Four = tuple[Any, Any, Any, Any]  # vectors
 
 _RUN = 256  # distances added in the rows' own precision before the sum moves to float64
+_LARGE = 512  # rows in a cluster that repays a round of the threads, to compute each of its distances only once
+_PANEL = 2 * TILE  # rows that a thread takes in such a round
 _MATRIX_ROWS = 64  # rows of a precomputed matrix that a thread reorders at a time
 
 
@@ -65,10 +69,9 @@ def _checked(X: Any, labels: Any, metric: str | Metric, p: float | None) -> tupl
 
 
 def _widths(X: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
-    order = np.argsort(labels, kind="stable")
-    in_order = labels[order]
-    bounds = np.flatnonzero(np.r_[True, in_order[1:] != in_order[:-1], True])
-    sizes = np.diff(bounds)
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    order, sizes = np.lexsort((codes, -sizes[codes])), np.sort(sizes)[::-1]
+    bounds = np.r_[0, sizes.cumsum()]
     if not 1 < len(sizes) < len(X):
         raise InputError(
             f"The labels make {len(sizes)} clusters of {len(X)} rows. "
@@ -99,88 +102,131 @@ def _from_matrix(distances: np.ndarray, order: np.ndarray, bounds: np.ndarray) -
 
 
 def _from_rows(rows: np.ndarray, bounds: np.ndarray, metric: Metric) -> np.ndarray:
-    """Like `_from_matrix`, from a scratch copy of the rows that is sorted by cluster."""
+    """Like `_from_matrix`, from a scratch copy of the rows that is sorted by cluster, the largest first."""
     # Silhouettes have no unit. Scaling by a power of two is exact, and keeps tiny differences from underflowing.
     np.ldexp(rows, -np.frexp(np.abs(rows - rows[0]).max())[1], out=rows)
     rows = read_only(rows)
     power = None if metric.p == 2 else metric.p  # None spares the usual case from compiling the others
     root = metric.name != "cosine"  # for rows of unit length, the squared distance is twice the cosine distance
 
-    def one_block(block: Block) -> np.ndarray:
-        result = np.full((2, len(block.tiles) * TILE), np.inf)
-        run, sums = np.empty(TILE, rows.dtype), np.zeros(TILE)
-        _scan(block.tiles, block.start, rows, bounds, power, root, run, sums, result)
-        return result[:, : block.n_rows]
+    result = np.full((2, len(rows)), np.inf)
 
-    return np.hstack(parallel_map(one_block, pack(rows, np.zeros(rows.shape[1]))))
+    def scan(start: int, stop: int, ends: np.ndarray) -> np.ndarray:
+        """Measure rows[start:stop] against the clusters between `ends`. Return every row's summed distance to them."""
+        block, mirror = pack_block(rows[start:stop], np.zeros(rows.shape[1]), start, rows.dtype), np.zeros(len(rows))
+        present = (np.arange(len(block.tiles) * TILE) < block.n_rows).astype(rows.dtype)
+        run, across = np.empty(TILE, rows.dtype), np.zeros((_RUN, v.VECTOR_BYTES // rows.itemsize), rows.dtype)
+        _scan(block.tiles, start, present, rows, ends, power, root, run, np.zeros(TILE), across, result, mirror)
+        return mirror
+
+    n_large = np.count_nonzero(np.diff(bounds) >= _LARGE)
+    for cluster in range(n_large):
+        _scan_forwards(scan, bounds[cluster:], result)
+    first, small = bounds[n_large], bounds[n_large:]
+
+    def among_small(start: int, stop: int) -> None:
+        scan(first + start, first + stop, small)
+
+    parallel_ranges(among_small, len(rows) - first, 2 * _PANEL)
+    return result
+
+
+def _scan_forwards(scan: Callable[..., np.ndarray], bounds: np.ndarray, result: np.ndarray) -> None:
+    """Measure the first cluster's rows against later rows only, which take their own share from the mirror."""
+    low, high = bounds[:2]
+
+    def panel(start: int, stop: int) -> np.ndarray:
+        mirror = scan(low + start, low + stop, np.r_[low + start, bounds[1:]])
+        mirror[: low + stop] = 0
+        return mirror
+
+    sums = reduce(np.add, streamed_ranges(panel, high - low, _PANEL))
+    result[0, low:high] += sums[low:high]
+    np.minimum(result[1, high:], sums[high:] / (high - low), out=result[1, high:])
 
 
 @kernel
 def _scan(
     tiles: np.ndarray,
     start: int,
+    present: np.ndarray,
     rows: np.ndarray,
     bounds: np.ndarray,
     power: float | None,
     root: bool,
     run: np.ndarray,
     sums: np.ndarray,
+    across: np.ndarray,
     result: np.ndarray,
+    mirror: np.ndarray,
 ) -> None:
-    """Fill result (2, rows in tiles) as `_from_matrix` does. `run` and `sums` (TILE,) are scratch; `sums` starts at 0.
+    """Update result (2, rows) for the tiles' rows, and add to `mirror` each other row's summed distance to them.
 
+    `present` is 0 for the tiles' padding and else 1. `run`, `sums` and `across` are scratch; the last two start at 0.
     Distances come from differences, never from ‖x‖² + ‖y‖² − 2 x·y, so offsets and duplicates cost no accuracy.
     """
     for tile in range(len(tiles)):
-        base = tile * TILE * rows.shape[1]
+        base, weights = tile * TILE * rows.shape[1], present[tile * TILE :]
         for cluster in range(len(bounds) - 1):
             low, high = bounds[cluster], bounds[cluster + 1]
             for first in range(low, high, _RUN):
                 stop = first + _RUN if first + _RUN < high else high
                 if power is None:
-                    _add_euclidean(tiles, base, rows, first, stop, root, run)
+                    _add_euclidean(tiles, base, weights, rows, first, stop, root, run, across)
                 else:
-                    _add_minkowski(tiles, base, rows, first, stop, power, run)
+                    _add_minkowski(tiles, base, weights, rows, first, stop, power, run, across)
                 for i in range(TILE):
                     sums[i] += run[i]
+                for i in range(stop - first):
+                    mirror[first + i] += v.lane_sum(v.load(across, i * v.lanes(tiles)))
+                    v.store(across, i * v.lanes(tiles), v.splat(tiles, 0))
             for i in range(TILE):
-                row, mean = tile * TILE + i, sums[i] / (high - low)
-                if low <= start + row < high:
+                row, mean = start + tile * TILE + i, sums[i] / (high - low)
+                if weights[i] and low <= row < high:
                     result[0, row] = sums[i]
-                elif mean < result[1, row]:
+                elif weights[i] and mean < result[1, row]:
                     result[1, row] = mean
                 sums[i] = 0
 
 
 @subroutine
 def _add_euclidean(
-    tiles: np.ndarray, base: int, rows: np.ndarray, first: int, stop: int, root: bool, run: np.ndarray
+    tiles: np.ndarray,
+    base: int,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    stop: int,
+    root: bool,
+    run: np.ndarray,
+    across: np.ndarray,
 ) -> None:
     """run[i] = the summed distance from row i of a tile to rows[first:stop].
 
+    The lanes of across[j] gain, between them, the summed distance from row `first + j` to the tile, by `weights`.
     Four vectors of the tile meet two of the rows at a time: eight independent sums keep the multipliers busy.
     """
     width, zero = v.lanes(tiles), v.splat(tiles, 0)
     for lane in range(0, TILE, 4 * width):
-        sums = (zero, zero, zero, zero)
+        sums, counted = (zero, zero, zero, zero), _load_four(weights, lane)
         for one in range(first, stop, 2):
             two = one + 1 if one + 1 < stop else one
             to_one = to_two = (zero, zero, zero, zero)
             for feature in range(rows.shape[1]):
-                at = base + lane + feature * TILE
-                x = (
-                    v.load(tiles, at),
-                    v.load(tiles, at + width),
-                    v.load(tiles, at + 2 * width),
-                    v.load(tiles, at + 3 * width),
-                )
+                x = _load_four(tiles, base + lane + feature * TILE)
                 to_one = _add_squares(to_one, x, v.broadcast(rows, one * rows.shape[1] + feature))
                 to_two = _add_squares(to_two, x, v.broadcast(rows, two * rows.shape[1] + feature))
-            sums = _add_distances(sums, to_one, root)
+            sums = _add_distances(sums, to_one, root, counted, across, (one - first) * width)
             if two > one:
-                sums = _add_distances(sums, to_two, root)
+                sums = _add_distances(sums, to_two, root, counted, across, (two - first) * width)
         for part in range(4):
             v.store(run, lane + part * width, sums[part])
+
+
+@subroutine
+def _load_four(values: np.ndarray, at: int) -> Four:
+    step = v.lanes(values)
+    return v.load(values, at), v.load(values, at + step), v.load(values, at + 2 * step), v.load(values, at + 3 * step)
 
 
 @subroutine
@@ -190,16 +236,26 @@ def _add_squares(totals: Four, x: Four, y: Any) -> Four:
 
 
 @subroutine
-def _add_distances(sums: Four, squares: Four, root: bool) -> Four:
+def _add_distances(sums: Four, squares: Four, root: bool, weights: Four, across: np.ndarray, at: int) -> Four:
     a, b, c, d = squares
     if root:
         a, b, c, d = v.sqrt(a), v.sqrt(b), v.sqrt(c), v.sqrt(d)
+    total = v.fma(b, weights[1], v.fma(a, weights[0], v.load(across, at)))
+    v.store(across, at, v.fma(d, weights[3], v.fma(c, weights[2], total)))
     return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
 
 
 @subroutine
 def _add_minkowski(
-    tiles: np.ndarray, base: int, rows: np.ndarray, first: int, stop: int, power: float, run: np.ndarray
+    tiles: np.ndarray,
+    base: int,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    stop: int,
+    power: float,
+    run: np.ndarray,
+    across: np.ndarray,
 ) -> None:
     """Like `_add_euclidean` for any other power. Gaps are divided by the largest, so that no power overflows."""
     zero = v.splat(tiles, 0)
@@ -216,5 +272,8 @@ def _add_minkowski(
                     gap = v.absolute(v.load(tiles, base + lane + feature * TILE) - rows[other, feature])
                     powers += v.exp(v.log(gap * inverse) * power)
                 largest *= v.exp(v.log(powers) / power)
-            total += manhattan if power == 1 else largest
+            distance = manhattan if power == 1 else largest
+            total += distance
+            at = (other - first) * v.lanes(tiles)
+            v.store(across, at, v.fma(distance, v.load(weights, lane), v.load(across, at)))
         v.store(run, lane, total)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from clusterflow.clustering.scores.dispersion import dispersion
 from scipy import stats
 from sklearn import metrics
+
+from clusterflow.clustering.scores.dispersion import dispersion
 
 
 @pytest.mark.parametrize(("n_features", "offset"), [(1, 0), (8, 0), (19, 1e8)])

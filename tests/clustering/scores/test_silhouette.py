@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import silhouette_score, thread_limit
-from clusterflow.clustering.scores.silhouette import silhouette_samples
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import matrix
 from scipy.spatial.distance import cdist
 from sklearn import metrics
+
+from clusterflow.clustering import silhouette_score, thread_limit
+from clusterflow.clustering.scores.silhouette import silhouette_samples
+from clusterflow.errors import InputError
 
 
 def labelled(n_rows=700, n_features=5, k=3, seed=0):
@@ -26,6 +27,16 @@ def test_each_metric_matches_scikit_learn(metric, options):
     np.testing.assert_allclose(silhouette_samples(X, labels, metric, **options), expected, atol=1e-12)
     distances = cdist(X, X, metric.replace("manhattan", "cityblock"), **options)
     np.testing.assert_allclose(silhouette_samples(distances, labels, "precomputed"), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("sizes", [(513, 700), (1, 600, 30, 600, 511)])
+def test_large_clusters_whose_distances_are_computed_once_match_scikit_learn(metric, sizes):
+    X, labels = labelled(sum(sizes))[0], np.repeat(np.arange(len(sizes)), sizes)
+    widths = silhouette_samples(X, labels, metric)
+    np.testing.assert_allclose(widths, metrics.silhouette_samples(X, labels, metric=metric), atol=1e-12)
+    with thread_limit(1):
+        np.testing.assert_array_equal(silhouette_samples(X, labels, metric), widths)
 
 
 @given(st.integers(3, 150), st.integers(1, 20), st.integers(2, 40), st.integers(0, 99))
