@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+
 from clusterflow import clustering
 
 from ..contest import Contest, Workload, blobs
@@ -25,10 +26,11 @@ def _k_distances(n_rows: int, n_features: int, k: int, dtype: np.dtype, seed: in
         del peers["SciPy"]
         peers["scikit-learn-intelex"] = lambda: NearestNeighbors(n_neighbors=k + 1).fit(X).kneighbors(X)[0][:, -1]
 
-    def quality(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
-        return np.allclose(ours, theirs, rtol=1e-3, atol=1e-6), f"largest difference {np.abs(ours - theirs).max():.1g}"
+    return Contest(lambda: clustering.k_distances(X, k), peers, _same_distances)
 
-    return Contest(lambda: clustering.k_distances(X, k), peers, quality)
+
+def _same_distances(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+    return np.allclose(ours, theirs, rtol=1e-3, atol=1e-6), f"largest difference {np.abs(ours - theirs).max():.1g}"
 
 
 def _dbscan(n_features: int, eps: float, min_samples: int, dtype: np.dtype, seed: int) -> Contest:
@@ -47,6 +49,30 @@ def _dbscan(n_features: int, eps: float, min_samples: int, dtype: np.dtype, seed
         lambda: clustering.DBSCAN(eps, min_samples=min_samples).fit(X).core_sample_indices_,
         {"dbscan": lambda: dbscan.DBSCAN(X, eps, min_samples)[1]},
         quality,
+    )
+
+
+def _wide_k_distances(dtype: np.dtype, seed: int) -> Contest:
+    from sklearn.neighbors import NearestNeighbors
+
+    X = blobs(20_000, 128, dtype=dtype, seed=seed)
+    peers = {"scikit-learn": lambda: NearestNeighbors(n_neighbors=10).fit(X).kneighbors(X)[0][:, -1]}
+    return Contest(lambda: clustering.k_distances(X, 9), peers, _same_distances)
+
+
+def _wide_dbscan(n_features: int, metric: str, dtype: np.dtype, seed: int) -> Contest:
+    from sklearn import cluster
+
+    X = blobs(20_000, n_features, dtype=dtype, seed=seed)
+    settings = {
+        "eps": float(np.quantile(clustering.k_distances(X, 9, metric), 0.7)),
+        "min_samples": 10,
+        "metric": metric,
+    }
+    return Contest(
+        lambda: clustering.DBSCAN(**settings).fit(X).core_sample_indices_,
+        {"scikit-learn": lambda: cluster.DBSCAN(**settings).fit(X).core_sample_indices_},
+        lambda ours, theirs: (np.array_equal(ours, theirs), f"{len(np.setxor1d(ours, theirs))} core rows differ"),
     )
 
 
@@ -73,5 +99,8 @@ WORKLOADS = [
     Workload("k-distance, 200k × 8, k 15", 2, 3, partial(_k_distances, 200_000, 8, 15)),
     Workload("DBSCAN, 1M × 2, eps .0103, 4", 4, 8, partial(_dbscan, 2, 0.0103, 4), ("float64",)),
     Workload("DBSCAN, 1M × 3, eps .0513, 6", 4, 10, partial(_dbscan, 3, 0.0513, 6), ("float64",)),
+    Workload("Wide k-distance, 20k × 128, k 9", 1, 2, _wide_k_distances),
+    Workload("Wide DBSCAN, 20k × 128", 1, 2, partial(_wide_dbscan, 128, "euclidean"), ("float64",)),
+    Workload("Wide DBSCAN, cosine, 20k × 384", 1, 2, partial(_wide_dbscan, 384, "cosine"), ("float64",)),
     Workload("HDBSCAN, 200k × 4", 1, 2, partial(_hdbscan, 200_000, 4), ("float64",)),
 ]

@@ -46,7 +46,7 @@ def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clust
         return _from_table(X, eps, min_samples, metric)
     if metric.name == "cosine" and eps < 1 and not (directed := np.count_nonzero(X, axis=1) > 0).all():
         return _among(directed, dbscan(X[directed], eps, min_samples, metric))
-    check_rows(X, metric, _PASSES, min_samples, eps)
+    check_rows(X, metric, _PASSES, min_samples, eps, screened=True)
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
     sparse = np.flatnonzero(count_within(tree, bound, enough=min_samples)[: len(X)] < min_samples)

@@ -101,7 +101,7 @@ class HDBSCAN(_DensityEstimator):
             )
         if min_samples > len(X):
             raise InputError(f"min_samples is {min_samples}, but X has only {len(X)} sample(s). Lower it.")
-        check_rows(X, metric, TREE_PASSES, min_samples)
+        check_rows(X, metric, TREE_PASSES, min_samples, screened=True)
         tree = spanning_tree(X, metric, min_samples)
         self.linkage_matrix_ = linkage_matrix(*tree[:3])
         selection = select_clusters(self.linkage_matrix_, min_size, method == "leaf", bool(self.allow_single_cluster))

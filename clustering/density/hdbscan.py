@@ -29,20 +29,35 @@ class _Condensed(NamedTuple):
     parent: np.ndarray
     birth: np.ndarray
     death: np.ndarray
+    size: np.ndarray  # at birth
     stability: np.ndarray  # Σ over its rows of (λ on leaving − λ at birth)
 
 
-def select_clusters(linkage: np.ndarray, min_size: int, leaves: bool = False, allow_single: bool = False) -> Selection:
-    """The clusters of greatest excess of mass in a linkage matrix, or else the `leaves` of its condensed tree."""
+def select_clusters(
+    linkage: np.ndarray,
+    min_size: int,
+    leaves: bool = False,
+    allow_single: bool = False,
+    stable_eps: float = 0.0,
+    lean: float = 1.0,
+) -> Selection:
+    """The clusters of greatest excess of mass in a linkage matrix, or else the `leaves` of its condensed tree.
+
+    Chance cuts a ring or a line into pieces whose masses add up to more than its own. So a piece of a cluster that
+    is whole at `stable_eps` counts only if its rows stay, on average, to twice the λ of its birth. Against its
+    parts' masses, a cluster's own counts `lean` times.
+    """
     n_rows = len(linkage) + 1
     if n_rows < min_size:
         return Selection(np.full(n_rows, NOISE, np.int32), np.zeros(n_rows))
     room = 2 * (n_rows // min_size)
-    tree = _Condensed(np.zeros(room, np.int64), *np.zeros((3, room)))
+    tree = _Condensed(np.zeros(room, np.int64), *np.zeros((4, room)))
     holder, leaving = np.zeros(2 * n_rows - 1, np.int64), np.full(2 * n_rows - 1, -1.0)
     count = _condense(linkage, min_size, np.ones(2 * n_rows - 1), tree, holder, leaving)
+    pieces = (tree.parent > 0) & (tree.birth * stable_eps > 1)
+    tree.stability[pieces & (tree.stability < tree.size * tree.birth)] = 0
     chosen = np.full(count, NOISE)
-    _choose(tree, leaves, allow_single, np.zeros(count), chosen)
+    _choose(tree, leaves, allow_single, lean, np.zeros(count), chosen)
     clusters, leaving = chosen[holder[:n_rows]], leaving[:n_rows]
     if chosen[0] == 0:
         # The root holds every row, however remote, so only those that stay to its end count, as in scikit-learn.
@@ -82,6 +97,7 @@ def _condense(
             tree.death[cluster] = density
             if splits:
                 holder[child], tree.parent[count], tree.birth[count] = count, cluster, density
+                tree.size[count] = size
                 count += 1
             else:
                 leaving[child] = density
@@ -89,13 +105,15 @@ def _condense(
 
 
 @kernel
-def _choose(tree: _Condensed, leaves: bool, allow_single: bool, below: np.ndarray, chosen: np.ndarray) -> None:
+def _choose(
+    tree: _Condensed, leaves: bool, allow_single: bool, lean: float, below: np.ndarray, chosen: np.ndarray
+) -> None:
     """Set `chosen` to the selected cluster that holds each cluster, where one does."""
     for cluster in range(len(chosen) - 1, -1, -1):
-        wins = below[cluster] == 0 if leaves else tree.stability[cluster] >= below[cluster]
+        wins = below[cluster] == 0 if leaves else lean * tree.stability[cluster] >= below[cluster]
         if wins and (cluster > 0 or allow_single):
             chosen[cluster] = cluster
-        below[tree.parent[cluster]] += 1.0 if leaves else max(tree.stability[cluster], below[cluster])
+        below[tree.parent[cluster]] += 1.0 if leaves else tree.stability[cluster] if wins else below[cluster]
     for cluster in range(1, len(chosen)):
         if chosen[tree.parent[cluster]] != NOISE:
             chosen[cluster] = chosen[tree.parent[cluster]]

@@ -77,10 +77,17 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
         np.bincount(level[share < SPECK], minlength=len(eps)),
         1 - total(size) / n_rows,
         largest / n_rows,
-        total(credit),
+        _without_spikes(total(credit)),
         total(share * -np.expm1(-life)),
         total(others * beyond_chance) / np.maximum(total(others), 1),
     )
+
+
+def _without_spikes(scores: np.ndarray) -> np.ndarray:
+    """Level the peaks that are under three levels wide, which a few rows more or less would undo."""
+    for extreme in (np.min, np.max):
+        scores = extreme(np.lib.stride_tricks.sliding_window_view(np.pad(scores, 1, "edge"), 3), axis=1)
+    return scores
 
 
 def _chance_life(neighbourhoods: np.ndarray, dimensions: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """DBSCAN and HDBSCAN as the pipeline runs them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,13 +19,14 @@ from ..neighbours.tree import build_tree
 from . import EPS_CRITERIA, choice
 from .dbscan import Clusters, dbscan
 from .hdbscan import Selection, select_clusters
-from .levels import measure_levels
-from .parameters import TREE_PASSES, default_min_samples, default_min_size
+from .levels import SPECK, measure_levels
+from .parameters import MAX_MIN_SAMPLES, TREE_PASSES, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
 _SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 2, 4, 8, 16)  # the other sizes on HDBSCAN's curve
-_MAX_MIN_SAMPLES = 100  # more neighbours smooth the density no further to any purpose, and cost time
+# A few rows more or less can move a cluster's mass this much against its parts', so the previous run decides.
+_LEANS = (1.25, 1 / 1.25, 1.5, 1 / 1.5, 2.0, 1 / 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +47,7 @@ class _DensityMethod(WholeMethod):
         return self.min_samples or min(earlier or default_min_samples(X, self.metric), len(X))
 
     def _spanning_tree(self, X: np.ndarray, min_samples: int) -> SpanningTree:
-        check_rows(X, self.metric, TREE_PASSES, min_samples)
+        check_rows(X, self.metric, TREE_PASSES, min_samples, screened=True)
         return spanning_tree(X, self.metric, min_samples)
 
 
@@ -119,15 +122,16 @@ class HDBSCANMethod(_DensityMethod):
         linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
         levels = measure_levels(X, self.metric, tree, min_samples, [])
         by_eps = choice.choose_eps(levels, "auto", choice.knee_eps(core), None, _piled(tree, min_samples))
+        select = partial(select_clusters, linkage, stable_eps=0.0 if self.min_size else by_eps.chosen)
         if self.min_size or choice.has_gaps(levels):
-            selection = select_clusters(linkage, size)
+            selection = _steady(partial(select, size), None if self.min_size else previous)
         else:
             # HDBSCAN never keeps the root, so it would publish chance clusters or nothing but noise.
             labels = dbscan(X, by_eps.chosen, min_samples, self.metric).labels
             selection = Selection(labels, (labels != NOISE) * by_eps.chosen / np.maximum(core, by_eps.chosen))
         others = [int(size * factor) for factor in _SIZE_FACTORS] if survey or not self.min_size else []
         sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
-        rows = [_summary((selection if other == size else select_clusters(linkage, other)).labels) for other in sizes]
+        rows = [_summary((selection if other == size else select(other)).labels) for other in sizes]
         curve = {"min_size": np.array(sizes), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
         remark = "parted by sparse regions" if by_eps.verdict == "clear" else "but the gaps between them are slight"
         verdict, reason, advice = _judge(f"min_size {size}", selection.labels, by_eps.verdict, remark)
@@ -143,8 +147,17 @@ class HDBSCANMethod(_DensityMethod):
 
     def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.min_size and not self.min_samples:
-            return min(self.min_size, _MAX_MIN_SAMPLES, len(X))
+            return min(self.min_size, MAX_MIN_SAMPLES, len(X))
         return super()._min_samples(X, previous)
+
+
+def _steady(select: Callable[..., Selection], previous: Previous | None) -> Selection:
+    """The best selection, unless one that is nearly as good keeps the previous number of clusters."""
+    best = select()
+    if not previous or best.labels.max() + 1 == previous.rule.n_clusters:
+        return best
+    others = (select(lean=lean) for lean in _LEANS)
+    return next((other for other in others if other.labels.max() + 1 == previous.rule.n_clusters), best)
 
 
 def _piled(tree: SpanningTree, min_samples: int) -> bool:
@@ -158,8 +171,12 @@ def _summary(labels: np.ndarray) -> dict[str, float]:
 
 
 def _judge(setting: str, labels: np.ndarray, verdict: Verdict, remark: str) -> tuple[Verdict, str, tuple[str, ...]]:
-    """The verdict, reason and advice for labels; `verdict` stands unless they are lopsided."""
+    """The verdict, reason and advice for labels; `verdict` stands unless they are lopsided or shattered."""
     count, noise, largest = _summary(labels).values()
     if fault := choice.lopsided(setting, int(count), largest, noise):
         return fault[0], fault[1], (fault[2],)
+    shares = np.bincount(labels + 1)[1:] / len(labels)
+    if verdict == "clear" and shares[shares < SPECK].sum() > 0.5:
+        reason = f"{setting} gives {count} clusters, and most rows are in those with under {SPECK:.1%} of the rows."
+        return "weak", reason, ("For fewer and larger clusters, raise that setting or leave it out.",)
     return verdict, f"{setting} gives {count} clusters, {remark}.", ()

@@ -5,27 +5,28 @@ import numpy as np
 from ...errors import InputError
 from ..metrics import Metric
 from .distance import true_distances
+from .screen import is_wide
 from .search import kth_distances
 from .tree import LEAF, build_tree
 
 MAX_TERMS = 1e13  # differences of one feature between two rows
 _TERMS_PER_CORE_HOUR = 3.6e13
 _SLOW_POWER = 100  # how many Euclidean terms take as long as one call of pow
+_SCREEN_GAIN = 8  # how many screened terms take as long as one exact term
 _PROBES, _PROBED_LEAVES = 32, 2048
 _SHARED_WALK = 3  # a vector of queries opens about this many times the leaves that one of them needs
 
 
-def check_search(n_rows: int, n_features: int, passes: float) -> None:
-    """Refuse `passes` searches from every row if rows that fill all their dimensions would be past the limit."""
-    _check(n_rows, n_features, passes * _typical_terms(n_rows, n_features))
+def check_rows(
+    X: np.ndarray, metric: Metric, passes: float, k: int, radius: float = np.inf, screened: bool = False
+) -> None:
+    """Refuse `passes` searches from every row if they are past the limit, given how well these rows prune.
 
-
-def check_rows(X: np.ndarray, metric: Metric, passes: float, k: int, radius: float = np.inf) -> None:
-    """Like `check_search`, but before refusing it measures how well these rows prune.
-
-    Each search reaches a row's k-th neighbour or `radius`, whichever is nearer.
+    Each search reaches a row's k-th neighbour or `radius`, whichever is nearer. `screened` says that the searches are
+    this package's own, which screen wide rows.
     """
     passes *= _SLOW_POWER if metric.name == "minkowski" else 1
+    passes /= _SCREEN_GAIN if screened and is_wide(X.shape[1], metric.p) else 1
     if metric.name == "precomputed" or passes * _typical_terms(*X.shape) <= MAX_TERMS:
         return
     X = X.astype(np.float64, copy=False)

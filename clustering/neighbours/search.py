@@ -268,7 +268,8 @@ def _count(
             else:
                 top, first, end = open_node(tree, screen, queries, at, wanted, node, stack, top)
                 for row in range(first, end, 4):
-                    a, b, c, d = screened_distances(tree, screen, queries, position, row, bound, bound)
+                    floor = v.select(count < enough, v.splat(queries, bound), np.inf)
+                    a, b, c, d = screened_distances(tree, screen, queries, position, row, floor, bound)
                     count += v.select(a < bound, v.broadcast(weights, row), 0)
                     count += v.select(b < bound, v.broadcast(weights, row + 1), 0)
                     count += v.select(c < bound, v.broadcast(weights, row + 2), 0)

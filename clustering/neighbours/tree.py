@@ -14,6 +14,7 @@ from ..threads import parallel_ranges
 LEAF = 16  # rows in a leaf: one vector of float32, or two of float64
 _ROW_BITS = 2**32 - 1
 _SUBTREE = 2**15  # rows that one thread arranges within its own cache
+_AHEAD = np.uint64(64)  # rows; above the subtrees, each is a cache miss unless it is fetched this early
 
 
 class Tree(NamedTuple):
@@ -135,6 +136,8 @@ def _write_keys(X: np.ndarray, keys: np.ndarray, size: int) -> None:
         origin = np.float64(X[anchor, axis])
         for i in range(np.uint64(start), np.uint64(stop)):
             row = keys[i] & _ROW_BITS
+            if size > _SUBTREE and i + _AHEAD < stop:
+                v.prefetch(X, (keys[i + _AHEAD] & _ROW_BITS) * X.shape[1] + axis)
             bits = np.float64(X[row, axis] - origin).view(np.int64)
             keys[i] = (bits ^ (bits >> 63 & 2**63 - 1)) & ~_ROW_BITS | row
 

@@ -10,6 +10,7 @@
             ...  # screened_distances to these rows
 
 Where boxes prune nothing, as with many features, the walk is a blocked brute-force scan with little overhead.
+It then goes through a screen, if there is one: see screen.py.
 """
 
 from collections.abc import Callable

@@ -3,8 +3,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from clusterflow.clustering import DBSCAN, thread_limit
-from clusterflow.errors import InputError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
@@ -13,6 +11,9 @@ from sklearn import cluster
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from clusterflow.clustering import DBSCAN, thread_limit
+from clusterflow.errors import InputError
 
 
 def assert_same_clusters(ours, theirs):
@@ -108,8 +109,8 @@ def test_identical_rows_are_one_cluster(eps):
 
 def test_the_default_min_samples_follows_the_shape_of_the_table():
     rng = np.random.default_rng(0)
-    shapes = [(500, 2), (500, 8), (32, 11), (6, 2), (1, 1)]
-    assert [DBSCAN().fit(rng.normal(size=shape)).min_samples_ for shape in shapes] == [5, 16, 5, 2, 1]
+    shapes = [(500, 2), (500, 8), (32, 11), (6, 2), (1, 1), (10_000, 2), (40_000, 2)]
+    assert [DBSCAN().fit(rng.normal(size=shape)).min_samples_ for shape in shapes] == [5, 16, 5, 2, 1, 5, 16]
 
 
 def test_it_can_be_cloned_piped_and_pickled():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import HDBSCAN
-from clusterflow.errors import InputError
 from reference import matrix, same_partition
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
+
+from clusterflow.clustering import HDBSCAN
+from clusterflow.errors import InputError
 
 
 @pytest.mark.parametrize("selection", ["eom", "leaf"])

@@ -2,15 +2,16 @@ import json
 
 import numpy as np
 import pytest
+from reference import expected, matrix
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
 from clusterflow.clustering import DBSCAN
 from clusterflow.clustering.density.method import DBSCANMethod, HDBSCANMethod
 from clusterflow.clustering.method import Previous
 from clusterflow.clustering.metrics import Metric
 from clusterflow.errors import InputError
-from reference import expected, matrix
-from scipy.spatial.distance import cdist
-from sklearn.datasets import make_circles, make_moons
-from sklearn.metrics import adjusted_rand_score
 
 BOTH = pytest.mark.parametrize("method", [DBSCANMethod(), HDBSCANMethod()], ids=["dbscan", "hdbscan"])
 
@@ -175,3 +176,28 @@ def test_the_smallest_tables_are_labelled(method, n_rows):
 def test_impossible_settings_are_refused(method, message):
     with pytest.raises(InputError, match=message):
         run(method, np.eye(4))
+
+
+@BOTH
+def test_the_defaults_keep_the_rings_of_z_scored_multishapes_whole(method):
+    X = matrix("multishapes")
+    assert run(method, (X - X.mean(0)) / X.std(0, ddof=1))[1].rule.n_clusters == 5
+
+
+def test_a_large_table_gets_few_specks_in_the_tails_of_its_clusters():
+    X, _ = blobs([[0, 0], [6, 0], [0, 6]], size=40_000)
+    assert 3 <= run(DBSCANMethod(), X)[1].rule.n_clusters <= 5
+    assert run(DBSCANMethod(min_samples=5), X)[1].rule.n_clusters > 50
+
+
+def test_a_given_eps_that_shatters_the_table_is_not_clear():
+    sweep, _ = run(DBSCANMethod(eps=0.002, min_samples=1), np.random.default_rng(0).random((5000, 2)))
+    assert sweep.verdict == "weak"
+    assert "most rows are in those with under 0.1%" in sweep.reason
+
+
+def test_continued_hdbscan_settles_close_calls_as_before_but_finds_a_new_cluster():
+    X, _ = blobs([[0, 0], [20, 0], [25, 0]], size=400)
+    two, three = (run(HDBSCANMethod(), blobs([[0, 0], [20, 0], [40, 0]][:k], size=400)[0])[1] for k in (2, 3))
+    assert [run(HDBSCANMethod(), X, continuing(fit))[1].rule.n_clusters for fit in (two, three)] == [2, 3]
+    assert run(HDBSCANMethod(), blobs([[0, 0], [20, 0], [28, 0]], size=400)[0], continuing(two))[1].rule.n_clusters == 3

@@ -2,12 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from clusterflow.clustering.density.dbscan import dbscan
 from clusterflow.clustering.density.method import DBSCANMethod
 from clusterflow.clustering.density.partitioned import partitioned_dbscan
 from clusterflow.clustering.metrics import Metric
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 
 def through_pickle(function, items):

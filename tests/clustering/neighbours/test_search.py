@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from clusterflow.clustering import k_distances
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.neighbours.distance import strict_bound
-from clusterflow.clustering.neighbours.limits import check_rows, check_search
+from clusterflow.clustering.neighbours.limits import check_rows
 from clusterflow.clustering.neighbours.search import count_within
 from clusterflow.clustering.neighbours.tree import build_tree
 from clusterflow.errors import InputError
@@ -69,9 +69,11 @@ def test_weighted_counts_include_rows_at_the_radius(n_rows, radius):
 
 
 def test_the_limit_depends_on_features_as_well_as_rows():
-    check_search(50_000_000, 2, 6)
+    rng = np.random.default_rng(0)
+    check_rows(np.broadcast_to(0.0, (50_000_000, 2)), Metric(), passes=6, k=5)
+    check_rows(np.broadcast_to(0.0, (200_000, 300)), Metric(), passes=6, k=5, screened=True)
     with pytest.raises(InputError, match=r"--sample \d+ .* --pca"):
-        check_search(1_000_000, 64, 6)
+        check_rows(rng.normal(size=(5000, 64)), Metric(), passes=1e5, k=5, screened=True)
 
 
 def test_wide_rows_are_refused_only_if_they_fill_their_dimensions():
