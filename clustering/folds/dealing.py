@@ -4,10 +4,12 @@ import numpy as np
 
 from ..blocks import read_only
 from ..compiler import kernel
+from ..threads import parallel_map, thread_count
 
 ROUNDS = 4  # the fewest for which a Feistel network is a strong pseudo-random permutation
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / golden ratio: odd, with well-spread bits
 _HALF = np.uint64(32)
+_SHARE_ROWS = 2**16  # fewer are not worth another thread
 
 
 def deal(stratum: np.ndarray, quotas: np.ndarray, ranks: np.ndarray, seed: int, folds: np.ndarray) -> None:
@@ -19,8 +21,18 @@ def deal(stratum: np.ndarray, quotas: np.ndarray, ranks: np.ndarray, seed: int, 
     width = np.maximum(np.ceil(np.sqrt(starts[:, -1])), 1)
     sides = np.column_stack([width, np.ceil(starts[:, -1] / width)])
     keys = np.random.default_rng(seed).integers(2**64, size=(len(quotas), ROUNDS), dtype=np.uint64)
-    starts, sides, ranks = (np.array(array, np.uint64, order="C") for array in (starts, sides, ranks))
-    _deal(read_only(stratum.astype(np.int32, copy=False)), starts, sides, keys, ranks, folds)
+    starts, sides = (np.array(array, np.uint64, order="C") for array in (starts, sides))
+    n_shares = min(thread_count(), 1 + len(stratum) // _SHARE_ROWS)
+    strata, results = (np.array_split(rows, n_shares) for rows in (stratum.astype(np.int32, copy=False), folds))
+    counts = parallel_map(lambda share: stratum_sizes(share, len(quotas)), strata[:-1])
+    # Padded, so that no two threads count in one cache line.
+    firsts = np.pad(np.cumsum([ranks, *counts], axis=0), ((0, 0), (0, 16))).astype(np.uint64)
+    parallel_map(lambda i: _deal(read_only(strata[i]), starts, sides, keys, firsts[i], results[i]), range(n_shares))
+
+
+def stratum_sizes(stratum: np.ndarray, n_strata: int) -> np.ndarray:
+    """How many rows each stratum has. Those of stratum −1 take no part."""
+    return np.bincount(np.add(stratum, 1, dtype=np.intp), minlength=n_strata + 1)[1:]
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from .dealing import deal
+from .dealing import deal, stratum_sizes
 from .groups import Members, counts_by_fold, linked_clusters, place_groups
 from .quotas import fold_quotas, holdout_quotas
 from .strata import Strata, same_partition
@@ -86,10 +86,15 @@ def tally(rows: Rows, n_strata: int, n_folds: int) -> Tally:
     states = n_folds + 1  # no past, or one of the folds
     if group is None and past is None:
         loose = np.zeros((1, n_strata, states), np.int64)
-        loose[0, :, 0] = np.bincount(np.add(stratum, 1, dtype=np.intp), minlength=n_strata + 1)[1:]
+        loose[0, :, 0] = stratum_sizes(stratum, n_strata)
         return Tally(loose, Members(*np.zeros((4, 0), np.int64)))
-    group = np.full(len(stratum), -1) if group is None else group.astype(np.int64)
-    cell = stratum.astype(np.int64) * states + (0 if past is None else past + 1)
+    cell = np.multiply(stratum, states, dtype=np.int64)
+    cell += 0 if past is None else past + 1
+    if group is None:
+        cell += states  # rows of no stratum fill the first cells
+        loose = np.bincount(cell, minlength=(1 + n_strata) * states)[states:].reshape(1, n_strata, states)
+        return Tally(loose, Members(*np.zeros((4, 0), np.int64)))
+    group = group.astype(np.int64)
     loose = np.bincount(cell[(stratum >= 0) & (group < 0)], minlength=n_strata * states).reshape(1, n_strata, states)
     codes, counts = np.unique((group * loose.size + cell)[(stratum >= 0) & (group >= 0)], return_counts=True)
     return Tally(loose, _members(codes, counts, n_strata, states))

@@ -13,6 +13,8 @@ from ...data.workers import Workers
 from ...job import Job
 from .merging import in_batches, merge_all
 
+_SMALL_ID = 2**16  # below this, a lookup table is several times quicker than a join
+
 
 def read_comparable(part: Part, columns: Sequence[str]) -> pl.DataFrame:
     """`columns` named by position, in types that match from part to part and from run to run. NaN becomes null."""
@@ -42,7 +44,8 @@ class Columns:
         return read_comparable(part, self.group) if self.group else pl.DataFrame()
 
     def distinct(self, part: Part) -> tuple[pl.DataFrame, ...]:
-        return self.cells(part).unique(), self.groups(part).unique()
+        cells = self.cells(part)
+        return cells.select(pl.all().unique()) if cells.width == 1 else cells.unique(), self.groups(part).unique()
 
 
 @dataclass(frozen=True)
@@ -65,15 +68,16 @@ class Codebook:
 
     def strata(self) -> Strata:
         codes = {
-            role: _positions(self.cells[[role]], self.cells[[role]].unique().sort(role)) for role in self.cells.columns
+            role: positions_in(self.cells[[role]], self.cells[[role]].unique().sort(role))
+            for role in self.cells.columns
         }
         return Strata.of(**codes)
 
     def encode(self, part: Part) -> pl.DataFrame:
         """Each row's `stratum`, and `group` if there are any: −1 where that is null."""
-        codes = {"stratum": _positions(self.columns.cells(part), self.cells)}
+        codes = {"stratum": positions_in(self.columns.cells(part), self.cells)}
         if self.groups.height:
-            codes["group"] = _positions(self.columns.groups(part), self.groups)
+            codes["group"] = positions_in(self.columns.groups(part), self.groups)
         return pl.DataFrame(codes)
 
 
@@ -81,11 +85,11 @@ def _union(pairs: Sequence[tuple[pl.DataFrame, ...]]) -> tuple[pl.DataFrame, ...
     return tuple(pl.concat(frames).unique() for frames in zip(*pairs, strict=True))
 
 
-def _positions(rows: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
+def positions_in(rows: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
     """Where each of `rows` is in `distinct`, or −1."""
-    if rows.columns == ["label"]:  # small integers: a lookup is several times quicker than a join
+    if rows.columns == ["label"] and distinct["label"].is_between(-_SMALL_ID, _SMALL_ID, "left").all():
         labels = distinct["label"].to_numpy()
-        lookup = np.zeros(int(labels.max(initial=0)) + 3, np.int32)  # −1 and −2 index the two spare slots at the end
+        lookup = np.zeros(2 * _SMALL_ID, np.int32)  # negative labels index it from the end
         lookup[labels] = np.arange(len(labels))
         return lookup.take(rows["label"].to_numpy())
     found = rows.join(distinct.with_row_index(), rows.columns, "left", nulls_equal=True, maintain_order="left")

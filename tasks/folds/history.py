@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ...clustering.threads import parallel_ranges
 from ...data.columns import Names
 from ...data.location import Location
 from ...data.partitions import Bounds, read_partitions, write_partitions
@@ -21,10 +22,11 @@ from ...data.table import Part, Table, as_polars, comparable
 from ...data.workers import Workers
 from ...errors import InputError
 from ...job import Job
-from .coding import read_comparable
+from .coding import positions_in, read_comparable
 
 SIDE = "side"
 LEDGER = "ledger"
+_SEARCH_ROWS = 2**15  # their temporaries stay in the cache
 
 
 def settings(job: Job) -> dict[str, Any]:
@@ -103,16 +105,14 @@ class History:
     def recall(self, part: Part, span: Span) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The past decisions for each of the part's rows (−1 for none), and the keys in `span` that it lacks."""
         keys = read_comparable(part, self.key)
-        pieces = (
-            _cast(piece, keys).drop_nulls(keys.columns).filter(span.holds()) for piece in self._keys(keys.columns, span)
-        )
-        past = pl.concat(pieces)
-        found = keys.join(past.with_row_index(), keys.columns, "left", maintain_order="left")
-        absent = np.ones(past.height, bool)
-        absent[found["index"].drop_nulls().to_numpy()] = False
-        if found.height > keys.height:  # two parts' spans overlapped, or a new type makes two old keys the same
-            found = found.filter(pl.col("index").eq_missing(pl.col("index").min().over(keys.columns)))
-        return self._reopened(found), past.filter(absent)
+        past = pl.concat(_cast(piece, keys) for piece in self._keys(keys.columns, span))
+        past = past.drop_nulls(keys.columns).filter(span.holds())
+        rows = _rows_of(past[keys.columns], keys)
+        found = np.full((len(self.carried), keys.height + 1), -1, np.int32)  # the spare slot takes the absent keys
+        for decided, decision in zip(found, self.carried, strict=True):
+            # Backwards, so that the first counts if spans overlapped, or a new type makes two old keys the same.
+            decided[rows[::-1]] = past[decision].fill_null(-1).to_numpy()[::-1]
+        return self._reopened(pl.DataFrame(dict(zip(self.carried, found[:, :-1], strict=True)))), past.filter(rows < 0)
 
     def recall_groups(self, groups: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The past decisions for each of `groups` (−1 for none), and the known groups that are not among them."""
@@ -175,6 +175,20 @@ def _protect_holdout(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         "The published run holds out test rows, and this one would move them into training. "
         f"Pass {needed} to keep them out, or --fresh to release them."
     )
+
+
+def _rows_of(past: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
+    """Where each key of `past` is among the distinct `keys`, or −1."""
+    first = keys.to_series()
+    if keys.width > 1 or not first.dtype.is_integer() or first.has_nulls() or not first.is_sorted() or past.is_empty():
+        return positions_in(past, keys)
+    present, sought = first.to_numpy(), past.to_series().to_numpy()
+
+    def search(start: int, stop: int) -> np.ndarray:
+        rows = np.searchsorted(present[:-1], sought[start:stop])
+        return np.where(present[rows] == sought[start:stop], rows, -1)
+
+    return np.concatenate(parallel_ranges(search, len(sought), _SEARCH_ROWS))
 
 
 def _ends(key: Sequence[str], part: Part) -> tuple[pl.DataFrame, pl.DataFrame] | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ...clustering.folds.moments import fold_moments
 from ...clustering.folds.strata import pooled
 from ...clustering.threads import parallel_map
 from ...data.table import Part, Table, as_polars, polars_type
@@ -49,22 +50,11 @@ def _cluster_quality(labels: np.ndarray, counts: np.ndarray) -> dict[str, Any]:
 
 
 def _moments(fold: str, n_folds: int, features: Sequence[str], part: Part) -> np.ndarray:
-    """(features, 4, folds): a reference value, and the count, sum and summed square of the deviations from it."""
-    folds = as_polars(part.read([fold])).to_series().to_numpy().astype(np.intp)
-    training = np.flatnonzero(folds >= 0) if folds.min(initial=0) < 0 else slice(None)
-    folds = folds[training]
-    sizes = np.bincount(folds, minlength=n_folds)
+    """(features, 4, folds)."""
+    folds = as_polars(part.read([fold])).to_series().to_numpy()
 
     def of_column(column: pl.Series) -> np.ndarray:
-        values, own_folds, own_sizes = column.cast(pl.Float64).to_numpy()[training], folds, sizes
-        if not (finite := np.isfinite(values)).all():
-            values, own_folds = values[finite], folds[finite]
-            own_sizes = np.bincount(own_folds, minlength=n_folds)
-        reference = values[0] if len(values) else 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = values - reference
-            squares = np.einsum("i,i", values, values) / n_folds
-        return np.array(np.broadcast_arrays(reference, own_sizes, np.bincount(own_folds, values, n_folds), squares))
+        return fold_moments((chunk.cast(pl.Float64).to_numpy() for chunk in column.get_chunks()), folds, n_folds)
 
     return np.array(parallel_map(of_column, as_polars(part.read(features)).get_columns()))
 

@@ -7,6 +7,8 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
+
 from clusterflow.data.columns import Names
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import write_partitions
@@ -17,7 +19,6 @@ from clusterflow.data.workers import Workers
 from clusterflow.errors import InputError
 from clusterflow.job import Job
 from clusterflow.tasks.folds import assign_folds, save_ledger
-from polars.testing import assert_frame_equal
 
 
 class PicklingWorkers(Workers):
@@ -274,3 +275,8 @@ def test_quality_is_that_of_the_folds_beside_random_ones(night):
     shuffled = [[fold.mean() for fold in np.array_split(rng.permutation(z), 5)] for _ in range(300)]
     assert quality["feature_gap"]["random"] == pytest.approx(np.sqrt(np.mean(np.square(shuffled))), rel=0.1)
     assert quality["cluster_gap"]["folds"] < quality["cluster_gap"]["random"] / 5
+
+
+@pytest.mark.parametrize("ids", [[0, 10**12], [-7, -3, 2], [-(10**12), 5]])
+def test_any_whole_numbers_serve_as_cluster_ids(night, ids):
+    assert spread(night(orders(600).with_columns(cluster=np.resize(ids, 600))), "cluster") <= 1
