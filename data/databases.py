@@ -40,7 +40,7 @@ def is_postgres(address: str) -> bool:
 
 def database_file(address: str) -> Path:
     """Absolute, so that a prefix such as md: is part of a file's name and never a service to call."""
-    return Path(os.path.expanduser(reveal(address))).absolute()  # noqa: PTH111 - Path's raises for ~nobody
+    return Path(os.path.expanduser(reveal(address))).absolute()  # Path.expanduser raises for ~nobody
 
 
 def connect_duckdb(address: str = ":memory:", read_only: bool = False) -> AbstractContextManager["DuckDBPyConnection"]:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,12 +21,18 @@ from .files import SourceFile
 from .inference import Chunk, Inference
 from .layout import EDGE_ROWS, Layout, Record, find_layout, without_footer
 from .request import Request
-from .text import CACHE_BYTES, blocks, occurrences
+from .text import CACHE_BYTES, blocks, occurrences, overlapped
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it also stands in numbers and prose
 _MAX_CELL_BYTES = 2**25  # a quote that is still open after this much was never closed
 _MANY_INTEGERS = 5  # scanning a block costs about as much as casting a fifth of its columns from text
 _END = "\x1e"  # a line added to a block: it is a record of its own unless a quote is open
+
+
+class _Task(NamedTuple):
+    block: bytes
+    last: bool
+    readings: list[str]  # of its columns, as far as they were known when it was started
 
 
 def read(request: Request, files: list[SourceFile]) -> Table:
@@ -41,8 +47,11 @@ def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
         raise InputError(f"{file.name} is not a text file. Give it its real extension, or save it as UTF-8 CSV.")
     parser = _Parser(file, head, inference)
     yield parser.start(head, whole)
-    for block, last in pieces:
-        yield parser.careful(block, last) if last else parser.quick(block) or parser.careful(block, last)
+    tasks = (_Task(block, last, parser.readings()) for block, last in pieces)
+    for task, cells in overlapped(parser.parse, tasks):
+        if task.readings != parser.readings():  # the block before it changed a type
+            cells = parser.parse(task._replace(readings=parser.readings()))
+        yield parser.quick(task.block, cells) or parser.careful(task.block, task.last)
 
 
 def _ends_apart(stream: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -139,15 +148,12 @@ class _Parser:
     def careful(self, block: bytes, last: bool) -> Chunk:
         return self._chunk(self._advance(block, last), last)
 
-    def quick(self, block: bytes) -> Chunk | None:
-        """The block as Polars reads it, or None wherever that might differ from `careful`."""
+    def quick(self, block: bytes, cells: pl.DataFrame | None) -> Chunk | None:
+        """The block as `parse` read it, or None wherever that might differ from `careful`."""
         quoted, line = b'"' in block, self.line
-        if self.unfinished or self.separator == " " or len(self.layout.names) == 1:
+        if cells is None or self.unfinished or (quoted and f'{self.separator} "'.encode() in block):
             return None
-        if quoted and f'{self.separator} "'.encode() in block:
-            return None
-        cells = self._parse(block)
-        if cells is None or not self._is_regular(block, cells):
+        if not self._is_regular(block, cells):
             return None
         n_lines = occurrences(block, "\n") if quoted else cells.height
         self.line += n_lines
@@ -157,9 +163,14 @@ class _Parser:
 
         return Chunk(self.layout.named(cells, place), place, self.separator)
 
-    def _parse(self, block: bytes) -> pl.DataFrame | None:
-        """Columns that have been plain numbers so far are parsed as such, until that fails once."""
-        readings = list(map(self.inference.reading_of, self.layout.names))
+    def readings(self) -> list[str]:
+        return list(map(self.inference.reading_of, self.layout.names))
+
+    def parse(self, task: _Task) -> pl.DataFrame | None:
+        """By Polars, on any thread. Columns of plain numbers so far are parsed as such, until that fails once."""
+        block, last, readings = task
+        if last or self.separator == " " or len(readings) == 1:
+            return None
         types: dict[str, Any] = {"float": pl.Float64}
         # Polars drops leading zeros. Looking for them in the bytes pays only if many columns are integers.
         if _MANY_INTEGERS * readings.count("integer") > len(readings) and not _has_leading_zero(block, self.separator):
@@ -168,7 +179,7 @@ class _Parser:
             schema = {str(j): attempt.get(reading, pl.String) for j, reading in enumerate(readings)}
             with suppress(pl.exceptions.PolarsError):
                 cells = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
-                self.numbers_are_plain = bool(attempt)
+                self.numbers_are_plain &= bool(attempt)
                 return cells
         return None
 

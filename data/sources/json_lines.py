@@ -14,7 +14,7 @@ from ..table import Table
 from .files import SourceFile
 from .inference import Chunk, Inference
 from .request import Request
-from .text import blocks, occurrences
+from .text import blocks, occurrences, overlapped
 
 _HEAD_BYTES = 2**15  # of a block, whose lines suggest its types: inferring them from all is four times slower
 
@@ -25,29 +25,36 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 
 def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
     stream, line = blocks(inference.request, file, inference.notes), 1
-    for block in stream:
-        if line == 1 and re.match(rb"\s*\[", block):
-            records = _parse(b"".join(chain([block], stream)), file, line)
-            cells = _from_records((f"{file.name} record {n}", record) for n, record in enumerate(records, 1))
-            yield Chunk(cells, lambda row: f"{file.name} record {row + 1}", ",")
-        elif block and not block.isspace():
-            yield _chunk(block, file, line)
+    first = next(stream, b"")
+    if re.match(rb"\s*\[", first):
+        records = _parse(b"".join(chain([first], stream)), file, line)
+        cells = _from_records((f"{file.name} record {n}", record) for n, record in enumerate(records, 1))
+        yield Chunk(cells, lambda row: f"{file.name} record {row + 1}", ",")
+        return
+    for block, parsed in overlapped(_by_polars, chain([first], stream)):
+        if block and not block.isspace():
+            yield _chunk(block, parsed, file, line)
         line += occurrences(block, "\n") or occurrences(block, "\r")
 
 
-def _chunk(block: bytes, file: SourceFile, line: int) -> Chunk:
+def _chunk(block: bytes, cells: pl.DataFrame | None, file: SourceFile, line: int) -> Chunk:
     def lines() -> list[tuple[int, bytes]]:
         return [(number, text) for number, text in enumerate(block.splitlines(), line) if text.strip()]
 
     def place(row: int) -> str:
         return f"{file.name} line {lines()[row][0]}"
 
-    with suppress(pl.exceptions.PolarsError):
-        if (cells := _like_its_head(block)) is not None:
-            return Chunk(cells, place, ",")
-    with suppress(pl.exceptions.PolarsError):
-        return Chunk(_from_lines(block), place, ",")
-    return Chunk(_from_records((f"{file.name} line {n}", _parse(text, file, n)) for n, text in lines()), place, ",")
+    if cells is None:
+        cells = _from_records((f"{file.name} line {n}", _parse(text, file, n)) for n, text in lines())
+    return Chunk(cells, place, ",")
+
+
+def _by_polars(block: bytes) -> pl.DataFrame | None:
+    for attempt in (_like_its_head, _from_lines):
+        with suppress(pl.exceptions.PolarsError):
+            if (cells := attempt(block)) is not None:
+                return cells
+    return None
 
 
 def _like_its_head(block: bytes) -> pl.DataFrame | None:

@@ -3,10 +3,11 @@
 import codecs
 import lzma
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import IO
+from itertools import chain, pairwise
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,11 @@ from ...errors import InputError
 from .files import SourceFile
 from .request import Request, reading
 
-_MAX_BLOCK_BYTES = 2**24  # Polars parses blocks of this size about as fast as a whole file
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_NOTHING: Any = None  # what follows the last item
+_MAX_BLOCK_BYTES = 2**23  # Polars parses blocks of this size about as fast as a whole file
 _MIN_BLOCK_BYTES = 2**16
 CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _GROWTH = 8  # a block's cells may take this many times its bytes while they are being typed
@@ -35,6 +40,14 @@ def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[byt
     if rest:
         yield rest + b"\n"
     file.require_unchanged()
+
+
+def overlapped(parse: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+    """Each item with `parse` of it. The next is parsed meanwhile, so that no core waits for a block's last rows."""
+    with ThreadPoolExecutor(2) as parsers:
+        started = ((item, parsers.submit(parse, item)) for item in items)
+        for (item, parsed), _ in pairwise(chain(started, [_NOTHING])):
+            yield item, parsed.result()
 
 
 def occurrences(block: bytes, character: str) -> int:

@@ -9,12 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
 from clusterflow.data import partitions
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import check_partition_values, read_partitions, write_partitions
 from clusterflow.errors import InputError
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import write_partitions
 from clusterflow.data.stored_run import StoredRun

@@ -1,5 +1,6 @@
 import pyarrow as pa
 import pytest
+
 from clusterflow.data.location import Location
 from clusterflow.data.scratch import Scratch
 from clusterflow.data.sources import open_table

@@ -7,9 +7,10 @@ import zipfile
 
 import pyarrow as pa
 import pytest
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
+
+from clusterflow.errors import InputError
 
 CLEAN = "name,x,n\nZoë,1.5,10\nRené €,-2.25,2000\nBob,1234.5,3\n"
 VALUES = {"name": ["Zoë", "René €", "Bob"], "x": [1.5, -2.25, 1234.5], "n": [10, 2000, 3]}

@@ -3,6 +3,7 @@ from datetime import date, datetime, time
 
 import openpyxl
 import pytest
+
 from clusterflow.errors import InputError
 
 

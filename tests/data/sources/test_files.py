@@ -2,6 +2,7 @@ import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from clusterflow.data.location import Location
 from clusterflow.errors import InputError
 

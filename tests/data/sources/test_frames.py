@@ -4,6 +4,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
 from clusterflow.data.sources import frame_table
 from clusterflow.errors import InputError
 

@@ -2,6 +2,7 @@ import json
 from datetime import date
 
 import pytest
+
 from clusterflow.errors import InputError
 
 

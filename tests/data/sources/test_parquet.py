@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import write_partitions
 from clusterflow.data.sources.parquet import ParquetPart
