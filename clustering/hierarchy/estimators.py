@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..estimator import Estimator, NotFittedError, random_generator
+from ..estimator import Estimator, random_generator
 from ..exemplars import every_row
 from ..metrics import Metric
 from ..neighbours.table import symmetric_distances
@@ -38,8 +38,7 @@ class _Hierarchy(Estimator):
 
     def cut(self, n_clusters: int | None = None, *, height: float | None = None) -> np.ndarray:
         """The fitted rows' labels at another cut. Merges at `height` itself are kept, as in R and SciPy."""
-        if not hasattr(self, "labels_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        self._check_fitted()
         if n_clusters is not None and height is None:
             return cut(self.linkage_matrix_, n_clusters)
         if n_clusters is None and height is not None:

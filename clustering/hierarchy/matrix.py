@@ -12,13 +12,19 @@ from .linkages import Clusters, Linkage, Merges, room_for
 _TASKS = 64  # the triangle's first rows are its longest, so it takes many tasks to even out the threads
 
 
-def merge_on_matrix(X: np.ndarray, clusters: Clusters, linkage: Linkage, metric: Metric) -> Merges:
-    """Merge the clusters down to one. Heights are distances, in the sense of `root_of`."""
+def merge_on_matrix(
+    X: np.ndarray, clusters: Clusters, linkage: Linkage, metric: Metric, spreads: np.ndarray | None = None
+) -> Merges:
+    """Merge the clusters down to one. Heights are distances, in the sense of `root_of`.
+
+    For clusters of several points, energy needs `spreads`, the mean distance within each.
+    """
     count, rows = len(clusters.sizes), tiled_rows(X, clusters.order, metric)
     triangle = np.zeros(count * (count - 1) // 2 + LANES)
+    inner = np.zeros(count) if spreads is None else spreads
 
     def measure(start: int, stop: int) -> None:
-        _measure(rows, clusters, int(linkage), root_of(metric), start, stop, np.empty(len(X) + LANES), triangle)
+        _measure(rows, clusters, inner, int(linkage), root_of(metric), start, stop, np.empty(len(X) + LANES), triangle)
 
     parallel_ranges(measure, count - 1, max(count // _TASKS, 16))
     merges, closed, bounds = room_for(count - 1), np.full(count + LANES, np.inf), np.full(count + LANES, np.inf)
@@ -38,6 +44,7 @@ def _row_start(a: int, count: int) -> int:
 def _measure(
     rows: Rows,
     clusters: Clusters,
+    spreads: np.ndarray,
     linkage: int,
     root: float,
     start: int,
@@ -45,7 +52,7 @@ def _measure(
     to_cluster: np.ndarray,
     triangle: np.ndarray,
 ) -> None:
-    """Fill rows `start` to `stop` of the triangle. From energy on, the linkages take one point a cluster."""
+    """Fill rows `start` to `stop` of the triangle. From Ward on, the linkages take one point a cluster."""
     order, starts, shares, sizes = clusters
     for a in range(start, stop):
         for point in range(starts[a], starts[a + 1]):
@@ -63,6 +70,8 @@ def _measure(
                     total = max(total, to_cluster[other])
                 else:
                     total += to_cluster[other] * shares[other]
+            if linkage == Linkage.ENERGY:
+                total -= (spreads[a] + spreads[b]) / 2
             if linkage >= Linkage.WARD:
                 total *= total
             if linkage == Linkage.WARD or linkage == Linkage.ENERGY:

@@ -7,25 +7,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import InputError
+from ..agreement import agree_closely
 from ..blocks import sample_indices
 from ..estimator import random_generator
 from ..exemplars import condensed, every_row
+from ..kmeans.path import KMeansPath
 from ..method import NOISE, Fit, Previous, Sweep, WholeMethod
 from ..rules.exemplar import NearestExemplar
+from ..scores.dispersion import dispersion
 from ..selection.sweep import Partition, sweep_k
 from . import limits
-from .cuts import branches, clusters_at, coarsened, cut
+from .continuation import SLACK, Continuation
+from .cuts import branches, clusters_at, coarsened, cut, numbered_by_size
 from .gaps import sweep_gaps
 from .linkages import Linkage
 from .trees import agglomerative_tree, divisive_tree
 
 _SWEPT_ROWS = 2**16  # on which cuts are scored: several hundred for each of the most clusters that a sweep reaches
 _TOP = 128  # branches; past every K that a sweep reaches by itself, so that its cuts need only the top of the tree
+_LUCK = 0.12  # of the sum of squares: on a table without gaps, the cuts of two nights' exact trees differ by less
+_ACROSS_GAPS = 0.02  # the saving that is enough for a cut whose clusters are clearly apart
 
 
 class _Start(NamedTuple):
     tree: np.ndarray
     labels: np.ndarray  # NOISE for a stray row, which has yet to be given to a cluster
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +47,11 @@ class _HierarchyMethod(WholeMethod):
     tree: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     @abstractmethod
-    def _build(self, X: np.ndarray, previous: Previous | None) -> np.ndarray: ...
+    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray: ...
+
+    @abstractmethod
+    def _joining(self, params: dict[str, Any]) -> Linkage | None:
+        """The linkage whose heights match this tree's, as `Continuation` takes it."""
 
     @abstractmethod
     def _params(self, X: np.ndarray, previous: Previous | None) -> dict[str, Any]: ...
@@ -48,12 +59,15 @@ class _HierarchyMethod(WholeMethod):
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
         if self.tree is not None and len(self.tree) != len(X) - 1:
             raise InputError(f"The saved tree has {len(self.tree) + 1:,} rows, not {len(X):,}. Pass --fresh to refit.")
-        tree = self._build(X, previous) if self.tree is None else self.tree
-        return self._choose_cut(X, n_rows, tree, previous.params.get("k") if previous else None, survey)
+        tree = self._build(X, self._params(X, previous)) if self.tree is None else self.tree
+        sweep = self._choose_cut(X, n_rows, tree, previous.params.get("k") if previous else None, survey)
+        if previous is None or self.tree is not None or self.metric.name == "precomputed" or self._cuts_at_gaps:
+            return sweep
+        return self._continued(X.astype(np.float64, copy=False), n_rows, sweep, previous)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        tree, labels = sweep.start
-        X, notes = X.astype(np.float64, copy=False), []
+        tree, labels, _ = sweep.start
+        X, notes = X.astype(np.float64, copy=False), list(sweep.start.notes)
         if len(strays := np.flatnonzero(labels == NOISE)):
             labels = self._with_strays_placed(X, labels, strays)
             notes.append(f"{len(strays):,} stray rows, which the cut leaves outside every cluster, joined the nearest.")
@@ -63,6 +77,53 @@ class _HierarchyMethod(WholeMethod):
         rule = condensed(rule, X, np.unique(labels, return_index=True)[1], random_generator(self.seed))
         params = {"k": int(sweep.chosen), "height": self.height, "choose": self.choose, **self._params(X, previous)}
         return Fit(rule, params, {}, rule.assignment(labels, distance), tree, tuple(notes))
+
+    @property
+    def _sweep_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("k_min", "k_max", "choose", "metric", "seed")}
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.k is None and self.height is None
+
+    @property
+    def _cuts_at_gaps(self) -> bool:
+        """Whether the cut only ever follows gaps, which a change of a few rows does not move."""
+        return False
+
+    def _continued(self, X: np.ndarray, n_rows: int, fresh: Sweep, previous: Previous) -> Sweep:
+        """The sweep of a tree that keeps the previous clusters, unless the exact tree does too or is clearly better."""
+        earlier, params = numbered_by_size(previous.rule.assign(X).labels), self._params(X, previous)
+        if agree_closely(earlier, fresh.start.labels):
+            return fresh
+        continuation = Continuation(X, lambda rows: self._build(rows, params), self._joining(params), self.metric)
+        if (kept := self._constrained(continuation, n_rows, earlier, fresh)) is None:
+            return fresh
+        labels, rival = kept.start.labels, cut(fresh.start.tree, int(kept.chosen))
+        if kept.chosen == fresh.chosen and agree_closely(labels, rival):
+            return fresh
+        # Other trees often halve the sum of squares by luck, and it is their heights that keep them in check.
+        margin = _ACROSS_GAPS if fresh.verdict == "clear" else _LUCK if continuation.seeks_least_squares else 1
+        if dispersion(X, rival).within_ss < (1 - margin) * dispersion(X, labels).within_ss:
+            note = "A fresh tree was clearly better than the previous clusters, and replaced them."
+            return replace(fresh, start=fresh.start._replace(notes=(note,)))
+        slack = "" if self.height is None else f" They hold while within a factor of {SLACK} of --height."
+        note = f"The tree was constrained to keep the previous clusters.{slack} --fresh builds the exact tree."
+        return replace(kept, start=kept.start._replace(notes=(note,)))
+
+    def _constrained(self, continuation: Continuation, n_rows: int, earlier: np.ndarray, fresh: Sweep) -> Sweep | None:
+        """The cut of the constrained tree. Without clear gaps, an automatic K changes only if both trees say so."""
+        in_doubt = self._is_automatic and fresh.verdict == "weak" and earlier.any()
+        k = max(int(earlier.max()) + 1, self.k_min or 1) if in_doubt else int(fresh.chosen)
+        if (tree := continuation.tree(earlier, k, self.height)) is None:
+            return None
+        if self._is_automatic and not in_doubt:
+            return replace(fresh, start=_Start(tree, cut(tree, k)))
+        sweep = self._choose_cut(continuation.X, n_rows, tree, k, False)
+        if in_doubt and sweep.chosen not in (k, fresh.chosen):
+            reason = f"K = {k} is kept from the previous run, as no other is clearly better."
+            return replace(sweep, chosen=k, verdict="weak", reason=reason, start=_Start(tree, cut(tree, k)))
+        return sweep
 
     def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
         k = self.k if self.height is None else clusters_at(tree, self.height)
@@ -74,7 +135,7 @@ class _HierarchyMethod(WholeMethod):
             height = float(tree[-size, 2]) if size < len(X) else 0.0
             return Partition(np.cumsum(np.bincount(groups) > 0)[groups] - 1, {"height": height})
 
-        options: dict[str, Any] = {name: getattr(self, name) for name in ("k_min", "k_max", "choose", "metric", "seed")}
+        options = self._sweep_options
         sweep = sweep_k(X[rows], partition_at, k=k, previous_k=previous_k, survey=survey, n_rows=n_rows, **options)
         if self.height is not None:
             sweep = replace(sweep, reason=f"A cut at height {self.height:g} leaves {k:,} clusters. {sweep.reason}")
@@ -116,16 +177,21 @@ class AgglomerativeMethod(_HierarchyMethod):
     def _linkage(self) -> Linkage:
         return Linkage.named(self.linkage or ("ward" if self.metric.name == "euclidean" else "average"), self.metric)
 
-    def _build(self, X: np.ndarray, previous: Previous | None) -> np.ndarray:
+    @property
+    def _cuts_at_gaps(self) -> bool:
+        return self._is_automatic and self.choose == "auto" and self._linkage == Linkage.SINGLE
+
+    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray:
         return agglomerative_tree(X, self._linkage, self.metric)
+
+    def _joining(self, params: dict[str, Any]) -> Linkage | None:
+        return self._linkage
 
     def _params(self, X: np.ndarray, previous: Previous | None) -> dict[str, Any]:
         return {"linkage": self._linkage.name.lower()}
 
     def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
-        automatic = self.k is None and self.height is None and self.choose == "auto"
-        by_gaps = automatic and self._linkage == Linkage.SINGLE
-        if by_gaps and (sweep := sweep_gaps(tree, self.k_min or 1, self.k_max, previous_k)):
+        if self._cuts_at_gaps and (sweep := sweep_gaps(tree, self.k_min or 1, self.k_max, previous_k)):
             return replace(sweep, start=_Start(tree, sweep.start))
         return super()._choose_cut(X, n_rows, tree, previous_k, survey)
 
@@ -142,8 +208,23 @@ class DivisiveMethod(_HierarchyMethod):
         splitter = self.splitter or limits.default_splitter(n_rows, n_features, self.metric)
         return limits.divisive_memory(n_rows, n_features, splitter, self.metric)
 
-    def _build(self, X: np.ndarray, previous: Previous | None) -> np.ndarray:
-        return divisive_tree(X, self._params(X, previous)["splitter"], self.metric, random_generator(self.seed))
+    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray:
+        return divisive_tree(X, params["splitter"], self.metric, random_generator(self.seed))
+
+    def _joining(self, params: dict[str, Any]) -> Linkage | None:
+        return Linkage.COMPLETE if params["splitter"] == "diana" else None
+
+    def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
+        """An early split often runs through a cluster and blurs every cut below it, so k-means counts the clusters."""
+        if not (self._is_automatic and self.choose == "auto" and self.metric.name in limits.HAS_MEANS):
+            return super()._choose_cut(X, n_rows, tree, previous_k, survey)
+        rows, options = X[self._swept_rows(X, None)], self._sweep_options
+        path = KMeansPath(rows, self.metric, self.seed)
+        found = sweep_k(rows, lambda k: Partition(path[k].labels), previous_k=previous_k, n_rows=n_rows, **options)
+        fixed = replace(self, k=int(found.chosen), k_max=int(found.curve["k"][-1]))
+        own = fixed._choose_cut(X, n_rows, tree, previous_k, survey)
+        reason = f"K comes from k-means on the same rows: {found.reason}"
+        return replace(found, curve=own.curve, reason=reason, start=own.start)
 
     def _params(self, X: np.ndarray, previous: Previous | None) -> dict[str, Any]:
         # A table that grows or shrinks past the size at which the default changes keeps its kind of tree for a while.

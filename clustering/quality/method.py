@@ -1,9 +1,11 @@
 """Quality Threshold as the pipeline runs it, and the choice of a threshold."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ..agreement import agree_closely
 from ..blocks import sample_indices
 from ..distinct import distinct_rows
 from ..estimator import random_generator
@@ -13,6 +15,7 @@ from ..rules.exemplar import NearestExemplar
 from ..scores.silhouette import metric_subset, silhouette_samples
 from ..selection.sweep import Partition, sweep_k
 from .clusters import QualityClusters, extent, quality_clusters
+from .continuation import carried_clusters, is_clearly_better
 
 _SWEPT_ROWS = {"radius": 3000, "diameter": 800}  # each threshold then takes some hundredths of a second
 _STEP = 1.08  # between thresholds: the range that wholly covers a blob and none of the next is seldom narrower
@@ -21,6 +24,7 @@ _PIVOTS = 16  # rows whose distances to the others set the range
 _STRONG = 0.5  # the silhouette from which Kaufman and Rousseeuw call a structure reasonable
 _LEAST_SHARE = 0.005  # of the rows in a cluster, where the threshold is automatic: smaller ones are fringes of others
 _LOYALTY = 0.05  # in score, which a change of a few rows in a hundred moves by less
+_LOYALTY_WITHOUT_GAPS = 0.2  # where clusters touch, the luck of the first few proposals moves it by nearly this
 _PLATEAU = 0.01  # scores this near the best are as good
 
 
@@ -62,7 +66,7 @@ class QualityMethod(WholeMethod):
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         threshold, X = float(sweep.chosen), X.astype(np.float64, copy=False)
-        labels, centres = sweep.start or self._cluster(X, threshold)
+        (labels, centres), notes = self._continued(X, threshold, sweep.start or self._cluster(X, threshold), previous)
         places = centres if self.metric.name == "precomputed" else X[centres]
         rule = every_row(X, labels, radius=float(np.nextafter(threshold, 0)), metric=self.metric, centres=places)
         assignment = rule.assignment(labels, rule.centre_distances(X, labels))
@@ -72,8 +76,25 @@ class QualityMethod(WholeMethod):
                 rule = replace(rule, exemplars=X[distinct], labels=labels[distinct])
             else:
                 rule = condensed(rule, X, centres, random_generator(self.seed))
-        params = {"threshold": threshold, "min_size": self._min_size(len(X))}
-        return Fit(rule, params | {"variant": self.variant, "leftovers": self.leftovers}, assignment=assignment)
+        params: dict[str, Any] = {"threshold": threshold, "min_size": self._min_size(len(X))}
+        params |= {"variant": self.variant, "leftovers": self.leftovers}
+        return Fit(rule, params, assignment=assignment, notes=notes)
+
+    def _continued(
+        self, X: np.ndarray, threshold: float, fresh: QualityClusters, previous: Previous | None
+    ) -> tuple[QualityClusters, tuple[str, ...]]:
+        """Clusters that keep to the previous ones, unless the fresh ones do too or are clearly better, and notes."""
+        if previous is None or previous.params.get("threshold") != threshold or self.metric.name == "precomputed":
+            return fresh, ()
+        if agree_closely(earlier := previous.rule.assign(X).labels, fresh.labels):
+            return fresh, ()
+        min_size = self._min_size(len(X))
+        carried = carried_clusters(X, earlier, threshold, min_size, self.variant, self.leftovers, self.metric)
+        if agree_closely(carried.labels, fresh.labels):
+            return fresh, ()
+        if is_clearly_better(fresh, carried):
+            return fresh, ("A fresh fit had clearly larger clusters than the previous ones, and replaced them.",)
+        return carried, ("The previous clusters had first claim on their rows. --fresh takes the largest first.",)
 
     def _cluster(self, X: np.ndarray, threshold: float) -> QualityClusters:
         return quality_clusters(X, threshold, self._min_size(len(X)), self.variant, self.leftovers, self.metric)
@@ -129,9 +150,12 @@ class QualityMethod(WholeMethod):
         good = good[curve["clusters"][good] == curve["clusters"][score.argmax()]]
         best, how = good[len(good) // 2], "has the best silhouette"
         kept = np.flatnonzero(thresholds == earlier)
-        if len(kept) and score[kept[0]] >= score.max() - _LOYALTY:
+        earlier_k = int(curve["clusters"][kept[0]]) if len(kept) else None
+        verdict = self._verdict(sample, trials[best], earlier_k)
+        loyalty = _LOYALTY if verdict == "clear" else _LOYALTY_WITHOUT_GAPS
+        if len(kept) and score[kept[0]] >= score.max() - loyalty:
             best, how = kept[0], "is kept from the previous run, as no other is clearly better"
-        verdict = self._verdict(sample, trials[best])
+            verdict = self._verdict(sample, trials[best], earlier_k)
         if verdict == "none":
             best = kept[0] if len(kept) and curve["largest_share"][kept[0]] == 1 and self.variant == "radius" else -1
             reason = f"No threshold parts the rows into clusters with gaps, so {thresholds[best]:g} leaves them whole."
@@ -145,13 +169,15 @@ class QualityMethod(WholeMethod):
             "threshold", curve, float(thresholds[best]), verdict, reason, tuple(thresholds[ranking[:3]].tolist())
         )
 
-    def _verdict(self, sample: np.ndarray, clusters: QualityClusters) -> Verdict:
+    def _verdict(self, sample: np.ndarray, clusters: QualityClusters, earlier_k: int | None) -> Verdict:
         """The sweep over K judges the clusters. Noise is shared out first, or its absence would pass for gaps."""
         if (k := len(clusters.centres)) < 2:
             return "none"
         nearest = self._nearest(sample, clusters.centres).assign(sample).labels
         partition = Partition(np.where(clusters.labels == NOISE, nearest, clusters.labels))
-        return sweep_k(sample, lambda _: partition, k=k, metric=self.metric, seed=self.seed).verdict
+        return sweep_k(
+            sample, lambda _: partition, k=k, metric=self.metric, seed=self.seed, previous_k=earlier_k
+        ).verdict
 
 
 def _outcome(count: int, noise: float) -> str:

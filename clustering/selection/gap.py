@@ -33,7 +33,7 @@ def gap_statistic(variances: np.ndarray, n_rows: int, k: int, within_ss: float) 
         cells.append(cuts.prod())
         log_variance.append(math.log(left.sum()))
     expected = np.interp(math.log(k), np.log(cells), log_variance)
-    dimensions = left.sum() ** 2 / np.square(left).sum()
+    dimensions = 1 / np.square(left / left.sum()).sum()
     # With few rows to a cluster, k-means also gains by choosing which rows go together. Fitted to simulated boxes.
     freedom = (n_rows - 1) * ((n_rows - k) / (n_rows - 1)) ** min(1 + 4 / math.sqrt(dimensions), 2.1)
     # The square of a uniform variable has a variance of 0.8 times its squared mean.

@@ -53,7 +53,7 @@ def sweep_k(
         evidence.extend(last + 1)
 
     if k:
-        choice = Choice(k, "cloud" if featureless_shape(evidence, None) else "given")
+        choice = Choice(k, "cloud" if featureless_shape(evidence, previous_k) else "given")
     else:
         choice = decide(evidence, ks, choose, previous_k)
     verdict, reason, advice = explain(evidence, choice, choose)
