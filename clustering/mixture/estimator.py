@@ -19,7 +19,6 @@ from .search import Search, Start
 from .sweep import sweep_mixtures
 
 _INITS = {"kmeans": "k-means++", "random": "random-partition", "random_from_data": "forgy"}  # scikit-learn's names
-_LEAST_FLOAT32_RANGE = 1e-13  # its square is 1e12 times float32's least number, which leaves room for tight clusters
 
 
 class GaussianMixture(Estimator):
@@ -55,7 +54,7 @@ class GaussianMixture(Estimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        X = _safe_to_square(self._rows_to_fit(X))
+        X = self._rows_to_fit(X)
         k = None if self.n_components == "auto" else check_count("n_components", self.n_components)
         max_iter = check_count("max_iter", self.max_iter)
         tol = default_tolerance(len(X)) if self.tol is None else check_number("tol", self.tol, 0)
@@ -105,7 +104,7 @@ class GaussianMixture(Estimator):
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Rows drawn from the mixture, grouped by component, and the component of each."""
-        self._rows_to_predict(getattr(self, "means_", None))  # raises if there is no fit
+        self._check_fitted()
         check_count("n_samples", n_samples)
         rng = random_generator(self.random_state)
         counts, roots = rng.multinomial(n_samples, self.weights_), upper_roots(self._rule.covariances)
@@ -151,12 +150,6 @@ class GaussianMixture(Estimator):
         diagonals = matrices.diagonal(axis1=1, axis2=2)
         shapes = {"tied": matrices[0], "diag": diagonals, "spherical": diagonals[:, 0]}
         return shapes.get(self.covariance_type, matrices).copy()
-
-
-def _safe_to_square(X: np.ndarray) -> np.ndarray:
-    """X, in float64 if a feature is so small that its variance would underflow in float32."""
-    ranges = np.ptp(X[:: max(1, len(X) // 256)], axis=0)
-    return X.astype(np.float64, copy=False) if ((ranges > 0) & (ranges < _LEAST_FLOAT32_RANGE)).any() else X
 
 
 def _given(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
