@@ -20,11 +20,12 @@ from . import EPS_CRITERIA, choice
 from .dbscan import Clusters, dbscan
 from .hdbscan import Selection, select_clusters
 from .levels import SPECK, measure_levels
-from .parameters import MAX_MIN_SAMPLES, TREE_PASSES, default_min_samples, default_min_size
+from .parameters import TREE_PASSES, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
 _SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 2, 4, 8, 16)  # the other sizes on HDBSCAN's curve
+_MAX_MIN_SAMPLES = 100  # with a given min_size to remove specks, more neighbours only cost time
 # A few rows more or less can move a cluster's mass this much against its parts', so the previous run decides.
 _LEANS = (1.25, 1 / 1.25, 1.5, 1 / 1.5, 2.0, 1 / 2)
 
@@ -147,7 +148,7 @@ class HDBSCANMethod(_DensityMethod):
 
     def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.min_size and not self.min_samples:
-            return min(self.min_size, MAX_MIN_SAMPLES, len(X))
+            return min(self.min_size, _MAX_MIN_SAMPLES, len(X))
         return super()._min_samples(X, previous)
 
 
