@@ -1,5 +1,6 @@
 """The command line: flags to a Job to a flow. Each command imports only what it needs."""
 
+import gc
 import json
 import os
 import sys
@@ -11,6 +12,15 @@ from .credentials import scrub
 from .errors import ClusterflowError, GateError, InputError
 from .job import Job
 from .terminal.arguments import JOB_COMMANDS, parse
+
+
+def script() -> int:
+    """`main`, in a process of its own. Imports make millions of objects and no garbage, so it collects seldom."""
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or Python would search them all once more on its way out
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -50,7 +50,6 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Auto = Literal["auto"]
-AlgorithmName = Literal[tuple(ALGORITHMS)]  # type: ignore[valid-type]
 Start = Literal["k-means++", "forgy", "random-points", "random-partition"]
 Linkage = Literal["single", "complete", "average", "weighted", "ward", "centroid", "median", "energy"]
 
@@ -80,7 +79,7 @@ class Job(BaseModel):
         "Features", None, "Keep N principal components, or enough for a share of the variance, such as 0.9.", "N|SHARE"
     )
 
-    algorithm: AlgorithmName = _option("Algorithm", "kmeans", "The clustering method.")
+    algorithm: Literal[tuple(ALGORITHMS)] = _option("Algorithm", "kmeans", "The method.")  # type: ignore[valid-type]
     metric: Literal["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed"] = _option(
         "Algorithm", "euclidean", "The distance between rows."
     )
@@ -347,4 +346,6 @@ def _explain(error: ValidationError) -> str:
         return f'There is no option "{name}". {suggestion(name, option_names())}'
     wishes = (fault["msg"] for fault in error.errors() if fault["loc"][:1] == (name,))
     wanted = " or ".join(dict.fromkeys(re.sub(r"^(Input should be |Value error, )|, unable.*", "", w) for w in wishes))
-    return f"{flag(name)} cannot be {reprlib.repr(redact(value) if isinstance(value, str) else value)}. Expected: {wanted}."
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value  # a repeatable flag, given once
+    shown = reprlib.repr(redact(value) if isinstance(value, str) else value)
+    return f"{flag(name)} cannot be {shown}. Expected: {wanted}."

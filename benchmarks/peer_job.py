@@ -94,8 +94,9 @@ def main(
     keep: str = "all",
     partition_by: str = "cluster",
     write_to: str | None = None,
+    memberships: int = 0,
 ) -> None:
-    """With no method, it only reads and writes. The method "strata" takes the labels from the column `region`."""
+    """With no method, it only reads, and writes the columns that clusterflow would. "strata" labels by `region`."""
     rows = read(source)
     if method is None:
         labels = np.arange(rows.height) % k
@@ -105,13 +106,14 @@ def main(
         features = pl.selectors.starts_with("x")
         X = rows.select((features - features.mean()) / features.std()).to_numpy(order="c")
         labels = cluster(X, method, k, eps, metric)
-    added = {"cluster": labels} | ({"fold": stratified_folds(labels)} if folds and method else {})
+    added: dict[str, Any] = {"cluster": labels} | ({"fold": stratified_folds(labels)} if folds and method else {})
+    like_ours = {"status": pl.lit("ok"), "distance": pl.col("id").hash(0) / 2**64, "sure": pl.col("id").hash(1) / 2**64}
+    if method is None:
+        added |= like_ours | {f"p{i}": pl.col("id").hash(2 + i) / 2**64 for i in range(memberships)}
     labelled = (rows.select("id") if keep == "keys" else rows).with_columns(**added)
     if out:
         labelled.write_parquet(out, partition_by=partition_by)
     if write_to:
-        # The same columns as clusterflow writes.
-        like_ours = {"status": pl.lit("ok"), "distance": pl.col("id") / 7, "confidence": pl.col("id") / 3}
         write_back(labelled.select("id", *added, **like_ours), write_to)
 
 

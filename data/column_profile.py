@@ -1,16 +1,16 @@
 """Counts, ranges and moments of each feature over all the rows, computed by DuckDB."""
 
 import math
+import os
 from collections.abc import Sequence
-from functools import partial
-from queue import SimpleQueue
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
 import polars as pl
 
-from ..clustering.threads import parallel_map, thread_count
+from ..clustering.threads import parallel_map
 from ..sql.text import literal, template
 from .features import Feature
 from .table import Part, Table, as_polars
@@ -60,23 +60,21 @@ def _typical(numbers: pl.Series) -> float:
     return median or 0.0
 
 
+@cache
+def _database(_process: int) -> duckdb.DuckDBPyConnection:
+    """One for each process. A query gets one thread: several would add the numbers in a different order each time."""
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+
+
 def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Part) -> list[tuple[float, ...]]:
     rows = as_polars(part.read([feature.name for feature in features]))
-    # One DuckDB thread to a column: several would add the numbers in a different order each time.
-    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-    connections: SimpleQueue[Any] = SimpleQueue()
-    for _ in range(thread_count()):
-        connections.put(database.cursor())
+    database = _database(os.getpid())
 
     def profile(index: int) -> tuple[float, ...]:
-        connection = connections.get()
-        try:
+        with database.cursor() as connection:
             numbers = _numbers(features[index], rows).to_frame().__arrow_c_stream__()
             query = template("profile_column.sql").format(shift=literal(shifts[index]))
             found = connection.from_arrow(numbers).query("numbers", query).fetchall()[0]
             return found if found[0] else _NO_VALUES
-        finally:
-            connections.put(connection)
 
-    with database:
-        return parallel_map(profile, range(len(features)))
+    return parallel_map(profile, range(len(features)))

@@ -31,10 +31,10 @@ _WAIT_SECONDS = 30
 
 
 @contextmanager
-def dask_workers(address: str, scratch: Scratch, memory_limit: int, on_progress: Any) -> Iterator["DaskWorkers"]:
+def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["DaskWorkers"]:
     """Connect to a scheduler, or for "local" start a process for each core, listening on loopback only."""
     with ExitStack() as stack:
-        cluster = stack.enter_context(_local_cluster(memory_limit)) if address == "local" else address
+        cluster = stack.enter_context(_local_cluster(scratch.memory_limit)) if address == "local" else address
         try:
             client = stack.enter_context(distributed.Client(cluster, timeout=_WAIT_SECONDS, set_as_default=False))
             client.wait_for_workers(1, _WAIT_SECONDS)

@@ -149,7 +149,7 @@ class Feature:
 
 
 def list_length(lists: pl.Series) -> int:
-    return lists.dtype.size if isinstance(lists.dtype, pl.Array) else max(1, lists.list.len().max() or 1)  # type: ignore[type-var,return-value]
+    return lists.dtype.size if isinstance(lists.dtype, pl.Array) else max(1, lists.list.len().max() or 1)  # type: ignore[return-value]
 
 
 def _common_levels(sample: pl.Series) -> tuple[str, ...]:

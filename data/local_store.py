@@ -1,9 +1,10 @@
 """The output folder on a local disk: a lock, a rename and a symbolic link."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,6 +14,7 @@ from .location import Location, sync
 from .store import OWN_FOLDER, RUN_ID, Store
 from .stored_run import StoredRun
 
+_QUIET_WAIT_SECONDS = 5
 _LOCK_WAIT_SECONDS = 600
 
 
@@ -26,7 +28,7 @@ class LocalStore(Store):
     def exclusive(self) -> Iterator[None]:
         try:
             self._work.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._work / "lock", thread_local=False).acquire(_LOCK_WAIT_SECONDS)
+            lock = self._take_lock()
         except Timeout:
             raise TransientError(f"Another run is still writing to {self.folder}. Try again when it ends.") from None
         except OSError as error:
@@ -86,6 +88,14 @@ class LocalStore(Store):
         draft.write_bytes(content)
         sync(draft)
         sync(draft.replace(self._root / name).parent)
+
+    def _take_lock(self) -> AbstractContextManager[object]:
+        lock = FileLock(self._work / "lock", thread_local=False)
+        try:
+            return lock.acquire(_QUIET_WAIT_SECONDS)
+        except Timeout:
+            logging.getLogger("clusterflow").warning("Waiting for another run to finish with %s.", self.folder)
+            return lock.acquire(_LOCK_WAIT_SECONDS)
 
     def _clear_leftovers(self) -> None:
         self._clear_drafts()

@@ -25,5 +25,5 @@ def default_memory_limit() -> int:
 def scratch_within(limit: int, folder: Location, shared: bool) -> Scratch:
     """Scratch space for a memory limit. With `shared`, other processes do the work, so this one holds no rows."""
     return Scratch(
-        folder, 0 if shared else limit // _COPIES_OF_A_HELD_TABLE, min(limit // _COPIES_OF_A_PART, _LARGEST_PART)
+        folder, 0 if shared else limit // _COPIES_OF_A_HELD_TABLE, min(limit // _COPIES_OF_A_PART, _LARGEST_PART), limit
     )

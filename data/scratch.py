@@ -41,6 +41,7 @@ class Scratch:
     folder: Location
     hold_bytes: int  # a table whose footprint is at most this is held in memory
     part_bytes: int  # the footprint to aim for in each part of a table that is not
+    memory_limit: int = 2**63
 
     def new_file(self, suffix: str) -> Location:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"

@@ -76,7 +76,7 @@ class StoredRun:
         bounds = (keys.columns[0], today["key0"].min(), today["key0"].max())
         wanted = list(dict.fromkeys([*keys.columns, *columns]))
         found = pl.concat([as_polars(piece) for piece in read_partitions(self.folder / "labels", wanted, bounds)])
-        stored = comparable(found[keys.columns]).cast(dict(today.schema), strict=False).with_row_index()
+        stored = comparable(found[keys.columns]).cast(today.schema, strict=False).with_row_index()
         rows = today.join(stored, on=today.columns, how="left", maintain_order="left")
         if rows.height > today.height:  # the key's type has changed, and two old keys now read the same
             rows = rows.unique(today.columns, keep="first", maintain_order=True)

@@ -1,9 +1,13 @@
 """Who works on a table's parts: this process, one part after another. `dask_workers` has the alternative."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+import psutil
+import pyarrow as pa
 
 from .scratch import Scratch
 from .table import Part
@@ -13,6 +17,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_TIDY_SHARE = 0.7  # of the memory limit; below it, reusing freed memory is worth more than returning it
 
 
 class Workers:
@@ -37,7 +43,16 @@ class Workers:
         packed = (block for part in self._counted(parts) for block in pack(part))
         return HeldBlocks(packed, origin, dtype, self.scratch)
 
+    def _tidy(self) -> None:
+        """Allocators keep what is freed, each for itself, and together that can come to more than the limit."""
+        if psutil.Process().memory_info().rss > self.scratch.memory_limit * _TIDY_SHARE:
+            pa.default_memory_pool().release_unused()
+            if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+                trim(0)
+
     def _counted(self, items: Sequence[Item]) -> Iterable[Item]:
         for done, item in enumerate(items, 1):
             yield item
+            if len(items) > 1:
+                self._tidy()
             self.on_progress(done, len(items))

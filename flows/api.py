@@ -49,9 +49,9 @@ def job_and_frame(source: Any, options: dict[str, Any]) -> tuple[Job, Any]:
 
 def launch(command: str, job: Job, frame: Any = None) -> "Result":
     if job.prefect or prefect_is_in_use():
-        from .tracked import FLOWS
+        from .tracked import flow_of
 
-        return FLOWS[command].call(job, frame)
+        return flow_of(command).call(job, frame)
     from .bodies import execute
 
     return execute(command, job, frame)

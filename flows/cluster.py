@@ -126,7 +126,7 @@ def _model(
     transform = scale(space.job, columns)
     training = gather_training(space, source.key, table, columns, transform, stored_tree(space, source))
     before = earlier.model.segments.get(value) if earlier else None
-    previous = before and Previous(before.rule.moved(transform.from_earlier(before.transform)), before.params)
+    previous = Previous(before.rule.moved(transform.from_earlier(before.transform)), before.params) if before else None
     choice = sweep(training, previous, survey=space.command == "sweep")
     fitted = fit(space, training, choice, previous)
     space.notes.extend(fitted.notes)

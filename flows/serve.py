@@ -16,7 +16,7 @@ from ..credentials import hand_to_child_processes, redact
 from ..errors import InputError
 from ..job import Job
 from .server import has_api, prefect_api, start_server
-from .tracked import FLOWS
+from .tracked import flow_of
 
 
 def serve(jobs: Mapping[Path, Job], schedule: Schedule | None, port: int, announce: Callable[[str], None]) -> None:
@@ -56,7 +56,7 @@ def _deployment(name: str, job: Job, schedule: Schedule | None) -> Any:
     command = "folds" if job.strata else "predict" if job.model else "run"
     # A run that falls due while another is going is dropped: the next one will see the same table.
     one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-    return FLOWS[command].to_deployment(
+    return flow_of(command).to_deployment(
         name.translate(dict.fromkeys(map(ord, "/%&><"), "-")),
         schedule=schedule,
         parameters={"job": job.options()},

@@ -38,12 +38,12 @@ def prefect_api() -> Iterator[None]:
         with _explaining_connection_faults():
             yield
         return
-    url = _embedded_server()
-    with temporary_settings({PREFECT_API_URL: url}), watching(task_runs=[]) as watch:
+    task_runs: list[str] = []
+    with temporary_settings({PREFECT_API_URL: _embedded_server()}), watching(task_runs=task_runs):
         try:
             yield
         finally:
-            _wait_until_recorded(watch.task_runs)
+            _wait_until_recorded(task_runs)
 
 
 def start_server(port: int | None, full: bool) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 from prefect import Flow, get_run_logger
@@ -12,9 +13,10 @@ from ..job import Job
 from ..tasks.findings import Result
 from ..tasks.stage import failing_plainly, watching
 from .api import job_and_frame
-from .bodies import execute
+from .bodies import BODIES, execute
 from .server import prefect_api
 
+_COMMANDS = {"cluster_flow": "run", "sweep_flow": "sweep", "predict_flow": "predict", "folds_flow": "folds"}
 _DEPLOYED_RETRIES = 2
 
 # A frame goes around Prefect, which would store it as a parameter.
@@ -34,12 +36,17 @@ class JobFlow(Flow):
         token = _frame.set(frame)
         try:
             with prefect_api():
-                state = super().__call__(job, return_state=True, wait_for=wait_for)
+                state: Any = super().__call__(job, return_state=True, wait_for=wait_for)
                 return state if return_state else state.result()
         finally:
             _frame.reset(token)
 
-    def with_options(self, **options: Any) -> Any:  # type: ignore[override]
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Only what differs from the defaults, which is easier to read in the UI."""
+        job = parameters.get("job")
+        return {"job": job.options()} if isinstance(job, Job) else super().serialize_parameters(parameters)
+
+    def with_options(self, **options: Any) -> Any:
         changed = super().with_options(**options)
         changed.__class__ = JobFlow
         return changed
@@ -60,33 +67,26 @@ def _tracked(command: str, job: Job) -> Any:
     return failing_plainly(body)
 
 
-def _flow(name: str) -> Any:
-    # A segment already uses every thread and the whole memory limit, so mapped tasks take turns.
-    return lambda body: JobFlow(body, name, task_runner=ThreadPoolTaskRunner(max_workers=1), persist_result=False)
+@cache
+def flow_of(command: str) -> JobFlow:
+    """Made on first use: building a flow's parameter form takes longer than a small job."""
+
+    def body(job: Job) -> Result:
+        return _tracked(command, job)
+
+    # A deployment finds its flow by this module and name.
+    body.__name__ = body.__qualname__ = next(name for name in _COMMANDS if _COMMANDS[name] == command)
+    return JobFlow(
+        body,
+        name=f"clusterflow-{command}",
+        description=BODIES[command].__doc__,
+        # A segment already uses every thread and the whole memory limit, so mapped tasks take turns.
+        task_runner=ThreadPoolTaskRunner(max_workers=1),
+        persist_result=False,
+    )
 
 
-@_flow("clusterflow-run")
-def cluster_flow(job: Job) -> Result:
-    """Load a table, scale it, choose K or eps, fit, and publish its labels and folds."""
-    return _tracked("run", job)
-
-
-@_flow("clusterflow-sweep")
-def sweep_flow(job: Job) -> Result:
-    """Sweep K or eps and draw the report, leaving what is published alone."""
-    return _tracked("sweep", job)
-
-
-@_flow("clusterflow-predict")
-def predict_flow(job: Job) -> Result:
-    """Label a table with a published model."""
-    return _tracked("predict", job)
-
-
-@_flow("clusterflow-folds")
-def folds_flow(job: Job) -> Result:
-    """Publish cross-validation folds, stratified by a published model's clusters or by a column."""
-    return _tracked("folds", job)
-
-
-FLOWS = {"run": cluster_flow, "sweep": sweep_flow, "predict": predict_flow, "folds": folds_flow}
+def __getattr__(name: str) -> JobFlow:
+    if name not in _COMMANDS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return flow_of(_COMMANDS[name])

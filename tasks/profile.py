@@ -1,6 +1,6 @@
 """Profile: which columns are features, and what is in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,7 +30,7 @@ CONSTANT, ALL_NULL = "constant", "all null"
 class Profile:
     features: tuple[Feature, ...]  # may be empty
     columns: Mapping[str, ColumnProfile]
-    left_out: Mapping[str, str]  # why each other column is not a feature
+    left_out: dict[str, str]  # why each other column is not a feature
     sample: pl.DataFrame  # seeded rows of the features' columns; all the rows of a small table
 
 
@@ -92,7 +92,9 @@ def measure(
 
 def _sample(space: Workspace, key: Sequence[str], table: Table, columns: Sequence[str]) -> pl.DataFrame:
     lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
-    head = as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, space.workers)) if lists else []
+    head: Iterable[pl.Series] = (
+        as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, space.workers)) if lists else []
+    )
     size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
     positions = stable_sample(table, key, size, space.job.seed, space.workers)
     return as_polars(rows_at(table, positions, columns, space.workers)).rechunk()
@@ -120,7 +122,7 @@ def _not_measurements(sample: pl.DataFrame, n_rows: int) -> dict[str, str]:
 
 
 def _null_share(column: pl.Series) -> float:
-    return (column.null_count() + (column.is_nan().sum() if column.dtype.is_float() else 0)) / len(column)
+    return (column.fill_nan(None) if column.dtype.is_float() else column).null_count() / len(column)
 
 
 def _why_unused(job: Job, field: pa.Field, kept: Sequence[Feature] | None) -> str | None:

@@ -57,4 +57,4 @@ def apply_segment_model(
 ) -> Segment:
     """Label rows with a model that another run fitted. With none, they are left unlabelled."""
     labelled = label(space, table, model)
-    return Segment(value, table, labelled, model and describe(space, source, table, table, labelled, model))
+    return Segment(value, table, labelled, describe(space, source, table, table, labelled, model) if model else None)

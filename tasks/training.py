@@ -103,10 +103,10 @@ def _method(space: Workspace, transform: Transform, tree: Any) -> Method:
 
 def _refuse_past_the_limit(space: Workspace, method: WholeMethod, n_rows: int, n_dimensions: int) -> None:
     needed = 8 * n_rows * n_dimensions + method.memory(n_rows, n_dimensions)
-    if needed > space.memory_limit:
+    if needed > (limit := space.workers.scratch.memory_limit):
         raise InputError(
             f"{space.job.algorithm} holds all {n_rows:,} rows in memory and needs about {needed / 1e9:.2g} GB, but the "
-            f"limit is {space.memory_limit / 1e9:.2g} GB. Pass --sample N to fit on a sample and assign every row, "
+            f"limit is {limit / 1e9:.2g} GB. Pass --sample N to fit on a sample and assign every row, "
             "raise --memory-limit, or use an algorithm that streams, such as kmeans."
         )
 

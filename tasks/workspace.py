@@ -29,7 +29,6 @@ class Workspace:
     store: Store | None  # None if nothing is to be published
     previous: StoredRun | None  # the published run, unless the job asks for a fresh start
     workers: Workers
-    memory_limit: int
     notes: list[str] = field(default_factory=list)  # for the user; any stage may add one
 
 
@@ -52,9 +51,9 @@ def workspace(job: Job, command: str) -> Iterator[Workspace]:
         if job.dask:
             from ..data.dask_workers import dask_workers
 
-            workers = stack.enter_context(dask_workers(job.dask, scratch, limit, show_progress))
+            workers = stack.enter_context(dask_workers(job.dask, scratch, show_progress))
         latest = store.latest() if store else None
-        yield Workspace(job, command, run_id, store, None if job.fresh else latest, workers, limit)
+        yield Workspace(job, command, run_id, store, None if job.fresh else latest, workers)
 
 
 def _refuse_another_commands_folder(store: Store, command: str) -> None:

@@ -67,7 +67,8 @@ def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
         if column.null_count() < len(column)
     }
     widths = {name: max(map(len, [name, *values])) + 3 for name, values in cells.items()}
-    room, names = width - sum(min(widths[name], 28) for name in last[:1] if name in widths), []
+    room = width - sum(min(widths[name], 28) for name in last[:1] if name in widths)
+    names: list[str] = []
     for name in [*(name for name in cells if name not in last), *last[1:]]:
         if name in widths and (widths[name] <= room or len(names) < 3):
             names.append(name)

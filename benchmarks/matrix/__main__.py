@@ -16,6 +16,7 @@ from .cells import CELLS, Cell
 from .tables import saved, table
 
 _SIZES = (1000, 100_000, 3_000_000)
+_SOFT = ("soft-kmeans", "fuzzy-cmeans", "gmm")
 _PEER_OPTIONS = ("eps", "metric", "keep", "partition_by", "write_to")
 _PYTHON_API = """
 import sys, polars, clusterflow
@@ -66,6 +67,7 @@ def _peer(cell: Cell, method: str | None, n_rows: int, servers: Servers) -> Fini
     if method and n_rows >= 1_000_000 and find_spec("sklearnex"):  # below that, importing it costs more than it saves
         method = method.replace("kmeans", "intelex")
     settings = {name: job[name] for name in _PEER_OPTIONS if name in job} | {"k": job.get("k", job.get("k_max", 8))}
+    settings["memberships"] = 8 * (job.get("algorithm") in _SOFT)
     out = None if cell.command in ("python", "sweep") else job["out"]
     folds = 0 if cell.command in ("predict", "sweep") else 5
     return finish(peer_command(source=job["source"], out=out, method=method, folds=folds, **settings))

@@ -2,7 +2,6 @@ import datetime
 import decimal
 import uuid
 
-import clusterflow
 import duckdb
 import numpy as np
 import pandas as pd
@@ -12,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from reference import csv_path, expected, same_partition
 from tables import ALGORITHMS, blobs, by_key, published
+
+import clusterflow
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -1,13 +1,14 @@
 import shutil
 from pathlib import Path
 
-import clusterflow
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from clusterflow import GateError
 from tables import ALGORITHMS, blobs, by_key, customers, next_day, published, record
+
+import clusterflow
+from clusterflow import GateError
 
 
 def ids_by_blob(result):

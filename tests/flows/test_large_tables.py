@@ -3,12 +3,13 @@
 import os
 import signal
 
-import clusterflow
 import distributed
 import polars as pl
 import pytest
-from clusterflow.data.dask_workers import DaskBlocks, DaskWorkers
 from tables import blobs, by_key, customers, next_day, published
+
+import clusterflow
+from clusterflow.data.dask_workers import DaskBlocks, DaskWorkers
 
 SMALL_MEMORY = {"memory_limit": "8MB"}
 

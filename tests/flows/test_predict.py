@@ -1,9 +1,10 @@
-import clusterflow
 import polars as pl
 import pytest
-from clusterflow import InputError
 from reference import same_partition
 from tables import blobs, by_key, published, record
+
+import clusterflow
+from clusterflow import InputError
 
 
 @pytest.fixture(scope="module")

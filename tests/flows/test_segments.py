@@ -1,7 +1,8 @@
-import clusterflow
 import polars as pl
 import pytest
 from tables import blobs, by_key, published
+
+import clusterflow
 
 NORTH = blobs((300, 200, 100)).with_columns(region=pl.lit("north"))
 SOUTH = blobs((150, 100), 1, 1000).with_columns(pl.col("x") * 50, region=pl.lit("a/b"))

@@ -11,12 +11,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import clusterflow
 import httpx
 import psutil
 import pytest
 from reference import ROOT
 from tables import blobs, command, record
+
+import clusterflow
 
 pytestmark = pytest.mark.xdist_group("prefect")
 STAGES = {"load", "profile", "scale", "sweep", "fit", "label", "folds", "publish"}
@@ -99,8 +100,9 @@ def test_a_schedule_fires_twice_with_tasks_and_artifacts(served):
 
 
 def test_the_flows_nest_in_a_users_flow(api, tmp_path):
-    from clusterflow.flows import cluster_flow, predict_flow
     from prefect import flow
+
+    from clusterflow.flows import cluster_flow, predict_flow
 
     blobs().write_parquet(tmp_path / "t.parquet")
 
@@ -125,8 +127,9 @@ def test_a_gate_fails_the_prefect_run(api, tmp_path):
 
 
 def test_no_password_reaches_prefect(api, served, postgres_url, tmp_path):
-    from clusterflow.flows import cluster_flow
     from prefect.blocks.system import Secret
+
+    from clusterflow.flows import cluster_flow
 
     wrong = re.sub(r":[^:@]*@", ":hunter2-typed@", postgres_url)
     with pytest.raises(clusterflow.InputError) as refused:
