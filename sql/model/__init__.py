@@ -35,7 +35,7 @@ def select_labels(
     inputs = dict.fromkeys(feature for segment in segments.values() for feature in segment.scaling.inputs)
     encoded = {feature: features.encode(steps, dialect, feature, largest) for feature in inputs}
     if per is not None:
-        steps.add("segment", [f"CASE {features.position_among(dialect.identifier(per), list(segments))} END"])
+        steps.add("segment", [f"CASE {features.segment_among(dialect.identifier(per), list(segments))} END"])
     for position, (scaling, rule, ids) in enumerate(segments.values()):
         steps.segment = position
         own = [encoded[feature] for feature in scaling.inputs]

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from .select import Steps
 
 STEPS = ("number", "lack", "scaled", "rotated")
 _UNUSABLE = 10**6  # counts as more missing features than any row may have
+_NUMBER = re.compile(r"-?\d+(\.\d*[1-9]\d*)?")
+_HEX = re.compile(r"([0-9a-f]{2})*")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3,9}([+-]\d\d:\d\d)?")
 
 
@@ -82,6 +85,31 @@ def position_among(column: str, values: Sequence[str | None]) -> str:
         test = f"{column} IS NULL" if value is None else _equals(column, value, texts)
         clauses.append(f"WHEN {test} THEN {position}")
     return " ".join(clauses)
+
+
+def segment_among(column: str, values: Sequence[str | None]) -> str:
+    """Like `position_among`, for values as `data.segments.segment_text` spells them, which hides the column's type."""
+    texts, text = {value for value in values if value is not None}, f"CAST({column} AS TEXT)"
+    numbers, binary = (bool(texts) and all(map(pattern.fullmatch, texts)) for pattern in (_NUMBER, _HEX))
+    if not (numbers or binary):
+        return position_among(column, values)
+    text = f"REGEXP_REPLACE({text}, '[.]0+$', '')" if numbers else text
+
+    def test(value: str | None) -> str:
+        if value is None:
+            return f"{column} IS NULL" + f" OR {text} IN ('nan', '-nan', 'NaN')" * numbers
+        spellings = [value, *(other for other in _as_bytes(value) if other not in texts)] if binary else [value]
+        return f"{text} IN ({', '.join(map(literal, spellings))})"
+
+    return " ".join(f"WHEN {test(value)} THEN {position}" for position, value in enumerate(values))
+
+
+def _as_bytes(digits: str) -> list[str]:
+    """How PostgreSQL and DuckDB spell the bytes that `digits` stand for, and the uuid if there are 16."""
+    raw = bytes.fromhex(digits)
+    blob = "".join(chr(byte) if 32 <= byte < 127 and chr(byte) not in "\\'\"" else f"\\x{byte:02X}" for byte in raw)
+    # A blob of digits is left out, or in a column of numbers an unseen 3 would be taken for 33.
+    return [f"\\x{digits}", *[blob] * (not blob.isdigit()), *([str(uuid.UUID(digits))] if len(raw) == 16 else [])]
 
 
 def _equals(column: str, value: str, texts: set[str]) -> str:

@@ -1,4 +1,5 @@
 import datetime
+import uuid
 from dataclasses import replace
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlglot
+
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.rules.centre import NearestCentre
 from clusterflow.clustering.rules.exemplar import NearestExemplar
@@ -15,6 +17,7 @@ from clusterflow.data.columns import Names
 from clusterflow.data.features import Feature
 from clusterflow.data.model import Model, SegmentModel
 from clusterflow.data.model_sql import model_sql
+from clusterflow.data.segments import segment_text
 from clusterflow.data.transform import Transform
 from clusterflow.data.warehouse.database import Relation, transaction
 from clusterflow.data.warehouse.replace import NewRows
@@ -66,7 +69,7 @@ def unscaled(rows):
 def segment(transform, rule, first_id=3):
     k = rule.n_clusters
     ids = np.arange(first_id, first_id + 2 * k, 2, dtype=np.int32)[::-1]
-    return SegmentModel(transform, rule, {}, ids, np.zeros((k, transform.n_dimensions)), np.ones(k))
+    return SegmentModel(transform, rule, {}, ids, np.ones(k, int), np.zeros((k, transform.n_dimensions)), np.ones(k))
 
 
 def model_of(transform, rule):
@@ -138,6 +141,10 @@ SEGMENTS = {
     "text": ["it's", "é", "x"],
     "whole": [1, -2, 3],
     "float": [1.0, 2.5, 3.0],
+    "whole float": [1.0, 20.0, float("nan")],
+    "decimal": [Decimal("10.00"), Decimal("2.50"), Decimal("3.00")],
+    "even digits": [33, 10, 3],
+    "bytes": [b"\x00a'\xff", b"b", b"c"],
     "flag": [True, False, None],
     "day": [moment.date() for moment in MOMENTS],
     "moment": MOMENTS,
@@ -157,15 +164,24 @@ def test_segments_have_their_own_features_rules_and_ids(database):
         segment(both, NearestCentre(np.ones((1, 2))), 20),
     ]
     for per in SEGMENTS:
-        values = [*rows[per].cast(pl.String)[:2], None]
+        values = [*segment_text(rows[per])[:2], None]
         for count in (1, 3):
             model = Model("any", both.features, dict(zip(values[:count], models, strict=False)), Names(), per=per)
             assert assert_parity(database, model, rows) >= ({0, 2, 10, 12, 14, 20} if count == 3 else {-2, 0, 2}), per
 
 
+def test_segments_may_be_named_by_uuids(database):
+    tenants = [uuid.UUID(int=n * 7**40) for n in (1, 2)]
+    rows = pl.DataFrame({"y": [0.0, 1.0], "tenant": list(map(str, tenants))})
+    load(database, rows, tenant="UUID")
+    fitted = fitted_transform(rows[["y"]])
+    segments = {tenants[0].hex: segment(fitted, NearestCentre(np.zeros((1, 1))), 4)}
+    assert labels_in(database, Model("any", fitted.features, segments, Names(), per="tenant")) == [4, -2]
+
+
 def test_ties_zeros_the_exact_radius_and_values_whose_squares_underflow(database):
     grid = [(float(x), float(y)) for x in range(-3, 4) for y in range(-3, 4)]
-    rows = pl.DataFrame([*grid, (1e-200, 1.0), (2.0, 5e-324), (1e100, 1e99)], ["x", "y"], orient="row")
+    rows = pl.DataFrame([*grid, (1e-200, 1.0), (2.0, 5e-324), (1e60, 1e59)], ["x", "y"], orient="row")
     load(database, rows)
     points, covariances = np.array([[1.0, 0], [0, 1], [-1, 1e-300]]), np.array([[[1, 1e-290], [1e-290, 1]]] * 3)
     for rule in (

@@ -4,10 +4,11 @@ from decimal import Decimal
 
 import duckdb
 import pytest
-from clusterflow.errors import InputError
-from clusterflow.sql.text import identifier, literal, table_parts
 from hypothesis import given
 from hypothesis import strategies as st
+
+from clusterflow.errors import InputError
+from clusterflow.sql.text import identifier, literal, table_parts
 
 TEXT = st.text("ab.\"'\\;- \né{}$", min_size=1)
 CONNECTION = duckdb.connect()
