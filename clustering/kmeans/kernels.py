@@ -11,9 +11,8 @@ import numpy as np
 from .. import vectors as v
 from ..blocks import TILE, aligned_empty
 from ..compiler import kernel, subroutine
-
-Four = tuple[Any, Any, Any, Any]  # consecutive vectors
-_STRETCH = 64  # features taken at a time, so that they stay in the first-level cache while the centres go by
+from .panels import Four, load_four, squared_costs, store_four
+from .screen import Screen, screened_costs
 
 
 class Nearest(NamedTuple):
@@ -41,55 +40,13 @@ def all_costs(tiles: np.ndarray, centres: np.ndarray, p: float) -> np.ndarray:
 
 
 @subroutine
-def _load_four(array: np.ndarray, at: int) -> Four:
-    lanes = v.lanes(array)
-    return v.load(array, at), v.load(array, at + lanes), v.load(array, at + 2 * lanes), v.load(array, at + 3 * lanes)
-
-
-@subroutine
-def _store_four(array: np.ndarray, at: int, four: Four) -> None:
-    for i in range(4):
-        v.store(array, at + i * v.lanes(four[0]), four[i])
-
-
-@subroutine
-def _add_squares(totals: Four, x: Four, centre: Any) -> Four:
-    a, b, c, d = x[0] - centre, x[1] - centre, x[2] - centre, x[3] - centre
-    return v.fma(a, a, totals[0]), v.fma(b, b, totals[1]), v.fma(c, c, totals[2]), v.fma(d, d, totals[3])
-
-
-@subroutine
-def squared_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, costs: np.ndarray, slot: int) -> None:
-    """costs[slot, k, i] = |row i of the tile − centre k|², with four vectors of rows by four centres in registers."""
-    (n_centres, n_features), lanes, zero = centres.shape, v.lanes(tiles), v.splat(tiles, 0)
-    start, last = tile * n_features * TILE, n_centres - 1
-    # The next tile is fetched at the pace that this one is worked through.
-    ahead, pace = start + n_features * TILE, 4 * lanes // (last // 4 + 1)
-    for begin in range(0, n_features, _STRETCH):
-        stop = start + min(begin + _STRETCH, n_features) * TILE
-        for first in range(0, TILE, 4 * lanes):
-            out = slot * n_centres * TILE + first
-            for a in range(0, n_centres, 4):
-                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-                to_a = to_b = to_c = to_d = (zero, zero, zero, zero)
-                if begin:
-                    to_a, to_b = _load_four(costs, out + a * TILE), _load_four(costs, out + b * TILE)
-                    to_c, to_d = _load_four(costs, out + c * TILE), _load_four(costs, out + d * TILE)
-                at, feature = start + begin * TILE + first, begin
-                while at < stop:
-                    v.prefetch(tiles, ahead)
-                    v.prefetch(tiles, ahead + lanes)
-                    x = _load_four(tiles, at)
-                    to_a = _add_squares(to_a, x, v.broadcast(centres, a * n_features + feature))
-                    to_b = _add_squares(to_b, x, v.broadcast(centres, b * n_features + feature))
-                    to_c = _add_squares(to_c, x, v.broadcast(centres, c * n_features + feature))
-                    to_d = _add_squares(to_d, x, v.broadcast(centres, d * n_features + feature))
-                    # The step is TILE, but given a constant, LLVM unrolls the loop and runs out of registers.
-                    at, feature, ahead = at + tiles.shape[2], feature + 1, ahead + pace
-                _store_four(costs, out + a * TILE, to_a)
-                _store_four(costs, out + b * TILE, to_b)
-                _store_four(costs, out + c * TILE, to_c)
-                _store_four(costs, out + d * TILE, to_d)
+def power(x: Any, p: float) -> Any:
+    """xᵖ for a vector x ≥ 0. The usual small whole powers are multiplied out."""
+    if p in (1, 2):
+        return x if p == 1 else x * x
+    if p in (3, 4):
+        return x * x * (x if p == 3 else x * x)
+    return v.exp(p * v.log(x))
 
 
 @subroutine
@@ -104,7 +61,7 @@ def _tile_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, p: float, cos
             total = v.splat(tiles, 0)
             for feature in range(n_features):
                 gap = v.absolute(v.load(tiles, (tile * n_features + feature) * TILE + first) - centres[k, feature])
-                total += gap if p == 1 else v.exp(p * v.log(gap))
+                total += power(gap, p)
             v.store(costs, (slot * n_centres + k) * TILE + first, total)
 
 
@@ -124,7 +81,7 @@ def _rank_four(costs: np.ndarray, slot: int, first: int) -> Four:
     candidate, infinity = v.splat(costs, 0), v.splat(costs, np.inf)
     a = b = c = d = (candidate, infinity, infinity)
     for k in range(costs.shape[1]):
-        cost = _load_four(costs, (slot * costs.shape[1] + k) * TILE + first)
+        cost = load_four(costs, (slot * costs.shape[1] + k) * TILE + first)
         a, b = _consider(a, cost[0], candidate), _consider(b, cost[1], candidate)
         c, d = _consider(c, cost[2], candidate), _consider(d, cost[3], candidate)
         candidate += 1
@@ -147,9 +104,9 @@ def _rank_centres(
         _tile_costs(tiles, tile, centres, p, costs, slot)
         for first in range(0, TILE, 4 * v.lanes(tiles)):
             a, b, c, d = _rank_four(costs, slot, first)
-            _store_four(labels, tile * TILE + first, (a[0], b[0], c[0], d[0]))
-            _store_four(cost, tile * TILE + first, (a[1], b[1], c[1], d[1]))
-            _store_four(next_cost, tile * TILE + first, (a[2], b[2], c[2], d[2]))
+            store_four(labels, tile * TILE + first, (a[0], b[0], c[0], d[0]))
+            store_four(cost, tile * TILE + first, (a[1], b[1], c[1], d[1]))
+            store_four(next_cost, tile * TILE + first, (a[2], b[2], c[2], d[2]))
 
 
 @kernel
@@ -159,6 +116,7 @@ def reassign(
     weights: np.ndarray,
     centres: np.ndarray,
     p: float,
+    screen: Screen | None,
     costs: np.ndarray,
     labels: np.ndarray,
     sums: np.ndarray,
@@ -168,9 +126,12 @@ def reassign(
     `labels` (tiles · TILE; −1 for none yet) and `sums` (centres, features + 1) come from the last visit and change only
     for the rows that move. The last column of `sums` is the cluster's weight. Empty `weights` count each row once.
     """
-    total, lanes = 0.0, v.lanes(tiles)
+    total, lanes, screened = 0.0, v.lanes(tiles), screen is not None
     for tile in range(len(tiles)):
-        _tile_costs(tiles, tile, centres, p, costs, 0)
+        if screen is not None:  # where it fails once, as among tight clusters that lie far apart, it is given up
+            screened = screened and screened_costs(tiles, tile, centres, screen, costs)
+        if not screened:
+            _tile_costs(tiles, tile, centres, p, costs, 0)
         start, moved, tile_total = tile * TILE, 0, v.splat(tiles, 0)
         for first in range(0, TILE, 4 * lanes):
             rankings = _rank_four(costs, 0, first)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import TILE, Block, Blocks, untiled
+from .. import vectors as v
+from ..blocks import TILE, Block, Blocks
 from ..compiler import kernel
+from .kernels import power
 from .tally import block_labels
 
 _BINS = 64  # three or four passes find a median among a million values
@@ -122,13 +124,42 @@ def _block_slopes(
 ) -> tuple[np.ndarray, ...]:
     """Minus the first derivative of Σ |x − guess|ᵖ / p, and the second, by cluster and feature."""
     labels = block_labels(block, centres, p, weights)
-    gaps = untiled(block.tiles, block.n_rows) - guess[labels]
-    lengths = abs(gaps)
-    if p < 2:  # a value on the guess has no slope, and its infinite curvature would pin the guess there
-        lengths[lengths == 0] = np.inf
-    powers = lengths ** (p - 2)
-    if len(weights):
-        powers *= weights[block.start : block.start + block.n_rows, None]
-    cells = (labels[:, None] * gaps.shape[1] + np.arange(gaps.shape[1])).ravel()
-    pull, curvature = (np.bincount(cells, terms.ravel(), guess.size) for terms in (powers * gaps, powers))
-    return pull.reshape(guess.shape), (p - 1) * curvature.reshape(guess.shape)
+    pull, curvature = np.zeros(guess.shape), np.zeros(guess.shape)
+    _add_slopes(
+        block.tiles,
+        labels,
+        weights[block.start :],
+        np.ascontiguousarray(guess),
+        float(p),
+        np.zeros((2, TILE)),
+        pull,
+        curvature,
+    )
+    return pull, (p - 1) * curvature
+
+
+@kernel
+def _add_slopes(
+    tiles: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    guess: np.ndarray,
+    p: float,
+    scratch: np.ndarray,
+    pull: np.ndarray,
+    curvature: np.ndarray,
+) -> None:
+    """Add each value's w |gap|ᵖ⁻² to `curvature` and that times its gap to `pull`, both (centres, features)."""
+    for tile in range(len(tiles)):
+        start, count = tile * TILE, min(len(labels) - tile * TILE, TILE)
+        for feature in range(tiles.shape[1]):
+            for i in range(count):
+                scratch[0, i] = tiles[tile, feature, i] - guess[np.uintp(labels[start + i]), feature]
+            for first in range(0, count, v.lanes(scratch)):
+                length = v.absolute(v.load(scratch, first))
+                # A value on the guess has no slope, and below p = 2 its infinite curvature would pin the guess there.
+                v.store(scratch, TILE + first, v.select(length > 0, power(length, p - 2), 0))
+            for i in range(count):
+                k, term = np.uintp(labels[start + i]), scratch[1, i] * (weights[start + i] if len(weights) else 1.0)
+                pull[k, feature] += term * scratch[0, i]
+                curvature[k, feature] += term

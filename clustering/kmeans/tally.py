@@ -6,6 +6,7 @@ import numpy as np
 
 from ..blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
 from .kernels import Nearest, all_costs, nearest_centres, reassign
+from .screen import screen_for
 
 UNWEIGHTED = np.empty(0)
 
@@ -42,6 +43,7 @@ def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resu
             weights[block.start :],
             rounded,
             float(p),
+            screen_for(rounded, p),
             known.scratch,
             known.labels,
             known.sums,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..blocks import Block, Blocks
 from ..driver import Solution, Step, converge
 from ..rules.gaussian import GaussianScore
+from . import tied
 from .gaussians import Moments, Precisions
 from .kernels import gather_statistics, panel
 from .models import Frame, Model
@@ -65,7 +67,7 @@ class EM:
         """Iterate until the objective changes by less than `tol`. Each objective is from before its M-step."""
 
         def step(current: Mixture) -> Step[Mixture]:
-            objective, observed = self.expect(current)
+            objective, observed = self._expect_tied(current) if self._is_tied(current) else self.expect(current)
             if abs(current.reached - objective) < tol:
                 return Step(current, objective, True)
             return Step(self._maximise(current, observed, objective), objective, False)
@@ -88,6 +90,28 @@ class EM:
         else:
             scatters = np.where(np.tri(d, dtype=bool), squares, squares.mT) - shifts[:, :, None] * shifts[:, None]
         return -log_likelihood / n_rows, Moments(counts / counts.sum(), model[0] + shifts, scatters)
+
+    def _is_tied(self, mixture: Mixture) -> bool:
+        """Whether the shortcut for a shared covariance applies, pays and is accurate."""
+        if mixture.model.name != "EEE" or self.blocks.n_features < tied.LEAST_FEATURES:
+            return False
+        return bool((self._second_moments.diagonal() < tied.MOST_CANCELLED * self.floor).all())
+
+    @cached_property
+    def _second_moments(self) -> np.ndarray:
+        return tied.second_moments(self.blocks)
+
+    def _expect_tied(self, mixture: Mixture) -> tuple[float, Moments]:
+        """Like `expect`, but every component has the pooled scatter."""
+        (weights, means, _), factor, n_rows = mixture.moments, mixture.precisions.factors[0], self.blocks.n_rows
+        whitened = means @ factor.T
+        constants = mixture.precisions.constants(weights) - np.square(whitened).sum(axis=1) / 2
+        linear, counts, sums = self.blocks.total(tied.linear_statistics, whitened @ factor, constants)
+        quadratic = np.einsum("ij,ij", factor @ self._second_moments, factor) / 2
+        means = np.where(counts[:, None] > _LEAST_COUNT, sums / counts[:, None], means)
+        weights = np.maximum(counts, _LEAST_COUNT) / n_rows
+        pooled = self._second_moments - means.T * weights @ means
+        return quadratic - linear / n_rows, Moments(weights, means, pooled[None].repeat(len(means), axis=0))
 
     def _maximise(self, current: Mixture, observed: Moments, objective: float) -> Mixture:
         covariances, frame = current.model.estimate(observed.weights, observed.covariances, self.floor, current.frame)

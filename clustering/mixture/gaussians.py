@@ -50,7 +50,10 @@ class Precisions(NamedTuple):
         # An upper triangle is inverted without pivoting, which is accurate whatever the features' scales.
         return cls(np.linalg.inv(upper).mT, 2 * np.log(upper.diagonal(axis1=1, axis2=2)).sum(1))
 
+    def constants(self, weights: np.ndarray) -> np.ndarray:
+        """The log of each weighted density at its mean."""
+        return np.log(weights) - 0.5 * (self.log_determinants + self.factors.shape[1] * math.log(2 * math.pi))
+
     def kernel_model(self, weights: np.ndarray, means: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, ...]:
         """The means, factors and constants that the kernels take."""
-        constants = np.log(weights) - 0.5 * (self.log_determinants + means.shape[1] * math.log(2 * math.pi))
-        return tuple(np.array(array, dtype, order="C") for array in (means, self.factors, constants))
+        return tuple(np.array(array, dtype, order="C") for array in (means, self.factors, self.constants(weights)))

@@ -14,6 +14,10 @@ _EVEN_DEPTH = 1.5  # what chance gives on average in a flat cloud, since the dee
 _SHARP = math.log(2.5)  # above the sharpest elbow of a uniform box, which is the square's at K = 4
 _SHARPEST = 2.0  # beyond a sevenfold change of slope, sharpness only reflects luck in the next fit
 _FLAT_SLOPE = 1e-3  # keeps the ratio of slopes finite
+_PRICE = 0.15  # per row, for each unit of ln K: cutting up a box gains 0, and parting Gaussians 4σ apart about 0.2
+_LOYAL_PRICE = 0.1  # more for each unit of ln K away from the previous K, and less for each towards it
+_HEAVY_TAILS = 4.0  # a kurtosis that Gaussians lumped together stay under; outliers and background noise do not
+_SKEWED = 0.5  # the cuts between overlapping Gaussians skew them by up to about 0.4
 
 
 class Partition(NamedTuple):
@@ -21,6 +25,11 @@ class Partition(NamedTuple):
 
     labels: np.ndarray  # (rows,) from 0 to K − 1
     columns: Mapping[str, float] = {}  # its own figures for the curve, which replace any of the same name
+
+
+def well_past(k: int) -> int:
+    """How far beyond a promising K to look for a better one."""
+    return k + 3 + k // 4
 
 
 class Evidence:
@@ -72,6 +81,26 @@ class Evidence:
     def is_exact(self, k: int) -> bool:
         """Whether the rows are k points, each repeated."""
         return k > 1 and not self.trials[k].within_ss and 2 * k <= len(self.table.points)
+
+    def likeliest(self, first: int, last: int, previous: int | None = None) -> int:
+        """The K from `first` to `last` that Gaussians describe best, or `first` if the clusters are not Gaussian.
+
+        Round Gaussians cost nothing to fit, but would slice a long cluster, so they only set how far to look.
+        """
+
+        def price(k: int) -> float:
+            return _PRICE * math.log(k) + (_LOYAL_PRICE * abs(math.log(k / previous)) if previous else 0)
+
+        top = first
+        for k in range(first + 1, last + 1):
+            if k <= well_past(top) and self.trials[k].round_fit - price(k) > self.trials[top].round_fit - price(top):
+                top = k
+        if top == first or self.table.skewness_and_kurtosis(self.trials[first])[1] > _HEAVY_TAILS:
+            return first
+        ks = range(first, top + 1)
+        fits = self.table.gaussian_fits([self.trials[k] for k in ks])
+        best = max(ks, key=lambda k: fits[k - first] - price(k))
+        return best if self.table.skewness_and_kurtosis(self.trials[best])[0] < _SKEWED else first
 
     def groups(self, depth: float) -> int:
         """A floor on the number of clusters: one more than the most valleys seen in any partition, however fine."""

@@ -16,6 +16,7 @@ _BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reache
 _TAIL_ELBOW = 0.6  # in real tables, cutting off a long tail makes an elbow of up to 0.5 with no gap at all
 _LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
 _LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
+_UNDENIABLE_DEPTH = CERTAIN_DEPTH + 1  # a valley that was not there in the previous run, or was certain even then
 
 # The column of each criterion, its sign when higher is better, and a gain that a small change of rows would not give.
 _CRITERIA = {
@@ -26,7 +27,7 @@ _CRITERIA = {
     "bic": ("bic", 1, 0.1),  # per row
 }
 
-Basis = Literal["given", "criterion", "valleys", "segments", "cloud", "previous"]
+Basis = Literal["given", "criterion", "valleys", "likelihood", "segments", "cloud", "previous"]
 
 
 class Choice(NamedTuple):
@@ -59,7 +60,8 @@ def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
             return ks[-1]
         # Clusters that are certainly apart are never merged, and a finer K gets no credit for their valleys.
         finest = max((k for k in merit if evidence.is_separated(k)), default=1)
-        merit = {k: evidence.score(k, weakest=k - finest or None) for k in merit if k >= finest}
+        least = min(evidence.groups(CERTAIN_DEPTH), max(merit, default=1))
+        merit = {k: evidence.score(k, weakest=k - finest or None) for k in merit if k >= least}
     best = max(merit, key=merit.__getitem__, default=None)
     if choose == "gap" and best:
         # The first K within a standard error of the highest gap (Dudoit and Fridlyand 2002).
@@ -76,13 +78,28 @@ def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> 
     if shape and not (shape == "Gaussian" and choose == "bic" and evidence.has_likelihood and best != 1):
         return Choice(ks[0], "cloud")
     if choose == "auto":
-        found = best is not None and _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0)
-        choice = Choice(best, "valleys") if best and found else Choice(_segments(evidence, ks), "segments")
+        choice = _default_choice(evidence, ks, best, previous)
     else:
         choice = Choice(best, "criterion") if best else Choice(_segments(evidence, ks), "segments")
     if previous and previous != choice.k and not _overturns(evidence, ks, choose, choice, previous):
         return Choice(previous, "previous")
     return choice
+
+
+def refined(evidence: Evidence, ks: range, best: int, previous: int | None = None) -> int:
+    """The default rule's favourite, or a finer K whose clusters overlap too much for the valleys to show them all."""
+    return evidence.likeliest(best, max(merits(evidence, ks, "auto"), default=best), previous)
+
+
+def _default_choice(evidence: Evidence, ks: range, best: int | None, previous: int | None) -> Choice:
+    if best is None:
+        return Choice(_segments(evidence, ks), "segments")
+    if (finer := refined(evidence, ks, best, previous)) > best:
+        return Choice(finer, "likelihood")
+    if _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0):
+        return Choice(best, "valleys")
+    segments = _segments(evidence, ks)
+    return Choice(segments, "segments") if segments >= evidence.groups(CERTAIN_DEPTH) else Choice(best, "valleys")
 
 
 def featureless_shape(evidence: Evidence, previous: int | None) -> Cloud | None:
@@ -131,6 +148,11 @@ def _overturns(evidence: Evidence, ks: range, choose: str, choice: Choice, previ
     """Whether today's choice is clearly better than the previous K."""
     if choice.basis == "segments":
         return previous == 1
+    if choose == "auto" and previous < choice.k:
+        if evidence.groups(_UNDENIABLE_DEPTH) > previous or evidence.likeliest(previous, choice.k, previous) > previous:
+            return True
+    elif choice.basis == "likelihood":
+        return True  # the previous K was among those that it weighed, with a head start
     if evidence.is_clear(choice.k):
         return choice.k > previous or not evidence.is_separated(previous, LIKELY_DEPTH)
     merit = merits(evidence, ks, choose)

@@ -8,8 +8,8 @@ from ...errors import InputError, suggestion
 from ..method import Sweep
 from ..metrics import Metric
 from . import K_CRITERIA
-from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition
-from .rule import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits
+from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition, well_past
+from .rule import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits, refined
 from .table import Table
 from .verdict import explain, too_narrow
 
@@ -82,9 +82,12 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
     last = max(HANDFUL, needed + 3)
     while True:
         evidence.extend(last + 1)
-        best = favourite(evidence, range(first, evidence.possible(last) + 1), choose) or first
+        ks = range(first, evidence.possible(last) + 1)
+        best = favourite(evidence, ks, choose) or first
         is_lead = choose not in ("auto", "elbow") or evidence.score(best) >= CONVINCING  # else it is noise
-        wanted = best + 3 + best // 4 if is_lead else last
+        if choose == "auto" and best > 1 and (finer := refined(evidence, ks, best)) > best:
+            best, is_lead = finer, True
+        wanted = well_past(best) if is_lead else last
         groups = evidence.groups(LIKELY_DEPTH)
         if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
             # Where clusters overlap, half of their valleys can go unseen. Steps are short, as the best may be near.

@@ -16,6 +16,7 @@ from ..scores.dispersion import dispersion
 from ..scores.silhouette import metric_subset, silhouette_score
 from .cloud import Cloud, cloud_shape, is_long_tailed
 from .gap import box_variances, gap_statistic
+from .likelihood import centroid_axes, gaussian_fit, skewness_and_kurtosis
 from .valleys import Grain, valley_depths
 
 _SAMPLE_ROWS = 8_192  # for what is measured once: over a hundred rows for each of 64 clusters
@@ -33,6 +34,8 @@ class Trial(NamedTuple):
     depths: np.ndarray  # (K − 1,) of the valleys between clusters, as z-scores
     sizes: np.ndarray
     largest: np.ndarray  # which rows of the scored sample are in the largest cluster
+    labels: np.ndarray  # of the sample that is measured once
+    round_fit: float  # the log-likelihood per row of round Gaussians of one variance, with Akaike's correction
 
 
 class Table:
@@ -42,7 +45,8 @@ class Table:
         self._metric, self._seed, self._n_rows = metric, seed, n_rows
         rng = np.random.default_rng(seed)
         self.points = _embedding(X, rng) if metric.name == "precomputed" else X
-        self._sample = self.points[sample_indices(len(X), _SAMPLE_ROWS, rng)]
+        self._sampled = sample_indices(len(X), _SAMPLE_ROWS, rng)
+        self._sample = self.points[self._sampled]
         self._repeats = distinct_rows(self._sample).counts
         self._box = box_variances(self._sample)
         # The lower quartile: repeating every row adds no evidence, but a few popular rows take none away.
@@ -83,7 +87,10 @@ class Table:
         depths = np.zeros(k - 1)  # an empty cluster has no valley round it
         depths[: len(clusters.sizes) - 1] = valley_depths(self.points, clusters, self._grain)
         largest = clusters.labels[self._scored] == clusters.sizes.argmax()
-        return Trial(columns, within_ss, depths, clusters.sizes, largest)
+        # BIC's charge of ln n for a parameter would hide real clusters in wide tables, so Akaike's 2 replaces it.
+        refund = len(clusters.sizes) * (self.points.shape[1] + 1) * (math.log(n_points) - 2 * self._grain.copies)
+        round_fit = (columns["bic"] + refund) / (2 * n_points)
+        return Trial(columns, within_ss, depths, clusters.sizes, largest, clusters.labels[self._sampled], round_fit)
 
     def _silhouette(self, labels: np.ndarray) -> float:
         if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
@@ -102,6 +109,19 @@ class Table:
             centres = sample.lloyd(plus_plus(sample, k, rng), Stopping(max_iter=10, gain=1e-3)).state.centres
             depths.append(valley_depths(rows, dispersion(rows, sample.nearest(centres).labels), grain))
         return depths
+
+    def gaussian_fits(self, trials: list[Trial]) -> list[float]:
+        """Each trial's log-likelihood per row with full covariances, along the axes on which the last one differs."""
+        axes = centroid_axes(self._centred, trials[-1].labels)
+        rows, steps = self._centred @ axes, self._grain.steps[:, None] / 2 * axes  # as much blur as the valleys get
+        return [gaussian_fit(rows, trial.labels, steps.T @ steps, len(self._repeats)) for trial in trials]
+
+    def skewness_and_kurtosis(self, trial: Trial) -> tuple[float, float]:
+        return skewness_and_kurtosis(self._centred, trial.labels)
+
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        return self._sample - self._sample.mean(axis=0, dtype=np.float64)
 
     def cloud_shape(self, leniency: float) -> Cloud | None:
         return cloud_shape(self._sample, np.random.default_rng(self._seed), leniency)

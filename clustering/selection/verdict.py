@@ -33,6 +33,7 @@ def explain(evidence: Evidence, choice: Choice, choose: str) -> tuple[Verdict, s
     opening = {
         "criterion": f"has {_CRITERION_NAMES.get(choose)}",
         "valleys": "is best supported by the elbow and the gaps",
+        "likelihood": "fits best as a set of Gaussians",
         "previous": "is kept from the previous run, as no other is clearly better",
     }.get(basis, "was asked for")
     if k == 1:

@@ -7,7 +7,7 @@ import numpy as np
 from .. import vectors as v
 from ..blocks import TILE, Block, aligned_empty, read_only
 from ..compiler import kernel, subroutine
-from ..kmeans.kernels import squared_costs
+from ..kmeans.panels import squared_costs
 
 SQUARED, PLAIN, FUZZY = range(3)
 _GROUP = 4  # tiles whose memberships are held at once, so that lanes are summed once in 256 rows

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import Agglomerative, thread_limit
-from clusterflow.clustering.hierarchy import limits
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
+
+from clusterflow.clustering import Agglomerative, thread_limit
+from clusterflow.clustering.hierarchy import limits
+from clusterflow.errors import InputError
 
 ANY_METRIC = ["single", "complete", "average", "weighted"]
 IN_SCIPY = [*ANY_METRIC, "ward", "centroid", "median"]

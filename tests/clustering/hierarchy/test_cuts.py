@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import Agglomerative, Divisive
-from clusterflow.clustering.hierarchy.dendrogram import dendrogram
-from clusterflow.errors import InputError
 from reference import same_partition
 from scipy.cluster import hierarchy
 from sklearn.base import clone
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from clusterflow.clustering import Agglomerative, Divisive
+from clusterflow.clustering.hierarchy.dendrogram import dendrogram
+from clusterflow.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(120, 3))
 

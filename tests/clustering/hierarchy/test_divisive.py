@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import Divisive, thread_limit
-from clusterflow.errors import InputError
 from reference import expected, matrix, same_partition
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 from sklearn.cluster import BisectingKMeans
 from sklearn.datasets import make_blobs
+
+from clusterflow.clustering import Divisive, thread_limit
+from clusterflow.errors import InputError
 
 
 def diameters(D, rows):

@@ -2,14 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from reference import expected, matrix, same_partition
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs, make_circles
+
 from clusterflow.clustering import exemplars
 from clusterflow.clustering.hierarchy.method import AgglomerativeMethod, DivisiveMethod
 from clusterflow.clustering.method import Previous
 from clusterflow.clustering.metrics import Metric
 from clusterflow.errors import InputError
-from reference import expected, matrix, same_partition
-from scipy.spatial.distance import cdist
-from sklearn.datasets import make_blobs, make_circles
 
 BLOBS, TRUTH = make_blobs(1500, centers=[[0, 0], [12, 0], [0, 14], [15, 15]], random_state=0)
 SINGLE = AgglomerativeMethod(linkage="single")
@@ -97,3 +98,11 @@ def test_memory_is_linear_without_a_matrix_and_too_much_is_refused():
         with pytest.raises(InputError, match="--sample N"):
             method.memory(10**6, 4)
         assert replace(method, tree=np.empty((0, 4))).memory(10**6, 4) < 1e9
+
+
+@pytest.mark.parametrize("splitter", ["diana", "bisecting"])
+def test_a_divisive_tree_counts_clusters_that_its_first_splits_run_through(splitter):
+    X, _ = make_blobs(900, centers=9 * np.indices((3, 3)).reshape(2, -1).T, random_state=0)
+    sweep, fit = run(DivisiveMethod(splitter=splitter), X)
+    assert sweep.chosen == fit.rule.n_clusters == 9
+    assert sweep.curve["height"][sweep.curve["k"] == 9] == fit.linkage[-9, 2]

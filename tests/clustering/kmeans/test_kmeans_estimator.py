@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import KMeans, thread_limit
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
@@ -13,6 +11,9 @@ from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from clusterflow.clustering import KMeans, thread_limit
+from clusterflow.errors import InputError
 
 ARRESTS = matrix("usarrests", scaled=True)
 METRICS = [{}, {"metric": "manhattan"}, {"metric": "cosine"}, {"metric": "minkowski", "p": 3}]

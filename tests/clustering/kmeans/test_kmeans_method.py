@@ -4,14 +4,15 @@ import json
 
 import numpy as np
 import pytest
+from forgetful import ForgetfulBlocks
+from reference import matrix
+
 from clusterflow.clustering.blocks import ArrayBlocks
 from clusterflow.clustering.kmeans.method import KMeansMethod
 from clusterflow.clustering.method import Previous
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.rules.centre import NearestCentre
 from clusterflow.clustering.soft.method import FuzzyCMeansMethod, SoftKMeansMethod
-from forgetful import ForgetfulBlocks
-from reference import matrix
 
 METHODS = [KMeansMethod, SoftKMeansMethod, FuzzyCMeansMethod]
 ARRESTS = matrix("usarrests", scaled=True)

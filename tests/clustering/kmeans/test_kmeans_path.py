@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from clusterflow.clustering.kmeans.moves import merged
-from clusterflow.clustering.kmeans.path import KMeansPath
-from clusterflow.clustering.metrics import Metric
 from reference import matrix
 from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.datasets import make_blobs
+
+from clusterflow.clustering.kmeans.moves import merged
+from clusterflow.clustering.kmeans.path import KMeansPath
+from clusterflow.clustering.metrics import Metric
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import GaussianMixture
-from clusterflow.clustering.mixture.models import MODELS
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
 from sklearn import mixture
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
+
+from clusterflow.clustering import GaussianMixture
+from clusterflow.clustering.mixture.models import MODELS
+from clusterflow.errors import InputError
 
 rng = np.random.default_rng(0)
 TRUTH = np.repeat([0, 1, 2], 200)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.mixture.floor import raise_to_floor, variance_floor
 
 rng = np.random.default_rng(0)

@@ -2,13 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from reference import expected, matrix, same_partition
+
 from clusterflow.clustering.blocks import ArrayBlocks
 from clusterflow.clustering.method import Previous
 from clusterflow.clustering.mixture.method import MixtureMethod
 from clusterflow.clustering.rules.gaussian import GaussianScore
 from clusterflow.clustering.threads import thread_limit
 from clusterflow.errors import InputError
-from reference import expected, matrix, same_partition
 
 
 def run(X, previous=None, **fields):

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import QualityThreshold
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
+
+from clusterflow.clustering import QualityThreshold
+from clusterflow.errors import InputError
 
 METRICS = {"euclidean": "euclidean", "manhattan": "cityblock", "chebyshev": "chebyshev", "minkowski": "minkowski"}
 

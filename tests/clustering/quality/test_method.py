@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
+from reference import same_partition
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+
 from clusterflow.clustering import QualityThreshold
 from clusterflow.clustering.method import Previous
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.quality import method as module
 from clusterflow.clustering.quality.method import QualityMethod
-from reference import same_partition
-from scipy.spatial.distance import cdist
-from sklearn.datasets import make_blobs
 
 BLOBS, TRUTH = make_blobs(400, centers=[[0, 0], [14, 0], [0, 16], [17, 17]], random_state=0)
 VARIANTS = pytest.mark.parametrize("variant", ["radius", "diameter"])
