@@ -25,6 +25,9 @@ from .trees import agglomerative_tree, divisive_tree
 
 _SWEPT_ROWS = 2**16  # on which cuts are scored: several hundred for each of the most clusters that a sweep reaches
 _TOP = 128  # branches; past every K that a sweep reaches by itself, so that its cuts need only the top of the tree
+_PROBE = 4096  # rows on which a compact rule is tried, for a standard error of 0.3 %
+_MOST_WRONG = 0.03  # of the rows; each that the rule mislabels changes cluster the next night
+_MOST_KEPT = 2**23  # values (64 MB) up to which a rule that errs more keeps every row instead
 _LUCK = 0.12  # of the sum of squares: on a table without gaps, the cuts of two nights' exact trees differ by less
 _ACROSS_GAPS = 0.02  # the saving that is enough for a cut whose clusters are clearly apart
 
@@ -74,7 +77,19 @@ class _HierarchyMethod(WholeMethod):
         rule = every_row(X, labels, metric=self.metric, centres=self._centres(X, labels))
         distance = rule.centre_distances(X, labels)
         rule = replace(rule, scale=float(np.sqrt(np.mean(distance**2))))
-        rule = condensed(rule, X, np.unique(labels, return_index=True)[1], random_generator(self.seed))
+        rng = random_generator(self.seed)
+        compact, probe = (
+            condensed(rule, X, np.unique(labels, return_index=True)[1], rng),
+            sample_indices(len(X), _PROBE, rng),
+        )
+        if (wrong := np.mean(compact.assign(X[probe]).labels != labels[probe])) <= _MOST_WRONG:
+            rule = compact
+        elif X.size > _MOST_KEPT:
+            rule = compact
+            notes.append(
+                f"The saved model gives about {wrong:.0%} of the rows another label, so the next run will move about "
+                "as many. Pass --sample N, or use kmeans, for a table this large."
+            )
         params = {"k": int(sweep.chosen), "height": self.height, "choose": self.choose, **self._params(X, previous)}
         return Fit(rule, params, {}, rule.assignment(labels, distance), tree, tuple(notes))
 

@@ -23,7 +23,7 @@ _PASSES = 5  # about how many searches from every row a whole tree costs
 
 def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.ndarray:
     if linkage == Linkage.SINGLE:
-        check_rows(X, metric, _PASSES, 1)
+        check_rows(X, metric, _PASSES, 1, screened=True)
         return linkage_matrix(*spanning_tree(X, metric)[:3])
 
     def build(points: np.ndarray, weights: np.ndarray) -> Merges:

@@ -78,10 +78,18 @@ def test_a_table_of_distances_is_measured_from_medoids():
 
 
 def test_the_rule_of_a_large_table_comes_from_a_sample(monkeypatch):
-    monkeypatch.setattr(exemplars, "MAX_CONDENSED", 1000)
+    monkeypatch.setattr(exemplars, "MAX_CONDENSED", 3500)
     _, fit = run(AgglomerativeMethod(k=6), X := np.random.default_rng(0).normal(size=(5000, 2)))
     assert len(fit.rule.labels) < 500
     assert np.mean(fit.rule.assign(X).labels == fit.assignment.labels) > 0.95
+
+
+def test_a_rule_that_would_mislabel_many_rows_keeps_them_all_or_says_so(monkeypatch):
+    monkeypatch.setattr(exemplars, "MAX_CONDENSED", 300)
+    _, fit = run(AgglomerativeMethod(k=6), X := np.random.default_rng(0).normal(size=(1500, 8)))
+    assert np.array_equal(fit.rule.assign(X).labels, fit.assignment.labels) and not fit.notes
+    monkeypatch.setattr("clusterflow.clustering.hierarchy.method._MOST_KEPT", 1000)
+    assert "another label" in run(AgglomerativeMethod(k=6), X)[1].notes[0]
 
 
 def test_the_default_splitter_is_recorded_and_outlasts_a_small_change_of_size():
