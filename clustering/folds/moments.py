@@ -16,8 +16,9 @@ def fold_moments(chunks: Iterable[np.ndarray], folds: np.ndarray, n_folds: int) 
     `chunks` are consecutive float64 values. Those that are not finite, or whose fold is negative, are left out.
     """
     reference, totals, start = np.full(1, np.nan), np.zeros((n_folds, _LANES, 3)), 0
+    cells = totals.reshape(-1)
     for values in chunks:
-        _add_moments(read_only(values), read_only(folds[start : start + len(values)]), start, reference, totals)
+        _add_moments(read_only(values), read_only(folds[start : start + len(values)]), start, reference, cells)
         start += len(values)
     with np.errstate(over="ignore", invalid="ignore"):
         return np.vstack([np.full(n_folds, np.nan_to_num(reference[0])), totals.sum(axis=1).T])
@@ -25,15 +26,15 @@ def fold_moments(chunks: Iterable[np.ndarray], folds: np.ndarray, n_folds: int) 
 
 @kernel
 def _add_moments(values: np.ndarray, folds: np.ndarray, start: int, reference: np.ndarray, totals: np.ndarray) -> None:
-    """Add 1, d and d² to `totals` (folds, lanes, 3), where d = value − reference. The first value is the reference."""
+    """Add 1, d and d² to `totals` (folds × lanes × 3,), where d = value − reference, which is the first value."""
     origin = reference[0]
     for row in range(len(values)):
         if folds[row] < 0 or not abs(values[row]) < np.inf:
             continue
         if origin != origin:
             origin = values[row]
-        fold, lane, deviation = np.uint64(folds[row]), np.uint64(start + row) % np.uint64(_LANES), values[row] - origin
-        totals[fold, lane, 0] += 1
-        totals[fold, lane, 1] += deviation
-        totals[fold, lane, 2] += deviation * deviation
+        cell, deviation = 3 * (folds[row] * _LANES + (start + row) % _LANES), values[row] - origin
+        totals[np.uint64(cell)] += 1
+        totals[np.uint64(cell + 1)] += deviation
+        totals[np.uint64(cell + 2)] += deviation * deviation
     reference[0] = origin

@@ -284,3 +284,10 @@ def test_a_tilde_that_names_no_user_is_part_of_the_file_name(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     Warehouse("~no-such-user.duckdb", tmp_path).publish()
     assert (tmp_path / "~no-such-user.duckdb").exists()
+
+
+def test_awkward_names_survive_when_rows_go_straight_in(postgres):
+    job = postgres.job(write_table='"My ""s"."It\'s ""t"')
+    for value in (0.5, 0.25):
+        postgres.publish([0], pa.array([1], pa.int32()), job=job, **{'A "b", c': [value]})
+    assert postgres.rows('SELECT id, "A ""b"", c" FROM "My ""s"."It\'s ""t"') == [(1, 0.25)]

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from clusterflow.clustering.threads import thread_limit
 from clusterflow.data.columns import Names
 from clusterflow.data.location import Location
 from clusterflow.data.partitions import write_partitions
@@ -280,3 +281,12 @@ def test_quality_is_that_of_the_folds_beside_random_ones(night):
 @pytest.mark.parametrize("ids", [[0, 10**12], [-7, -3, 2], [-(10**12), 5]])
 def test_any_whole_numbers_serve_as_cluster_ids(night, ids):
     assert spread(night(orders(600).with_columns(cluster=np.resize(ids, 600))), "cluster") <= 1
+
+
+def test_threads_share_a_large_deal_without_changing_it(tmp_path):
+    rows, found = orders(140_000), []
+    for threads in (1, 3):
+        with thread_limit(threads):
+            found.append(Nights(tmp_path / str(threads))(rows, test_share=0.1))
+    assert_frame_equal(*found)
+    assert spread(found[1], "cluster") <= 1

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from clusterflow.clustering.folds.dealing import deal
 from clusterflow.clustering.folds.groups import Members, linked_clusters
 from clusterflow.clustering.folds.quotas import fold_quotas, holdout_quotas
 from clusterflow.clustering.folds.strata import Strata, quantile_edges, quantile_of, same_partition
-from hypothesis import given
-from hypothesis import strategies as st
 
 seeds = st.integers(0, 2**32)
 

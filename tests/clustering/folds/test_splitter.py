@@ -2,15 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from clusterflow.clustering import ClusterKFold, thread_limit
-from clusterflow.clustering.folds import splitter
-from clusterflow.clustering.folds.strata import same_partition
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold, cross_val_score
+
+from clusterflow.clustering import ClusterKFold, thread_limit
+from clusterflow.clustering.folds import splitter
+from clusterflow.clustering.folds.strata import same_partition
+from clusterflow.errors import InputError
 
 seeds = st.integers(0, 2**32)
 
