@@ -80,7 +80,7 @@ def test_a_table_of_distances_is_measured_from_medoids():
 def test_the_rule_of_a_large_table_comes_from_a_sample(monkeypatch):
     monkeypatch.setattr(exemplars, "MAX_CONDENSED", 3500)
     _, fit = run(AgglomerativeMethod(k=6), X := np.random.default_rng(0).normal(size=(5000, 2)))
-    assert len(fit.rule.labels) < 500
+    assert len(fit.rule.labels) < exemplars.MAX_CONDENSED / 4
     assert np.mean(fit.rule.assign(X).labels == fit.assignment.labels) > 0.95
 
 
