@@ -1,6 +1,7 @@
 """The command line: flags to a Job to a flow. Each command imports only what it needs."""
 
 import gc
+import io
 import json
 import os
 import sys
@@ -17,6 +18,10 @@ from .terminal.arguments import JOB_COMMANDS, parse
 def script() -> int:
     """`main`, in a process of its own. Imports make millions of objects and no garbage, so it collects seldom."""
     gc.set_threshold(200_000, 50, 100)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads call it, and its idle ones would spin
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a terminal that lacks a letter must not fail a published run
     try:
         return main()
     finally:
@@ -54,8 +59,8 @@ def _run_job(command: str, options: dict[str, Any]) -> None:
     job, _ = job_and_frame(options.pop("source"), options)
     if not job.out:
         raise InputError("There is nowhere to publish. Pass --out DIR, or set `out` in the job file.")
-    if job.threads:  # these libraries size their pools when they are imported
-        os.environ.update(dict.fromkeys(["POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"], str(job.threads)))
+    if job.threads:
+        os.environ["POLARS_MAX_THREADS"] = str(job.threads)  # read when it is imported
     # Prefect's log goes to its server. Here it would repeat the progress and the one error message.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     try:

@@ -147,7 +147,7 @@ class Job(BaseModel):
     label_name: str = _option("Output", "cluster", "The label column, and its companions' prefix.", "NAME")
     write_to: Address | None = _option("Output", None, "A DuckDB file or PostgreSQL URL to enrich.", "DATABASE")
     write_table: str | None = _option("Output", None, "The table to write the labels to.", "NAME")
-    overwrite_table: bool = _option("Output", False, "Replace that table even if clusterflow did not create it.")
+    overwrite_table: bool = _option("Output", False, "Replace that table even if something else wrote it.")
     fresh: bool = _option("Output", False, "Start afresh instead of continuing the published run.")
     keep_runs: Count | None = _option("Output", None, "Remove all but the newest N runs. Default: keep all.", "N")
     json_output: bool = _option("Output", False, "Print run.json alone on standard output.", alias="json")

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from clusterflow.clustering.density.method import DBSCANMethod, HDBSCANMethod
 from sklearn.metrics import adjusted_rand_score
+
+from clusterflow.clustering.density.method import DBSCANMethod, HDBSCANMethod
 
 from .shapes import FAMILIES, draw
 

@@ -66,7 +66,7 @@ def _common(*kinds: Any) -> Vector | None:
     return only if isinstance(only, Vector) else None
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
+def call_llvm(builder: Any, name: str, *arguments: Any) -> Any:
     """Call the LLVM intrinsic `name`, overloaded on its first argument's vector type."""
     kind = arguments[0].type
     full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
@@ -74,7 +74,7 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments)
 
 
-def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+def lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
     """Signature and code for `emit(builder, *vectors)`, with numbers among the arguments broadcast."""
     vector = _common(*kinds)
     if vector is None:
@@ -99,7 +99,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], compares: bool = F
     @lower_builtin(function, Vector, types.Number)
     @lower_builtin(function, types.Number, Vector)
     def lowering(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
+        return lanewise(emit, *signature.args)[1](context, builder, signature, values)
 
 
 def _define_mask_operator(function: Any, emit: Callable[..., Any]) -> None:
@@ -215,7 +215,7 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 def _fma(builder: Any, *values: Any) -> Any:
-    return _call(builder, "fmuladd", *values)
+    return call_llvm(builder, "fmuladd", *values)
 
 
 def _minimum(builder: Any, left: Any, right: Any) -> Any:
@@ -229,27 +229,27 @@ def _maximum(builder: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a · b + c, fused where the processor can."""
-    return _lanewise(_fma, a, b, c)
+    return lanewise(_fma, a, b, c)
 
 
 @intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_minimum, a, b)
+    return lanewise(_minimum, a, b)
 
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_maximum, a, b)
+    return lanewise(_maximum, a, b)
 
 
 @intrinsic
 def absolute(_: Any, x: Any) -> Any:
-    return _lanewise(lambda builder, value: _call(builder, "fabs", value), x)
+    return lanewise(lambda builder, value: call_llvm(builder, "fabs", value), x)
 
 
 @intrinsic
 def sqrt(_: Any, x: Any) -> Any:
-    return _lanewise(lambda builder, value: _call(builder, "sqrt", value), x)
+    return lanewise(lambda builder, value: call_llvm(builder, "sqrt", value), x)
 
 
 @intrinsic
@@ -267,7 +267,7 @@ def broadcast(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def exact_power(_: Any, x: Any, exponent: Any) -> Any:
     """The C library's pow, lane by lane: slower than exp and log, but it keeps ties."""
-    return _lanewise(lambda builder, *values: _call(builder, "pow", *values), x, exponent)
+    return lanewise(lambda builder, *values: call_llvm(builder, "pow", *values), x, exponent)
 
 
 @intrinsic
@@ -385,10 +385,10 @@ def _log(builder: Any, x: Any) -> Any:
 @intrinsic
 def exp(_: Any, x: Any) -> Any:
     """exp to a few units in the last place. It gives 0 rather than a subnormal, and stays finite."""
-    return _lanewise(_exp, x)
+    return lanewise(_exp, x)
 
 
 @intrinsic
 def log(_: Any, x: Any) -> Any:
     """The natural logarithm of positive normal numbers. Zero gives a large negative number, not −∞."""
-    return _lanewise(_log, x)
+    return lanewise(_log, x)

@@ -74,7 +74,8 @@ def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Pa
         with database.cursor() as connection:
             numbers = _numbers(features[index], rows).to_frame().__arrow_c_stream__()
             query = template("profile_column.sql").format(shift=literal(shifts[index]))
-            found = connection.from_arrow(numbers).query("numbers", query).fetchall()[0]
+            relation: Any = connection.from_arrow(numbers).query("numbers", query)
+            (found,) = relation.fetchall()
             return found if found[0] else _NO_VALUES
 
     return parallel_map(profile, range(len(features)))

@@ -10,6 +10,7 @@ import polars as pl
 
 from ..clustering.algorithms import ALGORITHMS
 from ..clustering.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
+from ..clustering.estimator import suits_float32
 from ..clustering.method import Method, WholeMethod
 from ..clustering.metrics import Metric
 from ..data.sampling import rows_at, stable_sample
@@ -81,7 +82,8 @@ def training_blocks(space: Workspace, training: Training) -> Blocks:
     if (space.job.sample or table.n_rows) < table.n_rows:
         return ArrayBlocks(training.X)
     types = [polars_type(table.schema.field(name)) for name in transform.columns]
-    dtype = np.dtype(np.float32 if all(getattr(kind, "inner", kind) == pl.Float32 for kind in types) else np.float64)
+    single = all(getattr(kind, "inner", kind) == pl.Float32 for kind in types) and suits_float32(training.X)
+    dtype = np.dtype(np.float32 if single else np.float64)
     origin = central_point(training.X)
     pack = partial(_packed, transform, training.method.metric, training.max_missing, origin, dtype)
     return space.workers.blocks(table.parts, pack, origin, dtype)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from clusterflow import Job
 from reference import csv_path
 from tables import blobs, published, record
+
+from clusterflow import Job
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3])

@@ -3,12 +3,13 @@ import sys
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from clusterflow import credentials
 from clusterflow.credentials import conceal, hand_to_child_processes, redact, remember, reveal, scrub
 from clusterflow.errors import InputError
 from clusterflow.job import Job
-from hypothesis import given
-from hypothesis import strategies as st
 
 URL = "postgresql://ann:hunter2@db/shop"
 

@@ -1,4 +1,5 @@
 import pytest
+
 from clusterflow import InputError, Job
 
 

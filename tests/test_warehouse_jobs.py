@@ -2,13 +2,14 @@
 
 import json
 
-import clusterflow
 import numpy as np
 import pytest
+from servers import POSTGRES_PASSWORD
+
+import clusterflow
 from clusterflow import credentials
 from clusterflow.cli import main
 from clusterflow.data.warehouse.database import transaction
-from servers import POSTGRES_PASSWORD
 
 ORDERS = """
     CREATE TABLE orders AS SELECT

@@ -6,8 +6,9 @@ from ..contest import Contest, Workload, blobs
 
 
 def _exact(dtype: np.dtype, seed: int) -> Contest:
-    from clusterflow.clustering import silhouette_score
     from sklearn import metrics
+
+    from clusterflow.clustering import silhouette_score
 
     X = blobs(30_000, 16, dtype=dtype, seed=seed)
     labels = metrics.pairwise_distances_argmin(X, X[:10])

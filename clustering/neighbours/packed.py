@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ..vectors import _call, _lanewise
+from ..vectors import call_llvm, lanewise
 
 
 def _integers(bits: int, count: int) -> Any:
@@ -25,12 +25,12 @@ def push_rounded(_: Any, packed: Any, x: Any) -> Any:
 
     def emit(builder: Any, old: Any, new: Any) -> Any:
         whole = _integers(64, 8)
-        rounded = builder.zext(builder.fptosi(_call(builder, "rint", new), _integers(16, 8)), whole)
+        rounded = builder.zext(builder.fptosi(call_llvm(builder, "rint", new), _integers(16, 8)), whole)
         return builder.bitcast(
             builder.or_(builder.shl(builder.bitcast(old, whole), whole([16] * 8)), rounded), old.type
         )
 
-    return _lanewise(emit, packed, x)
+    return lanewise(emit, packed, x)
 
 
 @intrinsic
@@ -42,7 +42,7 @@ def add_products(_: Any, sums: Any, a: Any, b: Any) -> Any:
         products = _add_neighbours(builder, builder.mul(*widened))
         return builder.bitcast(builder.add(builder.bitcast(total, products.type), products), total.type)
 
-    return _lanewise(emit, sums, a, b)
+    return lanewise(emit, sums, a, b)
 
 
 @intrinsic
@@ -53,4 +53,4 @@ def total(_: Any, sums: Any, others: Any) -> Any:
         both = builder.add(*(builder.bitcast(value, _integers(32, 16)) for value in values))
         return builder.sitofp(_add_neighbours(builder, both), values[0].type)
 
-    return _lanewise(emit, sums, others)
+    return lanewise(emit, sums, others)

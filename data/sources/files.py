@@ -28,7 +28,7 @@ _SUFFIXES = {
 _FORMATS = {suffix: format_ for format_, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _NOTES = (".txt", ".json")  # beside other data files, these are read-me files and manifests
 _HIDDEN = (".", "_", "~$")
-_OUTPUT = ("latest", "runs", "rollbacks.json", "warehouse.json")  # what an --out folder holds
+_OUTPUT = ("latest", "runs")  # what an --out folder holds
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAGIC = re.compile(r"[*?\[]")
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.blocks import ArrayBlocks
 from clusterflow.clustering.threads import parallel_map, thread_limit
 

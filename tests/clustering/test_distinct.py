@@ -1,7 +1,8 @@
 import numpy as np
-from clusterflow.clustering.distinct import distinct_rows
 from hypothesis import given
 from hypothesis import strategies as st
+
+from clusterflow.clustering.distinct import distinct_rows
 
 
 @given(st.integers(0, 999), st.integers(1, 80), st.integers(1, 4), st.sampled_from([1, 3, 50]))

@@ -1,6 +1,7 @@
 import numba
 import numpy as np
 import pytest
+
 from clusterflow.clustering import vectors as v
 from clusterflow.clustering.compiler import subroutine
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 import duckdb
 import pytest
+from servers import POSTGRES_PASSWORD, free_port
+
 from clusterflow.credentials import conceal
 from clusterflow.data import databases
 from clusterflow.data.databases import connect_duckdb, connect_postgres, is_postgres
 from clusterflow.errors import InputError, TransientError
-from servers import POSTGRES_PASSWORD, free_port
 
 
 def assert_hidden(password, error):

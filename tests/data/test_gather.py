@@ -3,10 +3,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pytest
-from clusterflow.data import gather
-from clusterflow.data.gather import Gather
 from hypothesis import given
 from hypothesis import strategies as st
+
+from clusterflow.data import gather
+from clusterflow.data.gather import Gather
 
 TEXTS = [None if number % 4 == 0 else "long text " * (number % 3) + str(number) for number in range(30)]
 

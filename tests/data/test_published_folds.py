@@ -1,11 +1,12 @@
-import clusterflow
 import numpy as np
 import polars as pl
 import pytest
-from clusterflow import PublishedFolds
-from clusterflow.errors import InputError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import clusterflow
+from clusterflow import PublishedFolds
+from clusterflow.errors import InputError
 
 
 def customers(n=200):

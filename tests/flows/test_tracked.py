@@ -19,7 +19,6 @@ from tables import blobs, command, record
 
 import clusterflow
 
-pytestmark = pytest.mark.xdist_group("prefect")
 STAGES = {"load", "profile", "scale", "sweep", "fit", "label", "folds", "publish"}
 
 

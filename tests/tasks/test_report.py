@@ -5,18 +5,19 @@ import subprocess
 import sys
 from datetime import date, timedelta
 
-import clusterflow
 import numpy as np
 import polars as pl
 import pytest
-from clusterflow.errors import GateError
-from clusterflow.tasks.report.charts import colour, numbers
-from clusterflow.tasks.report.wording import aligned
 from hypothesis import given
 from hypothesis import strategies as st
 from reports import Report
 from scipy.spatial.distance import pdist, squareform
 from tables import ALGORITHMS, blobs, customers
+
+import clusterflow
+from clusterflow.errors import GateError
+from clusterflow.tasks.report.charts import colour, numbers
+from clusterflow.tasks.report.wording import aligned
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

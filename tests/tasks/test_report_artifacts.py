@@ -9,14 +9,15 @@ from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from xml.etree import ElementTree
 
-import clusterflow
 import numpy as np
 import polars as pl
 import pytest
-from clusterflow.tasks.report import artifacts, attach_artifacts
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from reports import HOSTILE
 from tables import blobs
+
+import clusterflow
+from clusterflow.tasks.report import artifacts, attach_artifacts
 
 
 def attached(rows, **options):

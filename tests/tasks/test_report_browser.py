@@ -5,12 +5,13 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-import clusterflow
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 from reports import HOSTILE
 from tables import blobs
+
+import clusterflow
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]

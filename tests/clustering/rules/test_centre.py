@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
+
 from clusterflow.clustering.method import Affine
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.rules.centre import NearestCentre
-from scipy.spatial.distance import cdist
 
 
 @pytest.mark.parametrize(

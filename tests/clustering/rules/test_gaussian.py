@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.special import logsumexp, softmax
+from scipy.stats import multivariate_normal
+
 from clusterflow.clustering.method import Affine
 from clusterflow.clustering.rules.gaussian import GaussianScore
 from clusterflow.clustering.threads import thread_limit
-from scipy.special import logsumexp, softmax
-from scipy.stats import multivariate_normal
 
 
 def random_rule(k, d, diagonal=False):

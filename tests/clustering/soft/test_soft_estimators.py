@@ -2,8 +2,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from clusterflow.clustering import FuzzyCMeans, SoftKMeans, thread_limit
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import expected, matrix, same_partition
@@ -11,6 +9,9 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
+
+from clusterflow.clustering import FuzzyCMeans, SoftKMeans, thread_limit
+from clusterflow.errors import InputError
 
 ARRESTS = matrix("usarrests", scaled=True)
 MODELS = [FuzzyCMeans(), SoftKMeans(), SoftKMeans(distance="plain"), SoftKMeans(update="online")]
