@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +87,17 @@ def nested(rng: Rng) -> Labelled:
     return np.vstack([X + middle for (X, _), middle in zip(groups, middles, strict=True)]), sum(k for _, k in groups)
 
 
+def crossed(rng: Rng) -> Labelled:
+    """Two large Gaussians that overlap, one round and one long."""
+    shape, apart = (int(rng.integers(500, 2500)), 2), rng.uniform(3.5, 5) * rotation(rng, 2)[0]
+    return np.vstack([rng.standard_normal(shape), apart + 1.3 * stretched(rng, shape)]), 2
+
+
+def ball(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
+    points = rng.standard_normal(shape)
+    return 2 * points / np.linalg.norm(points, axis=1, keepdims=True) * rng.random((shape[0], 1)) ** (1 / shape[1])
+
+
 def with_background(rng: Rng) -> Labelled:
     X, k = mixture(rng, features=(2, 3), spacing=(6, 9))
     return np.vstack([X, rng.uniform(X.min(0), X.max(0), (len(X) // 10, X.shape[1]))]), k
@@ -143,6 +154,8 @@ FAMILIES: dict[str, Callable[[Rng], Labelled]] = {
     "binary": binary,
     "one Gaussian": one_gaussian,
     "uniform box": lambda rng: (rng.random((rng.choice([100, 500, 4000]), rng.choice([1, 2, 3, 5, 20]))), 1),
+    "crossed": crossed,
+    "touching balls": lambda rng: mixture(rng, k=(2, 8), features=(2, 3), spacing=(3.8, 4.4), cloud=ball),
 }
 
 
@@ -172,13 +185,29 @@ def choices(X: np.ndarray, criteria: Sequence[str]) -> list[int]:
     return [int(sweep_k(X, lambda k: Partition(path[k].labels), choose=name).chosen) for name in criteria]
 
 
+def print_overlapping(n_rows: int, count: int, seed: int) -> None:
+    """The default rule's answers on the blobs of the speed benchmarks, some of which overlap past telling apart."""
+    ks = 5, 10, 20
+    print(f"| Features | {' | '.join(f'{k} blobs' for k in ks)} |\n{'|---' * (len(ks) + 1)}|")
+    for n_features in (4, 8, 16, 128):
+        found: dict[int, list[int]] = {k: [] for k in ks}
+        for k, index in product(ks, range(count)):
+            found[k] += choices(blobs(n_rows, n_features, k, seed=1000 * seed + index), ["auto"])
+        cells = (", ".join(map(str, sorted(answers))) for answers in found.values())
+        print(f"| {n_features} | {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="labelled sets to use in place of generated ones")
     parser.add_argument("--sets", type=int, default=5, help="generated sets in each family")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--choose", nargs="+", default=K_CRITERIA, choices=K_CRITERIA)
+    parser.add_argument("--overlapping", type=int, metavar="ROWS", help="list the answers on overlapping blobs instead")
     options = parser.parse_args()
+    if options.overlapping:
+        print_overlapping(options.overlapping, options.sets, options.seed)
+        return
     sets = stored(options.folder) if options.folder else generated(options.sets, options.seed)
     print(f"| Data | Sets | {' | '.join(options.choose)} |\n{'|---' * (len(options.choose) + 2)}|")
     every = []

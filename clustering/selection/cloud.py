@@ -53,12 +53,17 @@ def _standardised(rows: np.ndarray) -> np.ndarray:
     return (varying - varying.mean(axis=0)) / varying.std(axis=0)
 
 
+def leading_axes(centred: np.ndarray, count: int, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """Orthonormal columns that about span the first `count` principal axes, by subspace iteration."""
+    directions = rng.standard_normal((centred.shape[1], min(count, *centred.shape)))
+    for _ in range(steps):
+        directions = np.linalg.qr(centred.T @ (centred @ directions))[0]
+    return directions
+
+
 def _principal_scores(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Uncorrelated scores of unit variance on about the leading axes, by subspace iteration."""
-    directions = rng.standard_normal((columns.shape[1], min(_AXES, *columns.shape)))
-    for _ in range(_POWER_STEPS):
-        directions = np.linalg.qr(columns.T @ (columns @ directions))[0]
-    scores, sizes, _ = np.linalg.svd(columns @ directions, full_matrices=False)
+    """Uncorrelated scores of unit variance on about the leading axes."""
+    scores, sizes, _ = np.linalg.svd(columns @ leading_axes(columns, _AXES, _POWER_STEPS, rng), full_matrices=False)
     return scores[:, sizes > 1e-5 * sizes[0]] * math.sqrt(len(columns))  # the rest are float32's rounding
 
 

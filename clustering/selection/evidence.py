@@ -15,7 +15,6 @@ _SHARP = math.log(2.5)  # above the sharpest elbow of a uniform box, which is th
 _SHARPEST = 2.0  # beyond a sevenfold change of slope, sharpness only reflects luck in the next fit
 _FLAT_SLOPE = 1e-3  # keeps the ratio of slopes finite
 _PRICE = 0.15  # per row, for each unit of ln K: cutting up a box gains 0, and parting Gaussians 4σ apart about 0.2
-_LOYAL_PRICE = 0.1  # more for each unit of ln K away from the previous K, and less for each towards it
 _HEAVY_TAILS = 4.0  # a kurtosis that Gaussians lumped together stay under; outliers and background noise do not
 _SKEWED = 0.5  # the cuts between overlapping Gaussians skew them by up to about 0.4
 
@@ -38,6 +37,7 @@ class Evidence:
     def __init__(self, table: Table, partition_at: Callable[[int], Partition], first: int) -> None:
         self.table, self._partition_at, self._first = table, partition_at, first
         self.trials: dict[int, Trial] = {}
+        self._fits: dict[int, float] = {}
         self.has_likelihood = False  # whether BIC is the method's own, and not that of round Gaussians
 
     def extend(self, last: int) -> None:
@@ -82,25 +82,27 @@ class Evidence:
         """Whether the rows are k points, each repeated."""
         return k > 1 and not self.trials[k].within_ss and 2 * k <= len(self.table.points)
 
-    def likeliest(self, first: int, last: int, previous: int | None = None) -> int:
-        """The K from `first` to `last` that Gaussians describe best, or `first` if the clusters are not Gaussian.
+    def likelihood(self, k: int) -> float:
+        """The log-likelihood per row of the k clusters as Gaussians, less a price for their number."""
+        if k not in self._fits:
+            self._fits[k] = self.table.gaussian_fit(self.trials[k])
+        return self._fits[k] - _PRICE * math.log(k)
 
-        Round Gaussians cost nothing to fit, but would slice a long cluster, so they only set how far to look.
-        """
+    def is_gaussian(self, coarse: int, fine: int, leniency: float = 1) -> bool:
+        """Whether the likelihood can judge between two K: it also gains by cutting off tails, outliers and noise."""
+        _, kurtosis = self.table.skewness_and_kurtosis(self.trials[coarse])
+        if kurtosis > _HEAVY_TAILS * leniency:
+            return False
+        skewness, _ = self.table.skewness_and_kurtosis(self.trials[fine])
+        return skewness < _SKEWED * leniency
 
-        def price(k: int) -> float:
-            return _PRICE * math.log(k) + (_LOYAL_PRICE * abs(math.log(k / previous)) if previous else 0)
-
-        top = first
+    def likeliest(self, first: int, last: int) -> int:
+        """The peak of the likelihood from `first` up to `last`, or `first` if the clusters are not Gaussian."""
+        best = first
         for k in range(first + 1, last + 1):
-            if k <= well_past(top) and self.trials[k].round_fit - price(k) > self.trials[top].round_fit - price(top):
-                top = k
-        if top == first or self.table.skewness_and_kurtosis(self.trials[first])[1] > _HEAVY_TAILS:
-            return first
-        ks = range(first, top + 1)
-        fits = self.table.gaussian_fits([self.trials[k] for k in ks])
-        best = max(ks, key=lambda k: fits[k - first] - price(k))
-        return best if self.table.skewness_and_kurtosis(self.trials[best])[0] < _SKEWED else first
+            if k <= well_past(best) and self.likelihood(k) > self.likelihood(best):
+                best = k
+        return best if best > first and self.is_gaussian(first, best) else first
 
     def groups(self, depth: float) -> int:
         """A floor on the number of clusters: one more than the most valleys seen in any partition, however fine."""

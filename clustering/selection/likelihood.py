@@ -1,15 +1,9 @@
-"""How well Gaussians describe the clusters of a hard partition. Rows are (n, d) floats, and labels (n,) integers."""
+"""How well Gaussians describe the clusters of a hard partition. Rows are (n, d) and centred; labels are (n,)."""
 
 import numpy as np
 
 _PRIOR_ROWS = 5  # a cluster's spread is drawn to the common one as if by this many rows, so that a tiny one has any
 _LEAST_VARIANCE = 1e-9  # of the rows' own, which keeps a flat direction from giving an infinite likelihood
-
-
-def centroid_axes(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Orthonormal columns (d, at most K − 1) that span the directions in which the centroids differ."""
-    centroids = np.array([members.mean(axis=0) for members in _clusters(rows, labels)])
-    return np.linalg.svd(centroids[1:] - centroids[0], full_matrices=False)[2].T
 
 
 def gaussian_fit(rows: np.ndarray, labels: np.ndarray, blur: np.ndarray, n_distinct: float) -> float:
@@ -21,9 +15,12 @@ def gaussian_fit(rows: np.ndarray, labels: np.ndarray, blur: np.ndarray, n_disti
     n_rows, d = rows.shape
     deviations = _deviations(rows, labels)
     sizes, scatters = np.array([len(part) for part in deviations]), np.array([part.T @ part for part in deviations])
-    prior = _PRIOR_ROWS + d
-    covariances = (scatters + prior * scatters.sum(axis=0) / n_rows) / (sizes + prior)[:, None, None]
-    log_volumes = np.linalg.slogdet(covariances + blur + _LEAST_VARIANCE * rows.var(axis=0).mean() * np.eye(d))[1] / 2
+    least = _LEAST_VARIANCE * np.square(rows).mean()
+    common, prior = scatters.sum(axis=0) / n_rows, _PRIOR_ROWS + d
+    # A cluster borrows the common shape but keeps its own scale, or splitting a wide one would flatter the tight ones.
+    scales = (np.trace(scatters, axis1=1, axis2=2) / (np.trace(common) + least) + 1) / (sizes + 1)
+    covariances = (scatters + prior * scales[:, None, None] * common) / (sizes + prior)[:, None, None]
+    log_volumes = np.linalg.slogdet(covariances + blur + least * np.eye(d))[1] / 2
     parameters = 1 + d + d * (d + 1) / 4  # Akaike's correction; the prior takes about half of a covariance's freedom
     return float(sizes @ (np.log(sizes / n_rows) - log_volumes) / n_rows - len(sizes) * parameters / n_distinct)
 
@@ -45,9 +42,6 @@ def skewness_and_kurtosis(rows: np.ndarray, labels: np.ndarray) -> tuple[float, 
     return float(np.sqrt(skews.mean() / len(rows))), float(np.mean(fourth / np.square(second)) * len(rows))
 
 
-def _clusters(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    return [rows[labels == label] for label in np.flatnonzero(np.bincount(labels))]
-
-
 def _deviations(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    return [members - members.mean(axis=0) for members in _clusters(rows, labels)]
+    clusters = (rows[labels == label] for label in np.flatnonzero(np.bincount(labels)))
+    return [members - members.mean(axis=0) for members in clusters]

@@ -1,5 +1,6 @@
 """From the evidence to one K: the default rule, each named criterion, and loyalty to the previous run."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ _BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reache
 _TAIL_ELBOW = 0.6  # in real tables, cutting off a long tail makes an elbow of up to 0.5 with no gap at all
 _LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
 _LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
-_UNDENIABLE_DEPTH = CERTAIN_DEPTH + 1  # a valley that was not there in the previous run, or was certain even then
+_LOYAL_PRICE = 0.1  # the same in likelihood, for each unit of ln K; under its price, so a vanished cluster still goes
+_LOYAL_LENIENCY = 1.2  # and in skewness and kurtosis, as a factor
+_UNDENIABLE_DEPTH = CERTAIN_DEPTH + 1  # such a change does not make a valley this deep out of a doubtful one
 
 # The column of each criterion, its sign when higher is better, and a gain that a small change of rows would not give.
 _CRITERIA = {
@@ -58,8 +61,9 @@ def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
     if choose == "auto":
         if ks[-1] <= HANDFUL and evidence.is_exact(ks[-1]):
             return ks[-1]
-        # Clusters that are certainly apart are never merged, and a finer K gets no credit for their valleys.
+        # A finer K gets no credit for the valleys between clusters that are certainly apart.
         finest = max((k for k in merit if evidence.is_separated(k)), default=1)
+        # Valleys prove that there are so many groups, in whichever partition they were seen.
         least = min(evidence.groups(CERTAIN_DEPTH), max(merit, default=1))
         merit = {k: evidence.score(k, weakest=k - finest or None) for k in merit if k >= least}
     best = max(merit, key=merit.__getitem__, default=None)
@@ -77,29 +81,35 @@ def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> 
     # A mixture's likelihood tells several Gaussians from one better than moments do, but it tiles a box.
     if shape and not (shape == "Gaussian" and choose == "bic" and evidence.has_likelihood and best != 1):
         return Choice(ks[0], "cloud")
-    if choose == "auto":
-        choice = _default_choice(evidence, ks, best, previous)
-    else:
-        choice = Choice(best, "criterion") if best else Choice(_segments(evidence, ks), "segments")
+    choice = None
+    if best:
+        choice = _default_choice(evidence, ks, best, previous) if choose == "auto" else Choice(best, "criterion")
+    choice = choice or Choice(_segments(evidence, ks), "segments")
     if previous and previous != choice.k and not _overturns(evidence, ks, choose, choice, previous):
         return Choice(previous, "previous")
     return choice
 
 
-def refined(evidence: Evidence, ks: range, best: int, previous: int | None = None) -> int:
-    """The default rule's favourite, or a finer K whose clusters overlap too much for the valleys to show them all."""
-    return evidence.likeliest(best, max(merits(evidence, ks, "auto"), default=best), previous)
+def refined(evidence: Evidence, ks: range, k: int) -> int:
+    """k, or a finer K whose clusters are Gaussians that overlap too much for the valleys to show them all."""
+    return evidence.likeliest(k, max(merits(evidence, ks, "auto"), default=k))
 
 
-def _default_choice(evidence: Evidence, ks: range, best: int | None, previous: int | None) -> Choice:
-    if best is None:
-        return Choice(_segments(evidence, ks), "segments")
-    if (finer := refined(evidence, ks, best, previous)) > best:
+def _default_choice(evidence: Evidence, ks: range, best: int, previous: int | None) -> Choice | None:
+    """The clusters that are there, if any are, given the K that the elbow and the valleys like best."""
+    if (finer := refined(evidence, ks, best)) > best:
         return Choice(finer, "likelihood")
-    if _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0):
+    convincing = _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0)
+    if convincing and (evidence.is_clear(best) or evidence.is_gaussian(best, best)):
         return Choice(best, "valleys")
-    segments = _segments(evidence, ks)
-    return Choice(segments, "segments") if segments >= evidence.groups(CERTAIN_DEPTH) else Choice(best, "valleys")
+    # A long Gaussian that is cut in two makes an elbow, and leaves skewed halves. The likelihood starts afresh.
+    coarsest, groups = min(evidence.trials), evidence.groups(CERTAIN_DEPTH)
+    likeliest = refined(evidence, range(ks[0], best) if convincing else ks, coarsest)
+    if likeliest >= max(coarsest + 1, groups, ks[0]):
+        return Choice(likeliest, "likelihood")
+    if convincing or (groups > _segments(evidence, ks) and evidence.is_gaussian(best, best)):
+        return Choice(best, "valleys")
+    return None
 
 
 def featureless_shape(evidence: Evidence, previous: int | None) -> Cloud | None:
@@ -148,13 +158,19 @@ def _overturns(evidence: Evidence, ks: range, choose: str, choice: Choice, previ
     """Whether today's choice is clearly better than the previous K."""
     if choice.basis == "segments":
         return previous == 1
-    if choose == "auto" and previous < choice.k:
-        if evidence.groups(_UNDENIABLE_DEPTH) > previous or evidence.likeliest(previous, choice.k, previous) > previous:
-            return True
-    elif choice.basis == "likelihood":
-        return True  # the previous K was among those that it weighed, with a head start
+    if choose == "auto" and previous < min(choice.k, evidence.groups(_UNDENIABLE_DEPTH)):
+        return True
+    if choice.basis == "likelihood":
+        return _is_likelier(evidence, choice.k, previous)
+    could_be_refined = choose == "auto" and previous > choice.k and not _is_likelier(evidence, choice.k, previous)
+    if could_be_refined and evidence.is_gaussian(choice.k, previous, _LOYAL_LENIENCY):
+        return False
     if evidence.is_clear(choice.k):
         return choice.k > previous or not evidence.is_separated(previous, LIKELY_DEPTH)
     merit = merits(evidence, ks, choose)
     margin = _CRITERIA[choose][2] if choose in _CRITERIA else _LOYALTY
     return merit[choice.k] > merit.get(previous, -np.inf) + margin
+
+
+def _is_likelier(evidence: Evidence, k: int, previous: int) -> bool:
+    return evidence.likelihood(k) > evidence.likelihood(previous) + _LOYAL_PRICE * abs(math.log(k / previous))

@@ -17,6 +17,7 @@ __all__ = ["Partition", "sweep_k"]
 
 _WIDEST = 100  # where a range stops widening by itself
 _WIDEN_ROWS = 4  # it also stops at this many rows to a cluster, where every criterion starts to favour more
+_SECOND_LOOK = 24  # twenty faint clusters in a wide table show no valley until K is past a dozen
 _RUNNERS_UP = 3
 
 
@@ -88,6 +89,8 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
         if choose == "auto" and best > 1 and (finer := refined(evidence, ks, best)) > best:
             best, is_lead = finer, True
         wanted = well_past(best) if is_lead else last
+        if choose == "auto" and not is_lead and last < _SECOND_LOOK and _hides_gaussians(evidence, ks[-1]):
+            wanted = _SECOND_LOOK
         groups = evidence.groups(LIKELY_DEPTH)
         if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
             # Where clusters overlap, half of their valleys can go unseen. Steps are short, as the best may be near.
@@ -95,6 +98,11 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
         if min(wanted, widest) <= last:
             return last
         last = min(wanted, widest)
+
+
+def _hides_gaussians(evidence: Evidence, k: int) -> bool:
+    """Whether the table is not one cloud, and yet has none of the skew or tails of a table without clusters."""
+    return evidence.is_gaussian(k, k) and not featureless_shape(evidence, None)
 
 
 def _points_higher(evidence: Evidence, ks: range, choose: str) -> bool:

@@ -14,14 +14,16 @@ from ..kmeans.seeding import plus_plus
 from ..metrics import Metric
 from ..scores.dispersion import dispersion
 from ..scores.silhouette import metric_subset, silhouette_score
-from .cloud import Cloud, cloud_shape, is_long_tailed
+from .cloud import Cloud, cloud_shape, is_long_tailed, leading_axes
 from .gap import box_variances, gap_statistic
-from .likelihood import centroid_axes, gaussian_fit, skewness_and_kurtosis
+from .likelihood import gaussian_fit, skewness_and_kurtosis
 from .valleys import Grain, valley_depths
 
 _SAMPLE_ROWS = 8_192  # for what is measured once: over a hundred rows for each of 64 clusters
 _SILHOUETTE_ROWS = 2_048  # a standard error of about 0.005, for 1 ms at 16 features; down to half if they are wider
 _LANDMARKS = 512  # items whose distances place all the others; their eigenvectors take 30 ms
+_FITTED_AXES = 16  # a covariance in more dimensions needs more rows than most clusters have
+_FITTED_STEPS = 8  # they bring out an axis with twice the noise's variance 256-fold
 _PROBES = 24, 56  # finer cuts than the sweep starts with, at which to look for valleys
 _PROBE_ROWS = 8  # to a cell: fewer cannot show a valley
 
@@ -35,7 +37,6 @@ class Trial(NamedTuple):
     sizes: np.ndarray
     largest: np.ndarray  # which rows of the scored sample are in the largest cluster
     labels: np.ndarray  # of the sample that is measured once
-    round_fit: float  # the log-likelihood per row of round Gaussians of one variance, with Akaike's correction
 
 
 class Table:
@@ -87,10 +88,7 @@ class Table:
         depths = np.zeros(k - 1)  # an empty cluster has no valley round it
         depths[: len(clusters.sizes) - 1] = valley_depths(self.points, clusters, self._grain)
         largest = clusters.labels[self._scored] == clusters.sizes.argmax()
-        # BIC's charge of ln n for a parameter would hide real clusters in wide tables, so Akaike's 2 replaces it.
-        refund = len(clusters.sizes) * (self.points.shape[1] + 1) * (math.log(n_points) - 2 * self._grain.copies)
-        round_fit = (columns["bic"] + refund) / (2 * n_points)
-        return Trial(columns, within_ss, depths, clusters.sizes, largest, clusters.labels[self._sampled], round_fit)
+        return Trial(columns, within_ss, depths, clusters.sizes, largest, clusters.labels[self._sampled])
 
     def _silhouette(self, labels: np.ndarray) -> float:
         if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
@@ -110,11 +108,9 @@ class Table:
             depths.append(valley_depths(rows, dispersion(rows, sample.nearest(centres).labels), grain))
         return depths
 
-    def gaussian_fits(self, trials: list[Trial]) -> list[float]:
-        """Each trial's log-likelihood per row with full covariances, along the axes on which the last one differs."""
-        axes = centroid_axes(self._centred, trials[-1].labels)
-        rows, steps = self._centred @ axes, self._grain.steps[:, None] / 2 * axes  # as much blur as the valleys get
-        return [gaussian_fit(rows, trial.labels, steps.T @ steps, len(self._repeats)) for trial in trials]
+    def gaussian_fit(self, trial: Trial) -> float:
+        scores, blur = self._leading
+        return gaussian_fit(scores, trial.labels, blur, len(self._repeats))
 
     def skewness_and_kurtosis(self, trial: Trial) -> tuple[float, float]:
         return skewness_and_kurtosis(self._centred, trial.labels)
@@ -122,6 +118,16 @@ class Table:
     @cached_property
     def _centred(self) -> np.ndarray:
         return self._sample - self._sample.mean(axis=0, dtype=np.float64)
+
+    @cached_property
+    def _leading(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sample on its leading principal axes, and the covariance there of the jitter that the valleys get."""
+        rows = self._centred
+        axes = np.eye(min(rows.shape[1], _FITTED_AXES))
+        if rows.shape[1] > _FITTED_AXES:
+            axes = leading_axes(rows, _FITTED_AXES, _FITTED_STEPS, np.random.default_rng(self._seed))
+        steps = self._grain.steps[:, None] / 2 * axes
+        return rows @ axes, steps.T @ steps
 
     def cloud_shape(self, leniency: float) -> Cloud | None:
         return cloud_shape(self._sample, np.random.default_rng(self._seed), leniency)

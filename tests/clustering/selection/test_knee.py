@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.selection.knee import knee
 
 X = np.arange(11.0)

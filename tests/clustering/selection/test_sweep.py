@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
-from clusterflow.clustering import thread_limit
-from clusterflow.clustering.kmeans.path import KMeansPath
-from clusterflow.clustering.metrics import Metric
-from clusterflow.clustering.selection import K_CRITERIA
-from clusterflow.clustering.selection.sweep import Partition, sweep_k
-from clusterflow.errors import InputError
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from reference import matrix
 from scipy.spatial.distance import cdist
 from sklearn import metrics
+
+from clusterflow.clustering import thread_limit
+from clusterflow.clustering.kmeans.path import KMeansPath
+from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.selection import K_CRITERIA
+from clusterflow.clustering.selection.sweep import Partition, sweep_k
+from clusterflow.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -38,6 +39,16 @@ def customers(n_rows=3000, seed=0):
     spend = np.exp(wealth + rng.normal(0, 0.6, (2, n_rows)))
     X = np.column_stack([*spend, rng.poisson(np.exp(1 + wealth / 2)), rng.gamma(2, size=n_rows), wealth > 1])
     return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def overlapping(n_rows, n_features, k, seed):
+    """Gaussians of unequal size and spread, about five standard deviations apart."""
+    rng = np.random.default_rng(seed)
+    centres = rng.uniform(-6, 6, (k, n_features)) / np.sqrt(n_features)
+    spreads = rng.uniform(0.5, 1.5, (k, n_features))
+    labels = rng.choice(k, n_rows, p=rng.dirichlet(np.full(k, 5.0)))
+    X = rng.standard_normal((n_rows, n_features)) * spreads[labels] + centres[labels]
+    return X / X.std(axis=0)
 
 
 @pytest.mark.parametrize("choose", K_CRITERIA)
@@ -67,6 +78,48 @@ def test_every_criterion_finds_plain_clusters(choose):
 )
 def test_the_default_finds_the_true_k(X, k):
     assert sweep(X).chosen == k
+
+
+def test_one_deep_valley_does_not_hide_many_shallow_ones():
+    result = sweep(overlapping(131_072, 16, 10, seed=3))
+    assert result.curve["valleys"][1] == 1
+    assert result.chosen in (9, 10)  # k-means finds it about as cheap to halve the largest as to part the closest two
+    assert result.verdict == "weak"
+
+
+@pytest.mark.parametrize(("k", "seed"), [(5, 118), (10, 0), (10, 1), (10, 7)])
+def test_gaussians_that_overlap_are_counted_in_any_range(k, seed):
+    X = overlapping(4000, 16, k, seed)
+    assert sweep(X).chosen == sweep(X, k_min=3, k_max=20).chosen == k
+
+
+def test_faint_clusters_in_a_wide_table_are_sought_past_the_first_range():
+    assert sweep(overlapping(2000, 128, 20, seed=133)).chosen in range(12, 23)
+
+
+def test_a_long_gaussian_beside_a_round_one_is_not_halved():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(2000, 2)), rng.normal([3.5, 0], [0.7, 2], (2000, 2))])
+    assert sweep(X).chosen == 2
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        pytest.param(lambda rng, shape: rng.uniform(-2, 2, shape), id="uniform"),
+        pytest.param(lambda rng, shape: rng.gamma(2, 0.7, shape), id="skewed"),
+        pytest.param(lambda rng, shape: rng.standard_t(4, shape), id="heavy tails"),
+    ],
+)
+def test_clusters_that_are_not_gaussian_are_not_tiled(draw):
+    middles = lattice(4).repeat(600, axis=0)
+    assert sweep(middles + draw(np.random.default_rng(0), middles.shape)).chosen == 4
+
+
+def test_zeros_that_open_many_small_gaps_leave_a_segmentation():
+    rng = np.random.default_rng(0)
+    X = np.hstack([(rng.random((8000, 2)) < 0.45) * rng.gamma(7, size=(8000, 2)), customers(8000)[:, 2:]])
+    assert sweep(X / X.std(axis=0)).chosen <= 10
 
 
 @pytest.mark.parametrize("k_max", [None, 5, 10, 25])
@@ -143,6 +196,11 @@ def test_a_segmentation_keeps_the_previous_k(previous):
     result = sweep(customers(), previous_k=previous)
     assert (result.chosen, result.verdict) == (previous, "weak")
     assert "previous run" in result.reason
+
+
+def test_overlapping_clusters_keep_their_k_but_not_one_that_the_valleys_disprove():
+    X = overlapping(4000, 16, 10, seed=0)
+    assert [sweep(X[200:], previous_k=previous).chosen for previous in (2, 10, 16)] == [10, 10, 10]
 
 
 def test_clusters_that_melt_into_one_cloud_are_not_kept():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.kmeans.path import KMeansPath
 from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.selection.evidence import CERTAIN_DEPTH, LIKELY_DEPTH
