@@ -28,7 +28,7 @@ def gaussian_fit(rows: np.ndarray, labels: np.ndarray, blur: np.ndarray, n_disti
 def skewness_and_kurtosis(rows: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     """Within clusters and over features, the root mean square skewness and the mean kurtosis: 0 and 3 if Gaussian."""
     deviations = _deviations(rows, labels)
-    common = sum(np.square(part).sum(axis=0) for part in deviations) / len(rows)
+    common = np.sum([np.square(part).sum(axis=0) for part in deviations], axis=0) / len(rows)
     varies = common > _LEAST_VARIANCE * common.max()
     if not varies.any():
         return 0.0, 0.0

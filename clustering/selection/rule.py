@@ -104,8 +104,8 @@ def _default_choice(evidence: Evidence, ks: range, best: int, previous: int | No
         return Choice(best, "valleys")
     # A long Gaussian that is cut in two makes an elbow, and leaves skewed halves. The likelihood starts afresh.
     coarsest, groups = min(evidence.trials), evidence.groups(CERTAIN_DEPTH)
-    likeliest = refined(evidence, range(ks[0], best) if convincing else ks, coarsest)
-    if likeliest >= max(coarsest + 1, groups, ks[0]):
+    likeliest = refined(evidence, ks, coarsest)
+    if likeliest >= max(coarsest + 1, groups, ks[0]) and (likeliest < best or not convincing):
         return Choice(likeliest, "likelihood")
     if convincing or (groups > _segments(evidence, ks) and evidence.is_gaussian(best, best)):
         return Choice(best, "valleys")
