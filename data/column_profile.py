@@ -72,10 +72,9 @@ def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Pa
 
     def profile(index: int) -> tuple[float, ...]:
         with database.cursor() as connection:
-            numbers = _numbers(features[index], rows).to_frame().__arrow_c_stream__()
+            connection.register("numbers", _numbers(features[index], rows).to_frame().__arrow_c_stream__())
             query = template("profile_column.sql").format(shift=literal(shifts[index]))
-            relation: Any = connection.from_arrow(numbers).query("numbers", query)
-            (found,) = relation.fetchall()
+            (found,) = connection.execute(query).fetchall()
             return found if found[0] else _NO_VALUES
 
     return parallel_map(profile, range(len(features)))

@@ -10,6 +10,8 @@ from ..errors import InputError
 
 Kind = Literal["number", "boolean", "date", "timestamp", "duration", "category", "list", "distances"]
 
+_KINDS: dict[Any, Kind] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "timestamp", pl.Duration: "duration"}
+_KINDS |= dict.fromkeys([pl.String, pl.Categorical, pl.Enum], "category")
 _MAX_LEVELS = 50  # each level is a dimension
 _RARE_SHARE = 0.005  # a rarer level could not carry a useful cluster
 _MICROSECONDS_PER_DAY = 86_400e6
@@ -19,9 +21,7 @@ def kind_of(dtype: pl.DataType) -> Kind | None:
     """What a column of this type would be as a feature, if it can be one."""
     if isinstance(dtype, pl.List | pl.Array):
         return "list" if dtype.inner.is_numeric() else None
-    kinds: dict[Any, Kind] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "timestamp", pl.Duration: "duration"}
-    kinds |= dict.fromkeys([pl.String, pl.Categorical, pl.Enum], "category")
-    return "number" if dtype.is_numeric() else kinds.get(dtype.base_type())
+    return "number" if dtype.is_numeric() else _KINDS.get(dtype.base_type())
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ class Feature:
         """(rows, width) in original units, before any logarithm."""
         if self.kind == "distances":
             return rows[list(self.levels)].cast(pl.Float64).to_numpy()
-        values = rows[self.name]
+        values = rows.get_column(self.name)
+        if self.kind == "number" and isinstance(values.dtype, pl.Float64):  # most calls, so they skip the checks
+            return values.to_numpy()[:, None]
         if values.null_count() == len(values):
             return np.full((len(values), self.width), np.nan)
         if not self.accepts(values.dtype):

@@ -16,7 +16,7 @@ from .model import Model, SegmentModel
 from .stored_run import FORMAT_VERSION, StoredRun, write_json, write_table
 from .transform import Transform
 
-_INLINE_VALUES = 4096  # a larger array would bury what people read in model.json
+_INLINE_VALUES = 1024  # a larger array would bury what people read in model.json
 
 
 def save_model(model: Model, folder: Location) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -101,14 +102,26 @@ def _spill_by_range(
 def _sorted(key: Sequence[str], columns: Sequence[str], scratch: Scratch, part: Part) -> Part:
     rows = part.read(columns)
     keys = _keys(rows, key)
-    order = keys.select(pl.arg_sort_by(keys.columns)).to_series()
-    if not _strictly_ascending(keys := keys[order]):
+    lead = _lead(keys["key0"]).alias("lead")
+    order = keys.with_columns(lead).select(pl.arg_sort_by("lead", *keys.columns)).to_series()
+    # Only rows that share their lead with a neighbour can share a key.
+    tied = (lead := lead[order]).eq_missing(lead.shift(1)) | lead.eq_missing(lead.shift(-1))
+    if not _strictly_ascending(keys := keys[order.filter(tied)]):
         repeated = ", ".join(map(str, keys.filter(keys.is_duplicated()).row(0)))
         raise InputError(
             f'Key "{", ".join(key)}" is not unique: {repeated} is on more than one row. '
             "Remove the duplicates, add another --key column, or drop --key."
         )
     return scratch.keep(_taken(rows, order.to_numpy()), like=part)
+
+
+def _lead(key: pl.Series) -> pl.Series:
+    """What sorts as `key` does, but for ties, and quickly: of text, the first eight bytes in which keys can differ."""
+    if key.dtype != pl.String:
+        return key
+    shared = len(commonprefix([str(key.min()), str(key.max())]))
+    head = key.str.slice(shared, 8).str.pad_end(8, "\0").cast(pl.Binary).bin.head(8)
+    return head.bin.reinterpret(dtype=pl.UInt64, endianness="big")
 
 
 def _taken(rows: pa.Table, order: np.ndarray) -> pa.Table:

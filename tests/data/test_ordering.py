@@ -12,7 +12,7 @@ from clusterflow.data.scratch import Scratch
 from clusterflow.data.table import MemoryPart, Table
 from clusterflow.data.workers import Workers
 
-KEYS = st.lists(st.tuples(st.text("abé", max_size=2), st.integers(-5, 5)), min_size=1, max_size=60, unique=True)
+KEYS = st.lists(st.tuples(st.text("ab\0é", max_size=12), st.integers(-5, 5)), min_size=1, max_size=60, unique=True)
 
 
 @given(KEYS, st.integers(1, 20))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from clusterflow.clustering.kmeans.path import KMeansPath
 from clusterflow.clustering.selection.gap import box_variances, gap_statistic
 
