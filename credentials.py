@@ -38,6 +38,11 @@ def conceal(address: str) -> str:
     return masked
 
 
+def has_password(address: str) -> bool:
+    """Typed or masked."""
+    return bool(_IN_AUTHORITY.search(address) or _IN_PARAMETER.search(address))
+
+
 def remember(reference: str, address: str) -> None:
     """Record what a `secret:NAME` reference stands for."""
     _addresses[reference] = address

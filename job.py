@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from .clustering.algorithms import ALGORITHMS
-from .credentials import conceal, redact
+from .credentials import conceal, has_password, redact
 from .errors import InputError, suggestion
 
 PARAMETERS = "Algorithm parameters"
@@ -94,7 +94,8 @@ class Job(BaseModel):
     choose: str | None = _option(
         PARAMETERS,
         None,
-        "The rule that picks K or eps: auto (default), elbow, silhouette, calinski-harabasz, davies-bouldin, gap, bic.",
+        "auto (default); for K, elbow, silhouette, calinski-harabasz, davies-bouldin, gap or bic; "
+        "for eps, knee, stability or validity.",
         "RULE",
     )
     init: Start | tuple[tuple[float, ...], ...] | None = _option(
@@ -168,7 +169,7 @@ class Job(BaseModel):
     retries: Annotated[int, Field(ge=0, le=8)] | None = _option(
         "Execution", None, "Further tries after a passing fault, such as a lock. Default: 2 when deployed, else 0.", "N"
     )
-    dask: str | None = _option("Execution", None, "A Dask scheduler's address, or local.", "ADDRESS|local")
+    dask: Address | None = _option("Execution", None, "A Dask scheduler's address, or local.", "ADDRESS|local")
 
     def __init__(self, **options: Any) -> None:
         try:
@@ -327,7 +328,8 @@ def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 def _local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
     given = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
-    return {name: Path(os.path.expanduser(value)) for name, value in given.items() if not _NOT_A_PATH.match(value)}
+    local = {name: value for name, value in given.items() if not _NOT_A_PATH.match(value) and not has_password(value)}
+    return {name: Path(os.path.expanduser(value)) for name, value in local.items()}
 
 
 def _choices(annotation: Any) -> list[str]:

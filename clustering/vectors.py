@@ -300,11 +300,6 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _context, builder, _, values: builder.cttz(values[0], cgutils.true_bit)
 
 
-@intrinsic
-def bit_count(_: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda _context, builder, _, values: builder.ctpop(values[0])
-
-
 def _reduction(combine: Callable[..., Any], vector: Vector) -> Any:
     """Fold the lanes by halves, an order that is the same on every processor."""
 

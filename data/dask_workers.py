@@ -15,7 +15,7 @@ import numpy as np
 
 from ..clustering.blocks import Block, Blocks, add_statistics
 from ..clustering.threads import thread_count, thread_limit
-from ..credentials import redact
+from ..credentials import redact, reveal
 from ..errors import InputError, TransientError, missing_extra
 from .location import Location
 from .scratch import Scratch
@@ -34,7 +34,7 @@ _WAIT_SECONDS = 30
 def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["DaskWorkers"]:
     """Connect to a scheduler, or for "local" start a process for each core, listening on loopback only."""
     with ExitStack() as stack:
-        cluster = stack.enter_context(_local_cluster(scratch.memory_limit)) if address == "local" else address
+        cluster = stack.enter_context(_local_cluster(scratch.memory_limit)) if address == "local" else reveal(address)
         try:
             client = stack.enter_context(distributed.Client(cluster, timeout=_WAIT_SECONDS, set_as_default=False))
             client.wait_for_workers(1, _WAIT_SECONDS)

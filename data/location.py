@@ -1,6 +1,7 @@
 """A path on the local disk or in S3."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +10,10 @@ from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+
+PASSING_S3_FAULT = re.compile(
+    "AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAIL)"
+)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def _lead(key: pl.Series) -> pl.Series:
     """What sorts as `key` does, but for ties, and quickly: of text, the first eight bytes in which keys can differ."""
     if key.dtype != pl.String:
         return key
-    shared = len(commonprefix([str(key.min()), str(key.max())]))
+    shared = len(commonprefix([str(key.min()), str(key.max())]))  # noqa: RUF071 (these are not paths)
     head = key.str.slice(shared, 8).str.pad_end(8, "\0").cast(pl.Binary).bin.head(8)
     return head.bin.reinterpret(dtype=pl.UInt64, endianness="big")
 

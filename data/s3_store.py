@@ -24,6 +24,7 @@ class S3Store(Store):
         self._pointer: tuple[str | None, dict[str, str]] | None = None  # its run id, and the condition for moving it
         self._drafts: list[Location] = []
         self._own_scratch: str | None = None
+        self._committed: str | None = None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -59,6 +60,8 @@ class S3Store(Store):
         self._pointer = None
         # A write that was retried after a lost reply fails its own condition.
         if not written and self.latest_id() != run_id:
+            if run_id == self._committed:  # it was never published, so it has no place in the history
+                self._remove(self.folder / "runs" / run_id)
             raise TransientError(
                 f"Another run published to {self.folder} meanwhile, so this one did not. Run it again."
             )
@@ -74,6 +77,7 @@ class S3Store(Store):
 
     def commit(self, run_id: str) -> StoredRun:
         self._drafts.remove(folder := self.folder / "runs" / run_id)
+        self._committed = run_id
         return StoredRun(folder)
 
     def replace_file(self, name: str, content: bytes) -> None:

@@ -4,6 +4,8 @@ import logging
 import time
 from typing import Any
 
+from ..credentials import scrub
+from ..data.store import open_store
 from ..errors import InputError, TransientError
 from ..job import Job
 from ..tasks.findings import Result
@@ -21,18 +23,17 @@ def execute(command: str, job: Job, frame: Any = None) -> Result:
         raise InputError(f"--model and --strata belong to `predict` and `folds`, not to `{command}`. Drop them.")
     fetch_secrets(job)
     for attempt in range(job.retries or 0):
+        before = _published_id(job)
         try:
-            return _attempt(command, job, frame)
+            return BODIES[command](job, frame)
         except TransientError as error:
             pause = _FIRST_PAUSE_SECONDS * 3**attempt
-            logging.getLogger("clusterflow").warning("%s Trying again in %d s.", error, pause)
+            logging.getLogger("clusterflow").warning("%s Trying again in %d s.", scrub(str(error)), pause)
             time.sleep(pause)
-    return _attempt(command, job, frame)
-
-
-def _attempt(command: str, job: Job, frame: Any) -> Result:
-    if job.write_to and command != "sweep":
-        from ..data.warehouse import check_write_back
-
-        check_write_back(job, command)
+        if job.fresh and _published_id(job) != before:  # the fresh start has been made
+            job = job.model_copy(update={"fresh": False})
     return BODIES[command](job, frame)
+
+
+def _published_id(job: Job) -> str | None:
+    return open_store(job.out).latest_id() if job.out and job.fresh else None

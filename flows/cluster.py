@@ -57,7 +57,10 @@ def survey(job: Job, frame: Any = None) -> Result:
 
 
 def _needed_columns(job: Job, earlier: Earlier | None, schema: pa.Schema) -> list[str]:
-    return earlier.model.columns if earlier else candidate_columns(job, schema)
+    if earlier is None:
+        return candidate_columns(job, schema)
+    # The first run read every candidate, and the fingerprints must cover the same columns.
+    return [*earlier.model.columns, *(() if job.features else candidate_columns(job, schema))]
 
 
 def _find_clusters(space: Workspace, source: Source, earlier: Earlier | None) -> Findings:
@@ -124,10 +127,12 @@ def _model(
     space: Workspace, source: Source, value: str | None, table: Table, columns: Profile, earlier: Earlier | None
 ) -> Segment:
     transform = scale(space.job, columns)
-    training = gather_training(space, source.key, table, columns, transform, stored_tree(space, source))
+    training = gather_training(
+        space, source.key, table, columns, transform, stored_tree(space, source, transform.columns)
+    )
     before = earlier.model.segments.get(value) if earlier else None
     previous = Previous(before.rule.moved(transform.from_earlier(before.transform)), before.params) if before else None
-    choice = sweep(training, previous, survey=space.command == "sweep")
+    choice = sweep(space, training, previous)
     fitted = fit(space, training, choice, previous)
     space.notes.extend(fitted.notes)
     model = SegmentModel(transform, fitted.rule, fitted.params)

@@ -1,18 +1,15 @@
 """How every flow ends."""
 
-from ..data.store import Store
 from ..data.stored_run import StoredRun
 from ..errors import GateError
-from ..job import Job
 from ..tasks.findings import Findings, Result
 from ..tasks.gates import failures
 from ..tasks.load import Source
-from ..tasks.publish import publish, sealed, update_warehouse, write_files
+from ..tasks.publish import publish, sealed, write_files
 from ..tasks.report import attach_artifacts, write_report
 from ..tasks.stage import watch
+from ..tasks.warehouse import sync_warehouse
 from ..tasks.workspace import Workspace
-
-_DESTINATION = ("source", "table", "query", "write_to", "write_table")
 
 
 def finish(space: Workspace, findings: Findings) -> Result:
@@ -49,7 +46,7 @@ def _settle(space: Workspace, result: Result) -> Result:
     store, job = space.store, space.job
     held = failures(result.record) if not (store and store.latest_id() == result.record["run_id"]) else []
     if store and space.command != "sweep":
-        if not held:
+        if job.write_to and not held:
             sync_warehouse(store, job)
         if job.keep_runs:
             store.keep_newest(job.keep_runs)
@@ -57,11 +54,3 @@ def _settle(space: Workspace, result: Result) -> Result:
         kept = f" It is kept in {result.run.folder}, and nothing published has changed." if result.run else ""
         raise GateError(f"A gate held the run back. {' '.join(held)}{kept}", result.record)
     return result
-
-
-def sync_warehouse(store: Store, job: Job) -> None:
-    if job.write_to and (published := store.latest()):
-        update_warehouse(published, job)
-        # A rollback has no job of its own to say where the labels are.
-        options = job.anchored().options()
-        store.remember("warehouse", {name: options.get(name) for name in _DESTINATION})

@@ -7,6 +7,7 @@ from ..data.store import Store, open_store, output_folder, published_run
 from ..data.stored_run import StoredRun
 from ..errors import ClusterflowError, InputError
 from ..job import Job
+from ..tasks.warehouse import last_destination, sync_warehouse
 
 if TYPE_CHECKING:
     from ..data.model import Model
@@ -34,7 +35,6 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
 
     The warehouse follows, if this folder's runs are written to one. `write_to` gives its address anew, with a password.
     """
-    from .finish import sync_warehouse
     from .secret_blocks import fetch_secrets
 
     store = _existing_store(out)
@@ -43,16 +43,19 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
         target = store.run(run_id) if run_id else _run_before(store, current)
         if not target.record["added_columns"]:
             raise InputError(f"Run {target.id} has no labels to publish. Pick another from `clusterflow runs {out}`.")
-        destination = (store.recall("warehouse") or {}) | ({"write_to": write_to} if write_to else {})
+        destination = last_destination(store) | ({"write_to": write_to} if write_to else {})
         if destination and not target.job.key:
             raise InputError(f"Run {target.id} has no key, so the warehouse could not follow it. Pick another run.")
         job = Job(
-            **target.job.options() | {"write_to": None, "write_table": None, "out": str(store.folder)} | destination
+            **target.job.options()
+            | {"write_to": None, "write_table": None, "overwrite_table": False, "out": str(store.folder)}
+            | destination
         )
         fetch_secrets(job)
         store.roll_back_to(target)
         try:
-            sync_warehouse(store, job)
+            if job.write_to:
+                sync_warehouse(store, job)
         except ClusterflowError as error:
             raise type(error)(
                 f"Run {target.id} is published, but the warehouse still has the old rows. {error} "

@@ -55,13 +55,13 @@ def folds(job: Job, frame: Any = None) -> Result:
 def _apply_model(job: Job, frame: Any, command: str) -> Result:
     origin = published_run(job.model)
     model = load_model(origin)
-    if "label_name" not in job.options():
-        job = job.model_copy(update={"label_name": model.names.label})
+    label_name = job.label_name if "label_name" in job.model_fields_set else model.names.label
 
     # The model brings its own features and algorithm, whatever a job file says of them.
     fitting = option_names("Features", "Algorithm", PARAMETERS)
+    fitting += ["features", "exclude", *(["group", "target"] if command == "predict" else [])]
     kept = {name: value for name, value in job.options().items() if name not in fitting or name == "seed"}
-    job = Job(**kept, per=model.per)
+    job = Job(**kept | {"per": model.per, "label_name": label_name})
 
     def needed(schema: pa.Schema) -> list[str]:
         require_columns("The source", schema.names, model.columns, "the model needs it")

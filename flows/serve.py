@@ -14,7 +14,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from ..credentials import hand_to_child_processes, redact
 from ..errors import InputError
-from ..job import Job
+from ..job import Job, option_names
 from .server import has_api, prefect_api, start_server
 from .tracked import flow_of
 
@@ -53,7 +53,8 @@ def make_schedule(cron: str | None, interval: float | None, timezone: str | None
 
 
 def _deployment(name: str, job: Job, schedule: Schedule | None) -> Any:
-    command = "folds" if job.strata else "predict" if job.model else "run"
+    asks_for_folds = job.folds and job.model_fields_set & set(option_names("Folds")) - {"model"}
+    command = "run" if not (job.model or job.strata) else "folds" if asks_for_folds else "predict"
     # A run that falls due while another is going is dropped: the next one will see the same table.
     one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     return flow_of(command).to_deployment(

@@ -20,7 +20,7 @@ def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
     """Each algorithm's name and the seconds that it took, as it is done."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3)) + 6 * rng.integers(3, size=(3000, 1))
-    rows = pl.DataFrame(X).with_row_index("id").with_columns(household=pl.col("id") // 3)
+    rows = pl.DataFrame(X).with_row_index("id").with_columns(household=pl.col("id") // 3, note=pl.lit("text"))
     for algorithm in algorithms or ALGORITHMS:
         started = time.perf_counter()
         for options, dtype in product(_variations(Job(algorithm=algorithm)), (pl.Float64, pl.Float32)):

@@ -49,14 +49,14 @@ def earlier_run(space: Workspace) -> Earlier | None:
     return Earlier(run, load_model(run), max(lineage))
 
 
-def stored_tree(space: Workspace, source: Source) -> np.ndarray | None:
+def stored_tree(space: Workspace, source: Source, features: list[str]) -> np.ndarray | None:
     """The published hierarchy, if the rows are the same and the job differs only in where to cut it."""
     run = space.previous
     if run is None or run.record["fingerprint"] != source.fingerprint or not (run.folder / "linkage.parquet").exists():
         return None
     if set(_changed_model_options(space.job, run.job)) - set(map(flag, _CUT)):
         return None
-    if (space.job.group, space.job.target) != (run.job.group, run.job.target):
+    if features != run.record["features"]:
         return None
     space.notes.append(f"Cut the tree of run {run.id} again, with no refit.")
     return np.column_stack([column.to_numpy() for column in run.read_table("linkage.parquet").columns]).astype(float)
@@ -68,8 +68,9 @@ def identical_run(space: Workspace, source: Source, model_run: str | None = None
         return None
     for run in (*filter(None, [space.previous]), *_newer_runs(space)):
         record = run.record
-        same_input = (record["fingerprint"], record.get("model_run")) == (source.fingerprint, model_run)
-        ignored = _NO_BEARING | (_AGAINST_THE_LAST if space.store.was_published(run) else set())
+        then = (record["fingerprint"], tuple(record["key"]), record["model_run"])
+        same_input = then == (source.fingerprint, source.key, model_run)
+        ignored = {"key"} | _NO_BEARING | (_AGAINST_THE_LAST if space.store.was_published(run) else set())
         if same_input and record["command"] == space.command and not _differences(space.job, run.job) - ignored:
             stale = record["previous_run"] != space.store.latest_id() and run != space.previous
             if not stale or run.id in space.store.rolled_back():

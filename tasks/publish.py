@@ -11,7 +11,6 @@ from ..data.store import Store
 from ..data.stored_run import StoredRun, plain_json, write_json, write_table
 from ..data.table import Part, as_polars
 from ..errors import InputError
-from ..job import Job
 from .findings import Findings
 from .folds import save_ledger
 from .gates import failures
@@ -58,14 +57,6 @@ def publish(store: Store, findings: Findings) -> StoredRun:
     if findings.record["status"] == "published":
         store.point_to(run_id)
     return run
-
-
-@stage("write back")
-def update_warehouse(run: StoredRun, job: Job) -> bool:
-    """Replace the warehouse's labels with this run's. False if it had them already."""
-    from ..data.warehouse import write_back
-
-    return write_back(run, job)
 
 
 def _partition_columns(space: Workspace, findings: Findings) -> list[str]:

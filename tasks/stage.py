@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from ..credentials import scrub
 from ..errors import ClusterflowError
 
 Arguments = ParamSpec("Arguments")
@@ -113,4 +114,5 @@ def failing_plainly(call: Callable[[], Any]) -> Any:
     try:
         return call()
     except ClusterflowError as error:
+        error.args = (scrub(str(error)),)
         return Failed(message=str(error), data=error.with_traceback(None))

@@ -1,7 +1,7 @@
-"""The method that a job asks for, and the rows that it learns from."""
+"""Gather: the rows that a method learns from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..data.sampling import rows_at, stable_sample
 from ..data.table import MemoryPart, Part, Table, as_polars, polars_type
 from ..data.transform import Transform
 from ..errors import InputError
+from .method import chosen_method, refuse_past_the_limit
 from .profile import Profile
 from .stage import stage
 from .workspace import Workspace
@@ -43,10 +44,10 @@ def gather_training(
     space: Workspace, key: Sequence[str], table: Table, profile: Profile, transform: Transform, tree: Any
 ) -> Training:
     """Scale the rows that the sweep will see."""
-    job, method = space.job, _method(space, transform, tree)
+    job, method = space.job, chosen_method(space, transform, tree)
     n_rows, whole = min(table.n_rows, job.sample or table.n_rows), isinstance(method, WholeMethod)
     if isinstance(method, WholeMethod):
-        _refuse_past_the_limit(space, method, n_rows, transform.n_dimensions)
+        refuse_past_the_limit(space, method, n_rows, transform.n_dimensions)
     if job.metric == "precomputed":
         return _distance_training(space, method, table, transform)
     if n_rows < table.n_rows:
@@ -87,30 +88,6 @@ def training_blocks(space: Workspace, training: Training) -> Blocks:
     origin = central_point(training.X)
     pack = partial(_packed, transform, training.method.metric, training.max_missing, origin, dtype)
     return space.workers.blocks(table.parts, pack, origin, dtype)
-
-
-def _method(space: Workspace, transform: Transform, tree: Any) -> Method:
-    job, workers = space.job, space.workers
-    kind, parameters = ALGORITHMS[job.algorithm].load(), job.parameters()
-    if isinstance(job.init, tuple):
-        if {len(centre) for centre in job.init} != {len(transform.centre)}:
-            names = ", ".join(name for feature in transform.features for name in feature.dimensions)
-            raise InputError(f"Each centre in --init needs {len(transform.centre)} numbers, for: {names}.")
-        centres = Metric.named(job.metric, job.p).prepare(transform.scale_points(np.array(job.init, float)))
-        parameters |= {"init": centres, "k": len(centres)}
-    offered = {"tree": tree} | ({"spread": workers.map, "workers": workers.count} if job.dask else {})
-    parameters |= {field.name: offered[field.name] for field in fields(kind) if field.name in offered}
-    return kind(metric=Metric.named(job.metric, job.p), seed=job.seed, **parameters)
-
-
-def _refuse_past_the_limit(space: Workspace, method: WholeMethod, n_rows: int, n_dimensions: int) -> None:
-    needed = 8 * n_rows * n_dimensions + method.memory(n_rows, n_dimensions)
-    if needed > (limit := space.workers.scratch.memory_limit):
-        raise InputError(
-            f"{space.job.algorithm} holds all {n_rows:,} rows in memory and needs about {needed / 1e9:.2g} GB, but the "
-            f"limit is {limit / 1e9:.2g} GB. Pass --sample N to fit on a sample and assign every row, "
-            "raise --memory-limit, or use an algorithm that streams, such as kmeans."
-        )
 
 
 def _scaled_rows(frames: Any, n_rows: int, transform: Transform, metric: Metric) -> tuple[np.ndarray, np.ndarray]:

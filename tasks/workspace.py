@@ -9,14 +9,15 @@ from itertools import islice
 import pyarrow as pa
 
 from ..clustering.threads import thread_limit
-from ..data.location import Location
+from ..data.location import PASSING_S3_FAULT, Location
 from ..data.memory import default_memory_limit, scratch_within
 from ..data.store import Store, new_run_id, open_store
 from ..data.stored_run import StoredRun
 from ..data.workers import Workers
-from ..errors import ClusterflowError, InputError
+from ..errors import ClusterflowError, InputError, TransientError
 from ..job import Job
 from .stage import show_progress, watching
+from .warehouse import with_checked_destination
 
 _SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "predict": "predict", "folds": "folds"}
 
@@ -38,13 +39,16 @@ def workspace(job: Job, command: str) -> Iterator[Workspace]:
     with ExitStack() as stack:
         stack.enter_context(thread_limit(job.threads))
         stack.enter_context(watching(seconds={}))
-        stack.enter_context(_explaining_disk_faults(job))
+        stack.enter_context(_explaining_disk_faults())
         if job.threads:
             stack.callback(pa.set_cpu_count, pa.cpu_count())
             pa.set_cpu_count(job.threads)
         if store := open_store(job.out) if job.out else None:
             stack.enter_context(store.exclusive())
             _refuse_another_commands_folder(store, command)
+            if command != "sweep":
+                _refuse_a_lost_pointer(store, job)
+                job = with_checked_destination(store, job, command) if job.write_to else job
         run_id, limit = new_run_id(), int(job.memory_limit or default_memory_limit())
         scratch = scratch_within(limit, _scratch_folder(job, store, run_id, stack), shared=bool(job.dask))
         workers = Workers(scratch, show_progress)
@@ -64,6 +68,17 @@ def _refuse_another_commands_folder(store: Store, command: str) -> None:
             )
 
 
+def _refuse_a_lost_pointer(store: Store, job: Job) -> None:
+    """As after a copy that skips links. Going on would renumber the clusters and deal the folds again, unasked."""
+    if not job.fresh and store.latest_id() is None:
+        for run in store.runs():
+            if run.is_readable and run.record["previous_run"] and store.was_published(run):
+                raise InputError(
+                    f"{store.folder} has runs but no `latest`. "
+                    f"Restore it with `clusterflow rollback {job.out} {run.id}`, or pass --fresh."
+                )
+
+
 def _scratch_folder(job: Job, store: Store | None, run_id: str, stack: ExitStack) -> Location:
     """Beside the output, which has room and which Dask's workers can reach, unless that would mean S3 for no reason."""
     if store and (job.dask or not store.folder.in_s3):
@@ -72,11 +87,11 @@ def _scratch_folder(job: Job, store: Store | None, run_id: str, stack: ExitStack
 
 
 @contextmanager
-def _explaining_disk_faults(job: Job) -> Iterator[None]:
+def _explaining_disk_faults() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ClusterflowError(
-            f"Reading or writing failed: {error}. What was published in {job.out or 'earlier runs'} is unchanged. "
+        raise (TransientError if PASSING_S3_FAULT.search(str(error)) else ClusterflowError)(
+            f"Reading or writing failed: {error}. No published run is harmed. "
             "Check free space and permissions, then run again."
         ) from error

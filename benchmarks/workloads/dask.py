@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from multiprocessing.util import Finalize
 
 import numpy as np
+import polars as pl
 
 import clusterflow
 
@@ -17,6 +18,7 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     import dask.dataframe
     import distributed
     from dask_ml.cluster import KMeans
+    from sklearn.metrics import pairwise_distances_argmin_min
 
     stack = ExitStack()
     Finalize(None, stack.close, exitpriority=0)  # atexit does not run in the process that times a workload
@@ -29,11 +31,14 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
         options = {"key": "id", "k": _K, "scale": "none", "keep": "keys", "dask": cluster.scheduler_address}
         return clusterflow.run(source, out=new_path(), **options).record["metrics"]["inertia"]
 
-    def peer() -> float:
+    def peer() -> np.ndarray:
         X = dask.dataframe.read_parquet(source).drop(columns="id").to_dask_array(lengths=True).persist()
-        return float(KMeans(_K, random_state=0).fit(X).inertia_)
+        return KMeans(_K, random_state=0).fit(X).cluster_centers_
 
-    def quality(ours: float, peer: float) -> tuple[bool, str]:
+    def quality(ours: float, centres: np.ndarray) -> tuple[bool, str]:
+        # dask-ml's own inertia_ is not a sum of squares.
+        X = pl.read_parquet(source).drop("id").to_numpy()
+        peer = np.square(pairwise_distances_argmin_min(X, centres.astype(X.dtype))[1], dtype=float).sum()
         return ours < 1.002 * peer, f"sum of squares {ours / peer - 1:+.2%}"
 
     return Contest(ours, {"dask-ml": peer}, quality)

@@ -26,7 +26,14 @@ def _k_distances(n_rows: int, n_features: int, k: int, dtype: np.dtype, seed: in
         del peers["SciPy"]
         peers["scikit-learn-intelex"] = lambda: NearestNeighbors(n_neighbors=k + 1).fit(X).kneighbors(X)[0][:, -1]
 
-    return Contest(lambda: clustering.k_distances(X, k), peers, _same_distances)
+    def quality(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+        """SciPy settles the rows on which the two differ most, as some peers round."""
+        rows = np.argsort(abs(ours - theirs))[-100:]
+        exact = KDTree(X).query(X[rows], [k + 1])[0][:, 0]
+        errors = [abs(found[rows] - exact).max() for found in (ours, theirs)]
+        return _same_distances(ours[rows], exact)[0], "error against SciPy {:.1g}, the peer's {:.1g}".format(*errors)
+
+    return Contest(lambda: clustering.k_distances(X, k), peers, quality)
 
 
 def _same_distances(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:

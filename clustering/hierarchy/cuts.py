@@ -7,6 +7,7 @@ import numpy as np
 from ...errors import InputError
 from ..blocks import read_only
 from ..compiler import kernel
+from ..matching import ids_by_size
 
 
 def cut(linkage: np.ndarray, k: int) -> np.ndarray:
@@ -41,11 +42,7 @@ def _hand_down(linkage: np.ndarray, tops: np.ndarray) -> None:
 
 def numbered_by_size(groups: np.ndarray) -> np.ndarray:
     """Renumber non-negative group ids from 0 by falling size, and by rising id among equals."""
-    sizes = np.bincount(groups)
-    used = np.flatnonzero(sizes)
-    numbers = np.empty(len(sizes), np.int32)
-    numbers[used[np.argsort(-sizes[used], kind="stable")]] = np.arange(len(used))
-    return numbers[groups]
+    return ids_by_size(np.bincount(groups))[groups]
 
 
 def coarsened(linkage: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

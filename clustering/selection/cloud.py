@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from ..axes import leading_axes
+
 Cloud = Literal["Gaussian", "uniform box"]
 
 _AXES = 5  # the leading principal axes, which are where a partition would cut
@@ -51,14 +53,6 @@ def is_long_tailed(rows: np.ndarray) -> bool:
 def _standardised(rows: np.ndarray) -> np.ndarray:
     varying = rows[:, np.ptp(rows, axis=0) > 0].astype(np.float64)
     return (varying - varying.mean(axis=0)) / varying.std(axis=0)
-
-
-def leading_axes(centred: np.ndarray, count: int, steps: int, rng: np.random.Generator) -> np.ndarray:
-    """Orthonormal columns that about span the first `count` principal axes, by subspace iteration."""
-    directions = rng.standard_normal((centred.shape[1], min(count, *centred.shape)))
-    for _ in range(steps):
-        directions = np.linalg.qr(centred.T @ (centred @ directions))[0]
-    return directions
 
 
 def _principal_scores(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..axes import leading_axes
 from ..blocks import sample_indices
 from ..distinct import distinct_rows
 from ..kmeans.relocation import Stopping
@@ -14,7 +15,7 @@ from ..kmeans.seeding import plus_plus
 from ..metrics import Metric
 from ..scores.dispersion import dispersion
 from ..scores.silhouette import metric_subset, silhouette_score
-from .cloud import Cloud, cloud_shape, is_long_tailed, leading_axes
+from .cloud import Cloud, cloud_shape, is_long_tailed
 from .gap import box_variances, gap_statistic
 from .likelihood import gaussian_fit, skewness_and_kurtosis
 from .valleys import Grain, valley_depths

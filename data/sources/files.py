@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
-from ...credentials import reveal
+from ...credentials import conceal, reveal
 from ...errors import InputError, TransientError, suggestion
 from ..location import Location
 from .request import reading
@@ -80,13 +80,17 @@ def find_files(address: str) -> tuple[str, str, list[SourceFile]]:
 
 def _locate(address: str) -> Location:
     if address.startswith("sample:"):
-        samples = {f"sample:{path.stem}": path for path in SAMPLES.iterdir()}
+        samples = {f"sample:{path.stem}": path for path in SAMPLES.glob("*.csv")}
         if address not in samples:
             raise InputError(f"There is no {address}. {suggestion(address, samples)}")
         return Location.parse(str(samples[address]))
     path = reveal(address).removeprefix("file://")
     if (scheme := re.match(r"([\w+]{2,})://", path)) and scheme[1] != "s3":
         raise InputError(f"Cannot read {scheme[0]} addresses. Pass a path, an s3:// URL or a postgresql:// URL.")
+    if conceal(path) != path:
+        raise InputError(
+            f"{address} holds a password, but is no database's URL. Write it as postgresql://USER@HOST/DB."
+        )
     return Location.parse(path)
 
 

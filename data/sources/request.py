@@ -1,7 +1,6 @@
 """What every reader is asked for, and the steps that they share."""
 
 import errno
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,13 +12,13 @@ import pyarrow as pa
 from ...credentials import scrub
 from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...job import Job
+from ..location import PASSING_S3_FAULT
 from ..scratch import Scratch
 from ..table import MemoryPart, Part, Table, footprint
 
 Wanted = Callable[[pa.Schema], Sequence[str]]
 
 BATCH_ROWS = 2**16  # small beside any memory limit, large enough to hide the cost of a batch
-_PASSING = re.compile(r"AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAILURE)")
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,6 @@ def reading(name: str, format_: str, *faults: type[Exception]) -> Iterator[None]
         if getattr(error, "errno", None) == errno.ENOSPC:  # the scratch folder's fault, not the source's
             raise
         cause = scrub(str(error)).strip().partition("\n")[0].rstrip(".")
-        if _PASSING.search(cause):
+        if PASSING_S3_FAULT.search(cause):
             raise TransientError(f"Cannot reach {name}: {cause}. Check the connection, then run again.") from None
         raise InputError(f"Cannot read {name} as {format_}: {cause}. Check it, or export it again.") from None

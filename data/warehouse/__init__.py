@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from ...credentials import reveal
+from ...credentials import has_password, reveal
 from ...errors import InputError
 from ...job import Job
 from ...sql.text import identifier
@@ -13,18 +13,38 @@ from .database import Database, Relation, transaction
 from .replace import NewRows, drop_view, replace_view
 from .targets import Targets, find_targets
 
-__all__ = ["check_write_back", "write_back"]
+__all__ = ["check_write_back", "labels_table", "write_back"]
 
 # DuckDB opens an existing data file as a view in memory, so what was written there would vanish.
 _NOT_DATABASES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx", ".sqlite")
 
 
-def check_write_back(job: Job, command: str = "run") -> None:
-    """Refuse, before any work and without changing anything, a write-back that is bound to fail."""
+def check_write_back(job: Job, command: str = "run", own_runs: Sequence[str] | None = None) -> None:
+    """Refuse, before any work and without changing anything, a write-back that is bound to fail.
+
+    With `own_runs`, also refuse a table that holds any other run, and so belongs to another job.
+    """
     if job.write_to is None or _is_new_file(job.write_to):
         return
     with transaction(job.write_to, read_only=True) as database:
-        find_targets(database, job, command)
+        labels = find_targets(database, job, command).labels
+    if (
+        own_runs is not None
+        and labels.is_ours
+        and not labels.comment.endswith(tuple(own_runs))
+        and not job.overwrite_table
+    ):
+        raise InputError(
+            f"{labels} holds the labels of a job with another --out. "
+            "Pass --write-table with a new name, or with that one to take it over."
+        )
+
+
+def labels_table(job: Job, command: str) -> str:
+    """The table that the job writes, as --write-table would name it."""
+    with transaction(job.write_to or "", read_only=True) as database:
+        labels = find_targets(database, job, command).labels
+    return identifier(labels.schema, labels.name)
 
 
 def write_back(run: StoredRun, job: Job) -> bool:
@@ -56,7 +76,8 @@ def _is_new_file(address: str) -> bool:
     if is_postgres(address):
         return False
     path = database_file(address)
-    if "://" in reveal(address) or "=" in path.name or path.is_dir() or path.suffix.lower() in _NOT_DATABASES:
+    like_a_url = "://" in (text := reveal(address)) or has_password(text) or path.name == ":memory:"
+    if like_a_url or "=" in path.name or path.is_dir() or path.suffix.lower() in _NOT_DATABASES:
         raise InputError(f"--write-to {address} is not a database. Give a .duckdb file or a postgresql:// URL.")
     nearest = next(place for place in (path, *path.parents) if place.exists())
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):

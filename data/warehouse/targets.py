@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from ...credentials import reveal
-from ...errors import ClusterflowError, InputError
+from ...errors import InputError
 from ...job import Job
 from ...sql.text import table_parts
 from ..databases import database_file, is_postgres
@@ -68,7 +68,7 @@ def _holds_source(database: Database, job: Job) -> bool:
     if job.source is None or job.write_to is None:
         return False
     # At a rollback the source may be gone, or its variable unset.
-    with suppress(ClusterflowError, OSError):
+    with suppress(InputError, OSError):
         if reveal(job.source) == reveal(job.write_to):
             return True
         if not is_postgres(job.write_to):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...clustering.axes import leading_axes
 from ...data.features import Feature
 from ...data.transform import Transform
 from ..describe import Evidence
@@ -88,12 +89,10 @@ def _to_scale(axes: list[Axis]) -> list[Axis]:
 
 
 def _principal_directions(X: np.ndarray) -> np.ndarray:
-    """The first two, of centred rows, by subspace iteration (Halko, Martinsson and Tropp 2011)."""
-    basis = np.eye(X.shape[1], min(X.shape[1], _DIRECTIONS))
-    if X.shape[1] > _DIRECTIONS:
-        basis = np.random.default_rng(0).normal(size=basis.shape)
-        for _ in range(_PASSES):
-            basis = np.linalg.qr(X.T @ (X @ basis)).Q
+    """The first two, of centred rows."""
+    basis = np.eye(X.shape[1])
+    if X.shape[1] > _DIRECTIONS and len(X) > 1:
+        basis = leading_axes(X, _DIRECTIONS, _PASSES, np.random.default_rng(0))
     scores = X @ basis
     scores /= abs(scores).max() or 1
     directions = basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, :-3:-1]

@@ -39,6 +39,8 @@ def test_ids_survive_a_reversal_of_sizes(algorithm, key, tmp_path):
     assert after.clusters["x"].to_list() == pytest.approx([0, 20, 40], abs=0.3)
     predicted = clusterflow.load_model(tmp_path).predict(tuesday)
     assert by_key(predicted) == by_key(after.labels)
+    exported = duckdb.sql(clusterflow.to_sql(tmp_path, "tuesday")).pl()
+    assert by_key(exported) == by_key(predicted)
     if "cluster_p2" in predicted.columns:
         assert predicted.filter(blob="b2")["cluster_p2"].min() > 0.5
 
@@ -200,3 +202,42 @@ def test_unchanged_input_is_recognised_under_any_memory_limit(tmp_path):
     rows = customers(20_000)
     clusterflow.run(rows, key="id", k=2, out=tmp_path)
     assert clusterflow.run(rows.reverse(), key="id", k=2, out=tmp_path, memory_limit="4MB").unchanged
+
+
+def test_dated_files_keep_one_warehouse_table_which_another_job_may_not_take(tmp_path):
+    options = {"key": "id", "write_to": tmp_path / "w.duckdb"}
+    for day in (1, 2):
+        blobs()[day:].write_parquet(source := tmp_path / f"day{day}.parquet")
+        clusterflow.run(source, out=tmp_path / "o", **options)
+    with pytest.raises(clusterflow.InputError, match="another --out"):
+        clusterflow.run(tmp_path / "day1.parquet", k=2, out=tmp_path / "other", **options)
+    with duckdb.connect(tmp_path / "w.duckdb") as database:
+        assert database.sql("SHOW TABLES").fetchall() == [("day1_clusters",), ("day1_clusters_profiles",)]
+        assert database.sql("SELECT count(*) FROM day1_clusters").fetchall() == [(598,)]
+
+
+def test_a_lost_pointer_is_not_a_fresh_start(tmp_path):
+    last = [clusterflow.run(blobs()[day:], key="id", out=tmp_path) for day in range(2)][-1].run.id
+    (tmp_path / "latest").unlink()
+    with pytest.raises(clusterflow.InputError, match=last):
+        clusterflow.run(blobs()[2:], key="id", out=tmp_path)
+    clusterflow.rollback(tmp_path, last)
+    assert clusterflow.run(blobs()[2:], key="id", out=tmp_path).record["continued_from"] == last
+
+
+def test_unchanged_input_is_recognised_with_keys_only_and_with_a_borrowed_key(tmp_path):
+    rows, model = blobs().with_columns(store_id=pl.col("id") % 7), tmp_path / "m"
+    for repeated in (False, True):
+        assert bool(clusterflow.run(rows, key="id", keep="keys", out=model).unchanged) == repeated
+        assert bool(clusterflow.folds(rows, model=model, out=tmp_path / "f").unchanged) == repeated
+
+
+def test_a_saved_tree_is_not_cut_for_other_features(tmp_path):
+    options, widened = (
+        {"key": "id", "algorithm": "agglomerative", "out": tmp_path},
+        blobs().with_columns(z=pl.col("id") % 2),
+    )
+    for rows in (blobs(), widened):
+        clusterflow.run(rows, k=3, **options)
+    recut = clusterflow.run(widened, k=6, **options)
+    assert recut.labels["cluster", "z"].n_unique() == 6

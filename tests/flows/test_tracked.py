@@ -8,6 +8,8 @@ import sqlite3
 import subprocess
 import sys
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -15,7 +17,7 @@ import httpx
 import psutil
 import pytest
 from reference import ROOT
-from tables import blobs, command, record
+from tables import blobs, command, published, record
 
 import clusterflow
 
@@ -48,7 +50,7 @@ class Api:
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    """`serve`, installed from a wheel, in a project that has its own flows/ and tasks/, on a server that it starts."""
+    """`serve`, built and installed, in a project that has its own flows/ and tasks/, on a server that it starts."""
     project, site = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("site")
     copy = tmp_path_factory.mktemp("copy")
     ignored = ["--exclude=./.*", "--exclude=__pycache__", "--exclude=./build", "--exclude=./tests", "--exclude=./out"]
@@ -155,12 +157,33 @@ def test_only_passing_faults_are_retried(monkeypatch):
         clusterflow.run(blobs(), retries=5)
 
 
-def test_the_embedded_server_records_every_task_quietly(tmp_path):
+def test_four_first_runs_at_once_on_embedded_servers_are_all_recorded_quietly(tmp_path):
     home = {"PREFECT_HOME": str(tmp_path / "prefect")}
-    done = command("run", "sample:usarrests", "--out", tmp_path / "o", "--prefect", "--json", env=os.environ | home)
-    assert (done.returncode, json.loads(done.stdout)["rows"]) == (0, 50)
-    assert all(line.startswith("[") for line in done.stderr.splitlines())
+
+    def run(k):
+        flags = ["--k", k, "--out", tmp_path / "o", "--prefect", "--json"]
+        return command("run", "sample:usarrests", *flags, env=os.environ | home)
+
+    with ThreadPoolExecutor(4) as pool:
+        for done in pool.map(run, (2, 3, 4, 5)):
+            assert (done.returncode, json.loads(done.stdout)["rows"]) == (0, 50)
+            assert all(line.startswith(("[", "Waiting")) for line in done.stderr.splitlines())
+    assert published(tmp_path / "o", "State")["cluster"].n_unique() == record(tmp_path / "o")["k"]
     with closing(sqlite3.connect(Path(home["PREFECT_HOME"], "prefect.db"))) as database:
-        states = dict(database.execute("SELECT name, state_type FROM task_run"))
-    assert set(states.values()) == {"COMPLETED"}
-    assert {name.rpartition("-")[0] for name in states} >= STAGES
+        states = database.execute("SELECT name, state_type FROM task_run").fetchall()
+    assert {state for _, state in states} == {"COMPLETED"}
+    assert {Counter(name.rpartition("-")[0] for name, _ in states)[stage] for stage in STAGES} == {4}
+
+
+@pytest.mark.parametrize("address", ["host=db user=ann password=hunter2", "ann:hunter2@db/shop"])
+def test_a_connection_string_that_is_no_url_is_refused_without_its_password(address, monkeypatch):
+    monkeypatch.setenv("SHOP", address)
+    for source in ("env:SHOP", address):
+        with pytest.raises(clusterflow.InputError, match="postgresql://") as refused:
+            clusterflow.run(source)
+        assert "hunter2" not in str(refused.value)
+
+
+def test_a_bad_schedule_is_refused(cli):
+    cli("init")
+    assert "schedule is not valid" in cli("serve", "job.toml", "--cron", "nightly", status=2).err
