@@ -74,4 +74,5 @@ def blob_file(n_rows: int, n_features: int, dtype: Any, seed: int) -> Path:
         writer.write_table(table, row_group_size=250_000)
     assert writer
     writer.close()
+    os.sync()  # or whoever is timed first would share the disk with this file
     return path

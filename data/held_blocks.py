@@ -1,5 +1,6 @@
 """Blocks that this process holds: in memory as far as the limit allows, and the rest in a file."""
 
+import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +26,8 @@ class HeldBlocks(Blocks):
         self.n_rows, self.origin, self.dtype = 0, origin, dtype
         self._blocks: list[Block | _OnDisk] = []
         self._file = Path(scratch.new_file(".blocks").path)
+        # As soon as the fit ends: the labels are about to need the disk, and the page cache.
+        weakref.finalize(self, self._file.unlink, missing_ok=True)
         room, written = 2 * scratch.hold_bytes, 0
         for block in blocks:
             room -= block.tiles.nbytes + 8 * block.n_rows  # an algorithm keeps about that much per row in `memory`
