@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -42,30 +41,34 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`[function(item) for item in items]`, shared among the threads. A call made inside `function` runs inline."""
-    helpers = min(thread_count(), len(items)) - 1
-    if helpers < 1:
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], at_once: int | None = None) -> list[Result]:
+    """`[function(item) for item in items]`, shared among the threads. Of several errors, the earliest item's is raised.
+
+    A call made inside `function` runs inline, unless `at_once` leaves threads to spare for each item.
+    """
+    lanes = min(thread_count(), len(items), at_once or len(items))
+    if lanes < 2:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
-    tickets, failed = itertools.count(), threading.Event()
+    errors: dict[int, BaseException] = {}
+    tickets, share = itertools.count(), -(-thread_count() // lanes) if at_once else 1
 
     def work() -> None:
-        with thread_limit(1):
+        index = -1
+        with thread_limit(share):
             try:
-                while (index := next(tickets)) < len(items) and not failed.is_set():
+                while not errors and (index := next(tickets)) < len(items):
                     results[index] = function(items[index])
-            except BaseException:
-                failed.set()
-                raise
+            except BaseException as error:
+                errors[index if isinstance(error, Exception) else -1] = error
 
-    futures = [_pool().submit(work) for _ in range(helpers)]
-    try:
-        work()
-    finally:
-        errors = [future.exception() for future in futures if not future.cancel()]
-    for error in filter(None, errors):
-        raise error
+    futures = [_pool().submit(work) for _ in range(lanes - 1)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    if errors:
+        raise errors[min(errors)]
     return results
 
 

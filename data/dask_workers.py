@@ -56,8 +56,11 @@ class DaskWorkers(Workers):
         self.client, self.count = client, sum(client.nthreads().values())
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        futures = self._submit([partial(function, item) for item in items])
-        return [future.result() for future in self._counted(futures)]
+        results = []
+        for future in self._submit([partial(function, item) for item in items]):
+            results.append(future.result())
+            self.on_progress(len(results), len(items))
+        return results
 
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable[Block]], origin: np.ndarray, dtype: np.dtype

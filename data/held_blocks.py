@@ -1,7 +1,9 @@
-"""Blocks that this process holds: in memory as far as the limit allows, and the rest in a file."""
+"""Blocks that this process holds: in memory as far as the limit allows, and the rest in files."""
 
+import shutil
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,46 +11,79 @@ import numpy as np
 
 from ..clustering.blocks import Block, Blocks, aligned_empty
 from ..clustering.threads import parallel_map
-from .scratch import Scratch
+from .table import Part, within
+from .workers import Workers
 
 Result = TypeVar("Result")
 
+_REMEMBERED_BYTES = 8  # for each row: about what an algorithm keeps in a held block's `memory`
+
 
 class _OnDisk(NamedTuple):
+    file: Path
     offset: int
     shape: tuple[int, ...]
     n_rows: int
-    start: int
+    start: int = 0
 
 
 class HeldBlocks(Blocks):
-    def __init__(self, blocks: Iterable[Block], origin: np.ndarray, dtype: np.dtype, scratch: Scratch) -> None:
-        self.n_rows, self.origin, self.dtype = 0, origin, dtype
-        self._blocks: list[Block | _OnDisk] = []
-        self._file = Path(scratch.new_file(".blocks").path)
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        pack: Callable[[Part], Iterable[Block]],
+        origin: np.ndarray,
+        dtype: np.dtype,
+        workers: Workers,
+    ) -> None:
+        self.origin, self.dtype = origin, dtype
+        folder = Path(workers.scratch.new_file(".blocks").path)
         # As soon as the fit ends: the labels are about to need the disk, and the page cache.
-        weakref.finalize(self, self._file.unlink, missing_ok=True)
-        room, written = 2 * scratch.hold_bytes, 0
-        for block in blocks:
-            room -= block.tiles.nbytes + 8 * block.n_rows  # an algorithm keeps about that much per row in `memory`
-            if room >= 0:
-                self._blocks.append(block._replace(start=self.n_rows))
-            else:
-                self._blocks.append(_OnDisk(written, block.tiles.shape, block.n_rows, self.n_rows))
-                self._file.parent.mkdir(parents=True, exist_ok=True)
-                with self._file.open("ab") as file:
-                    written += file.write(block.tiles.data)
-            self.n_rows += block.n_rows
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        room = 2 * workers.scratch.hold_bytes // (len(origin) * dtype.itemsize + _REMEMBERED_BYTES)  # in rows
+
+        def keep(placed: tuple[Part, int]) -> list[Block | _OnDisk]:
+            part, first = placed
+            kept: list[Block | _OnDisk] = []
+            for block in pack(part):
+                kept.append(block if first + block.n_rows <= room else _appended(block, folder / str(placed[1])))
+                first += block.n_rows
+            return kept
+
+        placed = list(zip(parts, accumulate((part.n_rows for part in parts), initial=0), strict=False))
+        blocks = [block for kept in workers.map(keep, placed) for block in kept]
+        *starts, self.n_rows = accumulate((block.n_rows for block in blocks), initial=0)
+        self._blocks = [block._replace(start=start) for block, start in zip(blocks, starts, strict=True)]
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(self._loaded(block), *arguments), self._blocks)
 
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        """Reads only the pages that hold the rows, not the whole of every block."""
+        rows = [np.empty((0, self.n_features), self.dtype)]
+        for block in self._blocks:
+            if len(chosen := indices[within(indices, block.start, block.start + block.n_rows)]):
+                rows.append(self._mapped(block).rows(chosen - block.start))
+        return np.concatenate(rows)
+
+    def _mapped(self, block: Block | _OnDisk) -> Block:
+        if isinstance(block, Block):
+            return block
+        return Block(np.memmap(block.file, self.dtype, "r", block.offset, block.shape), block.n_rows, block.start, {})
+
     def _loaded(self, block: Block | _OnDisk) -> Block:
         if isinstance(block, Block):
             return block
-        # Read, not mapped: mapped pages would stay resident and count against the memory limit.
         tiles = aligned_empty(block.shape, self.dtype)
-        with self._file.open("rb") as file:
+        with block.file.open("rb") as file:
             file.seek(block.offset)
             file.readinto(tiles.data.cast("B"))
         return Block(tiles, block.n_rows, block.start, {})
+
+
+def _appended(block: Block, path: Path) -> _OnDisk:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        offset = file.tell()
+        file.write(block.tiles.data)
+    return _OnDisk(path, offset, block.tiles.shape, block.n_rows)

@@ -92,11 +92,13 @@ def _s3(endpoint: str | None, region: str | None, bucket: str, _identity: str | 
     return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=url.netloc, scheme=url.scheme)
 
 
-def sync(path: Path) -> None:
-    """Wait until a local file, or a folder's list of entries, is on the disk."""
+def sync(path: Path, uncache: bool = False) -> None:
+    """Wait until a local file, or a folder's list of entries, is on the disk. `uncache` then frees its cached pages."""
     if os.name == "posix" or path.is_file():
         descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
         try:
             os.fsync(descriptor)
+            if uncache and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(descriptor)

@@ -10,7 +10,8 @@ from .scratch import Scratch
 _DEFAULT_SHARE = 0.6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _COPIES_OF_A_HELD_TABLE = 6  # itself, its sorted copy, its packed features at up to twice the size, and headroom
-_COPIES_OF_A_PART = 16
+_COPIES_OF_A_PART = 8
+_LEAST_PARTS_AT_ONCE = 2
 _LARGEST_PART = 128 << 20  # larger parts are no quicker
 
 
@@ -24,6 +25,6 @@ def default_memory_limit() -> int:
 
 def scratch_within(limit: int, folder: Location, shared: bool) -> Scratch:
     """Scratch space for a memory limit. With `shared`, other processes do the work, so this one holds no rows."""
-    return Scratch(
-        folder, 0 if shared else limit // _COPIES_OF_A_HELD_TABLE, min(limit // _COPIES_OF_A_PART, _LARGEST_PART), limit
-    )
+    room = limit // _COPIES_OF_A_PART
+    part_bytes = max(1, min(room // _LEAST_PARTS_AT_ONCE, _LARGEST_PART))
+    return Scratch(folder, 0 if shared else limit // _COPIES_OF_A_HELD_TABLE, part_bytes, limit, room // part_bytes)

@@ -116,7 +116,8 @@ class Model:
         for value, positions in groups.items():
             model, chosen = self.segments.get(value), rows if len(groups) == 1 else rows[positions]
             draft = model.label(chosen) if model else unlabelled(len(positions), Status.NO_MODEL_FOR_SEGMENT)
-            pieces.append((positions, self.publishable(draft, value, self.names, flag_outliers=True)))
+            columns = self.label_columns(draft.columns, value, self.names, flag_outliers=True)
+            pieces.append((positions, draft.select(column.alias(name) for name, column in columns.items())))
         labels = _in_row_order(pieces)
         self.names.refuse_clash(rows.columns, labels.columns)
         return rows.hstack(labels)
@@ -126,23 +127,26 @@ class Model:
             known = ", ".join(map(str, list(self.segments)[:5]))
             raise InputError(f'No value of "{self.per}" has a model. Spell them as in the fitted table: {known}.')
 
-    def publishable(self, draft: pl.DataFrame, segment: str | None, names: Names, flag_outliers: bool) -> pl.DataFrame:
-        """Draft labels as the columns that users see. Every segment gets the same columns."""
-        model, clusters = self.segments.get(segment), draft["cluster"].to_numpy()
-        columns = [
-            pl.Series(names.label, model.published(clusters) if model else clusters),
-            _STATUS_TEXT.gather(draft["status"]).alias(names.status),
-            draft["distance"].fill_nan(None).alias(names.distance),
-            draft["confidence"].fill_nan(None).alias(names.confidence),
-        ]
+    def label_columns(
+        self, drafted: Sequence[str], segment: str | None, names: Names, flag_outliers: bool
+    ) -> dict[str, pl.Expr]:
+        """How each column that users see follows from the `drafted` ones. Every segment gets the same columns."""
+        model, cluster = self.segments.get(segment), pl.col("cluster")
+        ids = pl.Series(model.published(np.arange(UNLABELLED, len(model.ids)))) if model else None
+        columns = {
+            names.label: cluster if ids is None else pl.lit(ids).gather((cluster - UNLABELLED).cast(pl.UInt32)),
+            names.status: pl.lit(_STATUS_TEXT).gather(pl.col("status")),
+            names.distance: pl.col("distance").fill_nan(None),
+            names.confidence: pl.col("confidence").fill_nan(None),
+        }
         if flag_outliers:
-            columns.append(draft.get_column("outlier", default=draft["cluster"] == NOISE).alias(names.outlier))
+            columns[names.outlier] = pl.col("outlier") if "outlier" in drafted else cluster == NOISE
         soft = [other for other in self.segments.values() if other.rule.is_soft]
-        own = dict(zip(model.ids.tolist(), range(len(model.ids)), strict=True)) if soft and model else {}
-        for cluster in sorted({int(cluster) for other in soft for cluster in other.ids}):
-            absent = pl.Series(np.where(clusters == UNLABELLED, np.nan, 0.0)).fill_nan(None)
-            columns.append(draft.get_column(f"p{own.get(cluster)}", default=absent).alias(names.membership(cluster)))
-        return pl.DataFrame(columns)
+        own = {each: f"p{index}" for index, each in enumerate(model.ids.tolist())} if soft and model else {}
+        absent = pl.when(cluster != UNLABELLED).then(pl.lit(0.0, pl.Float64))
+        for each in sorted({int(each) for other in soft for each in other.ids}):
+            columns[names.membership(each)] = pl.col(own[each]) if own.get(each) in drafted else absent
+        return columns
 
 
 def unlabelled(n_rows: int, status: Status) -> pl.DataFrame:

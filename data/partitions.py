@@ -37,10 +37,13 @@ class _File(NamedTuple):
     positions: np.ndarray  # of its rows, ascending
 
 
-def write_partitions(rows: pa.Table, folder: Location, partition_by: Sequence[str], file_name: str) -> None:
+def write_partitions(
+    rows: pa.Table, folder: Location, partition_by: Sequence[str], file_name: str, uncache: bool = False
+) -> None:
     """Write `rows`, in their order, to `file_name` in each partition's folder. Calling again replaces the same files.
 
-    A large partition continues in STEM_0001.parquet and so on. Local files are on the disk when this returns.
+    A large partition continues in STEM_0001.parquet and so on. Local files are on the disk when this returns, and
+    with `uncache` they have left the page cache.
     """
     if not rows.num_rows:
         return
@@ -55,7 +58,7 @@ def write_partitions(rows: pa.Table, folder: Location, partition_by: Sequence[st
         for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
             _write_file(file.location, gather.schema, groups, footer)
             if not folder.in_s3:
-                syncs.append(disk.submit(sync, Path(file.location.path)))
+                syncs.append(disk.submit(sync, Path(file.location.path), uncache))
 
     syncs: list[Future[None]] = []
     with ThreadPoolExecutor(_SYNC_THREADS) as disk:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from .location import Location
-from .table import MemoryPart, Part, WidenedPart, footprint, side_by_side
+from .table import MemoryPart, Part, footprint, with_columns
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Scratch:
     hold_bytes: int  # a table whose footprint is at most this is held in memory
     part_bytes: int  # the footprint to aim for in each part of a table that is not
     memory_limit: int = 2**63
+    parts_at_once: int = 1
 
     def new_file(self, suffix: str) -> Location:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"
@@ -66,9 +67,7 @@ class Scratch:
 
     def beside(self, part: Part, columns: pa.Table) -> Part:
         """`part` with further columns, kept in memory only if it is."""
-        if isinstance(part, MemoryPart):
-            return MemoryPart(side_by_side(part.rows, columns))
-        return WidenedPart(part, self.spill(columns), tuple(columns.column_names))
+        return with_columns(part, self.keep(columns, like=part), columns.column_names)
 
     def collect(self, pieces: Iterable[pa.Table]) -> tuple[Part, ...]:
         """A stream of rows as one part in memory if it fits, else as parts on disk."""

@@ -72,6 +72,27 @@ class WidenedPart:
 
 
 @dataclass(frozen=True)
+class DerivedPart:
+    """Columns that are computed from another part's whenever they are read, and so take no room on the disk."""
+
+    base: Part
+    formulas: Mapping[str, pl.Expr]
+
+    @property
+    def n_rows(self) -> int:
+        return self.base.n_rows
+
+    @property
+    def nbytes(self) -> int:
+        return self.base.nbytes
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        inputs = {name: None for column in columns for name in self.formulas[column].meta.root_names()}
+        rows = as_polars(self.base.read(list(inputs)))
+        return rows.select(self.formulas[column].alias(column) for column in columns).to_arrow()
+
+
+@dataclass(frozen=True)
 class Table:
     name: str  # what messages call it: a file or table name, never a password
     schema: pa.Schema
@@ -96,6 +117,13 @@ class Table:
     def widened(self, parts: Iterable[Part], fields: Iterable[pa.Field]) -> "Table":
         """This table with `parts`, which have the further columns `fields`, in place of its own."""
         return replace(self, schema=pa.schema([*self.schema, *fields]), parts=tuple(parts))
+
+
+def with_columns(part: Part, extra: Part, columns: Sequence[str]) -> Part:
+    """`part` with the `columns` of `extra`. If it is in memory, they are read now."""
+    if isinstance(part, MemoryPart):
+        return MemoryPart(side_by_side(part.rows, extra.read(columns)))
+    return WidenedPart(part, extra, tuple(columns))
 
 
 def footprint(parts: Iterable[Part]) -> int:

@@ -1,7 +1,9 @@
-"""Who works on a table's parts: this process, one part after another. `dask_workers` has the alternative."""
+"""Who works on a table's parts: this process, a few parts at a time. `dask_workers` has the alternative."""
 
 import ctypes
+import itertools
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,6 +11,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
+from ..clustering.threads import parallel_map
 from .scratch import Scratch
 from .table import Part
 
@@ -22,7 +25,7 @@ _TIDY_SHARE = 0.7  # of the memory limit; below it, reusing freed memory is wort
 
 
 class Workers:
-    """Each part is already worked on by every thread, so parts take turns and only one is in memory."""
+    """Parts overlap as far as memory allows, so that the cores have work while one waits for the disk."""
 
     count = 1
 
@@ -32,7 +35,17 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`function` of each item, in order. All must be picklable, results small, and a call safe to repeat."""
-        return [function(item) for item in self._counted(items)]
+        caller, finished = threading.current_thread(), itertools.count(1)
+
+        def work(item: Item) -> Result:
+            result, done = function(item), next(finished)
+            if len(items) > 1:
+                self._tidy()
+            if threading.current_thread() is caller:
+                self.on_progress(done, len(items))
+            return result
+
+        return parallel_map(work, items, self.scratch.parts_at_once if len(items) > 1 else 1)
 
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable["Block"]], origin: np.ndarray, dtype: np.dtype
@@ -40,8 +53,7 @@ class Workers:
         """The blocks that `pack` makes of each part, numbered in order and kept for an iterative algorithm."""
         from .held_blocks import HeldBlocks
 
-        packed = (block for part in self._counted(parts) for block in pack(part))
-        return HeldBlocks(packed, origin, dtype, self.scratch)
+        return HeldBlocks(parts, pack, origin, dtype, self)
 
     def _tidy(self) -> None:
         """Allocators keep what is freed, each for itself, and together that can come to more than the limit."""
@@ -49,10 +61,3 @@ class Workers:
             pa.default_memory_pool().release_unused()
             if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
                 trim(0)
-
-    def _counted(self, items: Sequence[Item]) -> Iterable[Item]:
-        for done, item in enumerate(items, 1):
-            yield item
-            if len(items) > 1:
-                self._tidy()
-            self.on_progress(done, len(items))

@@ -1,6 +1,5 @@
 """Label: a cluster for every row, and each cluster's statistics, in one pass."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -13,7 +12,7 @@ from ..clustering.method import NOISE, UNLABELLED, Assignment
 from ..clustering.moments import Moments
 from ..data.model import Model, SegmentModel, Status, unlabelled
 from ..data.scratch import Scratch
-from ..data.table import Part, Table, as_polars, within
+from ..data.table import DerivedPart, MemoryPart, Part, Table, as_polars, with_columns, within
 from ..data.transform import Scaled
 from .load import Source
 from .stage import stage
@@ -62,12 +61,10 @@ def with_labels(
     space: Workspace, source: Source, model: Model, value: str | None, table: Table, drafts: Table
 ) -> Table:
     """A segment's rows with the label columns that users see."""
-    publishable = partial(
-        model.publishable, segment=value, names=source.names, flag_outliers=space.command == "predict"
-    )
-    publish = partial(_publish_part, publishable, drafts.schema.names, space.workers.scratch)
-    results = space.workers.map(publish, list(zip(table.parts, drafts.parts, strict=True)))
-    return table.widened([part for _, part in results], results[0][0])
+    formulas = model.label_columns(drafts.schema.names, value, source.names, flag_outliers=space.command == "predict")
+    names, pairs = list(formulas), zip(table.parts, drafts.parts, strict=True)
+    fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
+    return table.widened((with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs), fields)
 
 
 def _known_within(known: Known | None, start: int, stop: int) -> Known | None:
@@ -111,11 +108,3 @@ def _tally(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int)
             [(draft["status"] == Status.IMPUTED).sum(), (clusters == NOISE).sum(), (clusters == UNLABELLED).sum()]
         ),
     )
-
-
-def _publish_part(
-    publishable: Callable[[pl.DataFrame], pl.DataFrame], columns: list[str], scratch: Scratch, parts: tuple[Part, Part]
-) -> tuple[pa.Schema, Part]:
-    rows, drafts = parts
-    labels = publishable(as_polars(drafts.read(columns))).to_arrow()
-    return labels.schema, scratch.beside(rows, labels)

@@ -9,7 +9,7 @@ from ..data.model_files import save_model
 from ..data.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
 from ..data.store import Store
 from ..data.stored_run import StoredRun, plain_json, write_json, write_table
-from ..data.table import Part, as_polars
+from ..data.table import MemoryPart, Part, as_polars
 from ..errors import InputError
 from .findings import Findings
 from .folds import save_ledger
@@ -85,4 +85,6 @@ def _write_part(
 ) -> None:
     number, part = numbered
     # The run's id in each name makes a read that straddles a swap of `latest` fail, not mix two runs.
-    write_partitions(part.read(columns), folder, partition_by, f"{run_id}-{number}.parquet")
+    name = f"{run_id}-{number}.parquet"
+    # A streamed table's output would only push the parts that are still to be read out of the page cache.
+    write_partitions(part.read(columns), folder, partition_by, name, uncache=not isinstance(part, MemoryPart))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -36,7 +37,10 @@ class _Version:
                 if _checksum(content) != self.checksum:
                     raise self.file.changed()
                 remote = self.file.location.in_s3
-                yield pq.ParquetFile(content, buffer_size=buffer_size, pre_buffer=remote and not buffer_size)
+                metadata = _metadata(self.file, self.checksum)
+                yield pq.ParquetFile(
+                    content, metadata=metadata, buffer_size=buffer_size, pre_buffer=remote and not buffer_size
+                )
         finally:
             self.file.require_unchanged()
 
@@ -107,6 +111,13 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 def _checksum(content: pa.NativeFile) -> int:
     length = min(_TAIL_BYTES, content.size())
     return zlib.crc32(content.read_at(length, content.size() - length))
+
+
+@lru_cache(4)
+def _metadata(file: SourceFile, _version: int) -> pq.FileMetaData:
+    """A footer grows with its file, so parsing it for each part would take time that grows with the square."""
+    with file.open() as content:
+        return pq.read_metadata(content)
 
 
 def _footer(file: SourceFile, partition: dict[str, pa.Scalar]) -> tuple[_Version, pq.FileMetaData, pa.Schema]:
