@@ -7,6 +7,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
@@ -50,6 +51,16 @@ def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["
             raise TransientError("Dask workers keep dying on one task. Give them more memory.") from None
 
 
+@dataclass(frozen=True)
+class _Sealed:
+    """Keeps Dask from walking a value's tuples and lists in search of tasks."""
+
+    value: Any
+
+    def open(self) -> Any:
+        return self.value
+
+
 class DaskWorkers(Workers):
     def __init__(self, client: Any, scratch: Scratch, on_progress: Callable[[int, int], None]) -> None:
         super().__init__(scratch, on_progress)
@@ -57,7 +68,7 @@ class DaskWorkers(Workers):
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         results = []
-        for future in self._submit([partial(function, item) for item in items]):
+        for future in self._submit(function, items):
             results.append(future.result())
             self.on_progress(len(results), len(items))
         return results
@@ -65,12 +76,14 @@ class DaskWorkers(Workers):
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable[Block]], origin: np.ndarray, dtype: np.dtype
     ) -> Blocks:
-        return DaskBlocks(self.client, self._submit([partial(_listed, pack, part) for part in parts]), origin, dtype)
+        return DaskBlocks(self.client, self._submit(partial(_listed, pack), parts), origin, dtype)
 
-    def _submit(self, calls: list[Callable[[], Any]]) -> list[Any]:
+    def _submit(self, function: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # the rows of a density fit start out here
-            return self.client.map(_on_one_thread, calls, pure=False)
+            # The function may carry a model or a table's groups, so each worker gets it once, not with every item.
+            shared = self.client.submit(_Sealed.open, _Sealed(function), pure=False)
+            return self.client.map(_on_one_thread, list(map(_Sealed, items)), function=shared, pure=False)
 
 
 class DaskBlocks(Blocks):
@@ -118,10 +131,10 @@ def _require_shared_folder(workers: DaskWorkers) -> None:
         )
 
 
-def _on_one_thread(call: Callable[[], Result]) -> Result:
+def _on_one_thread(item: _Sealed, function: Callable[[Any], Result]) -> Result:
     """Dask already gives each core a task."""
     with thread_limit(1):
-        return call()
+        return function(item.value)
 
 
 def _listed(pack: Callable[[Part], Iterable[Block]], part: Part) -> list[Block]:

@@ -19,7 +19,7 @@ from ..errors import InputError
 from .gather import Gather
 from .scratch import Scratch, SpilledPart
 from .segments import segment_positions
-from .table import MemoryPart, Part, Table, as_polars, comparable, footprint, polars_type
+from .table import MemoryPart, Part, Table, as_polars, compacted, comparable, footprint, polars_type
 from .workers import Workers
 
 _MARKS_PER_PART = 512  # keys drawn from each part to find even ranges
@@ -77,7 +77,7 @@ def _survey(key: Sequence[str], part: Part) -> _Survey:
         if (column.fill_nan(None) if column.dtype.is_float() else column).has_nulls():
             raise InputError(f'Key column "{name}" has null values. Give every row a key, or drop --key.')
     marks = np.unique(np.linspace(0, keys.height - 1, _MARKS_PER_PART).astype(np.int64))
-    return _Survey(_strictly_ascending(keys), keys[marks])
+    return _Survey(_strictly_ascending(keys), compacted(keys[marks]))
 
 
 def _strictly_ascending(keys: pl.DataFrame) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -21,15 +22,23 @@ from .gather import Gather
 from .location import Location, sync
 from .partition_names import MAX_PARTITIONS, check_partition_values, folder_name
 
-__all__ = ["MAX_PARTITIONS", "check_partition_values", "read_partitions", "write_partitions"]
+__all__ = ["MAX_PARTITIONS", "Bound", "check_partition_values", "read_partitions", "write_partitions"]
 
 _ROW_GROUP_BYTES = 16 << 20  # what a thread gathers at a time
 _FILE_BYTES = 128 << 20  # a larger partition is several files, so that threads share it and a reader holds little
 _SYNC_THREADS = 16  # they only wait for the disk, which serves many flushes at once, while the others go on encoding
 _SCHEMA = b"clusterflow:schema"  # in each footer: every column, those that the folders hold included
 
-Bounds = tuple[str, Any, Any]
 _Range = tuple[Any, Any] | None  # the least and the greatest value, if they are known
+_RowGroups = list[dict[str, _Range]]  # for each, the ranges of some columns
+
+
+class Bound(NamedTuple):
+    """A closed range of a column's values. None is no limit."""
+
+    column: str
+    low: Any
+    high: Any
 
 
 class _File(NamedTuple):
@@ -71,19 +80,19 @@ def write_partitions(
 
 
 def read_partitions(
-    folder: Location, columns: Sequence[str] | None = None, bounds: Bounds | None = None
+    folder: Location, columns: Sequence[str] | None = None, bounds: Sequence[Bound] = ()
 ) -> Iterator[pa.Table]:
     """The rows that were written, a file at a time, in their own types; at least one table, which may be empty.
 
-    With `bounds`, (column, low, high), row groups that hold no value in that closed range may be left out.
+    Row groups that hold no row within all the `bounds` may be left out.
     """
-    stored, footers = _indexed(folder, bounds[0]) if bounds else _footers(folder, None)
+    stored, footers = (_indexed if bounds else _footers)(folder, tuple(bound.column for bound in bounds))
     schema = stored if columns is None else pa.schema(map(stored.field, columns))
     found = False
-    for location, ranges in footers:
-        if groups := [group for group, span in enumerate(ranges) if _may_overlap(span, bounds)]:
+    for location, stored_groups in footers:
+        if groups := [number for number, ranges in enumerate(stored_groups) if _may_overlap(ranges, bounds)]:
             with _opened(location) as file:
-                rows = _read(file, groups, schema, location.path.removeprefix(folder.path))
+                rows = _read(file, groups, schema, _folder_values(location, folder))
             found = True
             yield rows
     if not found:
@@ -173,45 +182,59 @@ def _opened(location: Location) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{location} is damaged: {error} Restore it, roll back, or pass --fresh.") from None
 
 
-def _footers(folder: Location, column: str | None) -> tuple[pa.Schema, list[tuple[Location, list[_Range]]]]:
-    """The schema that was written, and each file with the range of `column` in each of its row groups."""
-    stored, footers = None, []
+def _footers(folder: Location, columns: tuple[str, ...]) -> tuple[pa.Schema, list[tuple[Location, _RowGroups]]]:
+    """The schema that was written, and each file with the ranges of `columns` in each of its row groups."""
+    schema, footers = None, []
     for location in _our_files(folder):
         with _opened(location) as file:
             if ours := (file.metadata.metadata or {}).get(_SCHEMA):
-                stored = ours
-                footers.append((location, _ranges(file, column)))
-    if stored is None:
+                schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(ours)))
+                footers.append((location, _ranges(file, columns, schema, _folder_values(location, folder))))
+    if schema is None:
         raise InputError(f"{folder} holds no published rows. Restore it, roll back, or pass --fresh.")
-    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))), footers
+    return schema, footers
 
 
 # Each part of a streamed table asks for its own keys, and a run's files never change. Enough for labels and ledger.
-_indexed = lru_cache(4)(_footers)
+_indexed = lru_cache(8)(_footers)
 
 
-def _ranges(file: pq.ParquetFile, column: str | None) -> list[_Range]:
-    ranges: list[_Range] = [None] * file.num_row_groups
-    leaves = [file.schema.column(index).path for index in range(len(file.schema))] if column is not None else []
-    for group in range(len(ranges) if leaves.count(column) == 1 else 0):
-        statistics = file.metadata.row_group(group).column(leaves.index(column)).statistics
+def _ranges(file: pq.ParquetFile, columns: Sequence[str], schema: pa.Schema, in_folders: dict[str, str]) -> _RowGroups:
+    groups: _RowGroups = [dict.fromkeys(columns) for _ in range(file.num_row_groups)]
+    leaves = [file.schema.column(index).path for index in range(len(file.schema))] if columns else []
+    for (number, ranges), column in product(enumerate(groups), columns):
         with suppress(ValueError, OverflowError):  # Python has no such value
-            ranges[group] = (statistics.min, statistics.max) if statistics and statistics.has_min_max else None
-    return ranges
+            if column in in_folders:
+                ranges[column] = (_folder_value(in_folders[column], schema.field(column).type).as_py(),) * 2
+            elif leaves.count(column) == 1:
+                statistics = file.metadata.row_group(number).column(leaves.index(column)).statistics
+                ranges[column] = (statistics.min, statistics.max) if statistics and statistics.has_min_max else None
+    return groups
 
 
-def _may_overlap(span: _Range, bounds: Bounds | None) -> bool:
-    try:
-        return not (span and bounds and (span[1] < bounds[1] or span[0] > bounds[2]))
-    except (TypeError, ValueError, OverflowError):  # the bounds are of another type, which proves nothing
-        return True
+def _may_overlap(ranges: dict[str, _Range], bounds: Sequence[Bound]) -> bool:
+    for column, low, high in bounds:
+        with suppress(TypeError, ValueError, OverflowError):  # a bound of another type proves nothing
+            if (span := ranges[column]) and (
+                (low is not None and span[1] < low) or (high is not None and span[0] > high)
+            ):
+                return False
+    return True
 
 
-def _read(file: pq.ParquetFile, groups: list[int], schema: pa.Schema, path: str) -> pa.Table:
-    in_folders = dict(folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
+def _folder_values(file: Location, folder: Location) -> dict[str, str]:
+    names = file.path.removeprefix(folder.path).split("/")[:-1]
+    return dict(name.split("=", 1) for name in names if "=" in name)
+
+
+def _folder_value(text: str, kind: pa.DataType) -> pa.Scalar:
+    return _as_type(pl.Series([unquote(text)]).to_arrow(), kind)[0]
+
+
+def _read(file: pq.ParquetFile, groups: list[int], schema: pa.Schema, in_folders: dict[str, str]) -> pa.Table:
     rows = file.read_row_groups(groups, [name for name in schema.names if name not in in_folders])
     columns = [
-        pa.repeat(_as_type(pl.Series([unquote(in_folders[field.name])]).to_arrow(), field.type)[0], rows.num_rows)
+        pa.repeat(_folder_value(in_folders[field.name], field.type), rows.num_rows)
         if field.name in in_folders
         else _as_type(rows[field.name], field.type)
         for field in schema

@@ -14,9 +14,11 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..job import Job
 from .columns import Names
+from .key_spans import Span
 from .location import Location
+from .lookup import gathered, positions_in
 from .partitions import read_partitions
-from .table import as_polars, comparable
+from .table import comparable
 
 FORMAT_VERSION = 1
 
@@ -72,15 +74,11 @@ class StoredRun:
 
     def lookup(self, keys: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """This run's `columns` for each row of `keys`, in that order; null where it did not have the key."""
-        today = comparable(keys)
-        bounds = (keys.columns[0], today["key0"].min(), today["key0"].max())
-        wanted = list(dict.fromkeys([*keys.columns, *columns]))
-        found = pl.concat([as_polars(piece) for piece in read_partitions(self.folder / "labels", wanted, bounds)])
-        stored = comparable(found[keys.columns]).cast(today.schema, strict=False).with_row_index()
-        rows = today.join(stored, on=today.columns, how="left", maintain_order="left")
-        if rows.height > today.height:  # the key's type has changed, and two old keys now read the same
-            rows = rows.unique(today.columns, keep="first", maintain_order=True)
-        return pl.DataFrame([found[name].gather(rows["index"]) for name in columns])
+        today, others = comparable(keys), {f"value{index}": name for index, name in enumerate(columns)}
+        found = pl.concat(Span.around(today).rows(self.folder / "labels", keys.columns, today.schema, others))
+        # The first counts, if the key's type has changed and two old keys now read the same.
+        found = found.unique(today.columns, keep="first")
+        return gathered(found[list(others)], positions_in(today, found[today.columns])).rename(others)
 
 
 def write_json(content: Any, location: Location) -> None:

@@ -156,6 +156,12 @@ def as_polars(rows: pa.Table) -> pl.DataFrame:
     return frame
 
 
+def compacted(rows: pl.DataFrame) -> pl.DataFrame:
+    """A few rows that are to outlive their part. Polars' text points into the buffers of the rows that it came from."""
+    texts = [name for name, dtype in rows.schema.items() if dtype in (pl.String, pl.Binary)]
+    return rows.with_columns(pl.Series(name, rows[name].to_arrow()) for name in texts) if texts else rows
+
+
 def polars_type(field: pa.Field) -> pl.DataType:
     """Object for the few Arrow types that Polars does not have."""
     if field.type.num_fields and "decimal256" in str(field.type):

@@ -13,8 +13,8 @@ from ..data.sampling import rows_at
 from ..data.table import Table
 from ..errors import InputError
 from ..job import Job
-from ..tasks.align import align, recall
-from ..tasks.assemble import assemble, with_folds
+from ..tasks.align import align
+from ..tasks.assemble import assemble, with_folds, with_past
 from ..tasks.continuity import Earlier, earlier_run, identical_run, stored_tree
 from ..tasks.describe import describe
 from ..tasks.findings import Findings, Result
@@ -82,7 +82,7 @@ def _fit_and_label(
     space: Workspace, source: Source, columns: Profile, record: Record, earlier: Earlier | None
 ) -> Findings:
     job = space.job
-    table = recall(space, source.table, earlier) if earlier and job.key else source.table
+    table = with_past(space, source, continues_clusters=earlier is not None)
     if job.per:
         tables = by_segment(table, job.per, space.workers)
         segments = _model_segment.map(list(tables.items()), space, source, columns, earlier)

@@ -13,7 +13,7 @@ from ..data.stored_run import StoredRun
 from ..data.table import as_polars, require_columns
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
-from ..tasks.assemble import assemble, with_folds, with_table
+from ..tasks.assemble import assemble, with_folds, with_past, with_table
 from ..tasks.continuity import identical_run
 from ..tasks.findings import Findings, Result
 from ..tasks.load import Source, load
@@ -44,11 +44,12 @@ def folds(job: Job, frame: Any = None) -> Result:
         source = load(space, frame, lambda schema: numeric_columns(job, schema))
         if repeat := identical_run(space, source):
             return finish_again(space, source, repeat)
-        table, strata = label_by_strata(space, source)
+        rows = with_past(space, source)
+        table, strata = label_by_strata(space, source, rows)
         ids, sizes = strata.to_series(0).to_list(), strata["size"].to_list()
         found = {"algorithm": None, "k": len(ids), "cluster_ids": ids, "sizes": sizes}
         record = new_record(space, source) | found | {"features": numeric_columns(job, source.table.schema)}
-        findings = with_table(Findings(source, record, clusters=strata), table, since=source.table)
+        findings = with_table(Findings(source, record, clusters=strata), table, since=rows)
         return finish(space, with_folds(space, findings))
 
 
@@ -79,7 +80,7 @@ def _apply_model(job: Job, frame: Any, command: str) -> Result:
 def _labelled(space: Workspace, source: Source, model: Model, origin: StoredRun) -> Findings:
     for name in set(model.columns) & set(source.table.unparsed):
         raise InputError(source.table.unparsed[name])
-    tables = by_segment(source.table, model.per, space.workers)
+    tables = by_segment(with_past(space, source), model.per, space.workers)
     model.require_a_segment(tables)
     segments = [apply_segment_model(space, source, value, tables[value], model.segments.get(value)) for value in tables]
     record = new_record(space, source) | {name: origin.record[name] for name in ("algorithm", "features")}

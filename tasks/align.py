@@ -6,22 +6,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ..clustering.matching import Overlap, describe_changes, ids_by_size, match_ids
 from ..clustering.method import NOISE, UNLABELLED
 from ..data.model import SegmentModel
-from ..data.scratch import Scratch
-from ..data.segments import segment_text
-from ..data.stored_run import StoredRun
 from ..data.table import Part, Table, as_polars
 from .continuity import Earlier
 from .label import Labelled
+from .recall import PAST_CLUSTER
 from .stage import stage
 from .workspace import Workspace
 
-_RECALLED = "clusterflow: previous cluster"
-_IN_ANOTHER_SEGMENT = -3
 _ENOUGH_KEYS = 0.05  # of the rows; with fewer keys remaining, they are too few to speak for the table
 
 
@@ -33,14 +28,6 @@ class Alignment:
     changes: dict[str, Any] | None = None
 
 
-@stage("recall")
-def recall(space: Workspace, table: Table, earlier: Earlier) -> Table:
-    """Look up each key's published cluster."""
-    job, workers = space.job, space.workers
-    parts = workers.map(partial(_recall_part, earlier.run, job.key, job.per, workers.scratch), table.parts)
-    return table.widened(parts, [pa.field(_RECALLED, pa.int32())])
-
-
 @stage("align")
 def align(space: Workspace, value: str | None, table: Table, labelled: Labelled, earlier: Earlier | None) -> Alignment:
     """Number the clusters by falling size, or match them to the previous run's."""
@@ -49,7 +36,7 @@ def align(space: Workspace, value: str | None, table: Table, labelled: Labelled,
     if earlier is None:
         return Alignment(ids_by_size(sizes))
     before = earlier.model.segments.get(value)
-    count = partial(_count_moves, before, _RECALLED in table.schema.names)
+    count = partial(_count_moves, before, PAST_CLUSTER in table.schema.names)
     moves = pl.concat(space.workers.map(count, list(zip(table.parts, labelled.drafts.parts, strict=True))))
     old_sizes = dict(zip(before.ids.tolist(), before.sizes.tolist(), strict=True)) if before else {}
     clustered = moves.filter(pl.col("old").is_in(list(old_sizes)), pl.col("new") >= 0, ~pl.col("outlier"))
@@ -63,19 +50,10 @@ def align(space: Workspace, value: str | None, table: Table, labelled: Labelled,
     return Alignment(ids, int(rows.sum()), int(moved), describe_changes(overlaps, old_sizes, sizes, ids))
 
 
-def _recall_part(run: StoredRun, key: tuple[str, ...], per: str | None, scratch: Scratch, part: Part) -> Part:
-    found = run.lookup(as_polars(part.read(key)), [run.names.label, *filter(None, [per])])
-    clusters = found[run.names.label].cast(pl.Int32)
-    if per:
-        elsewhere = segment_text(found[per]).ne_missing(segment_text(as_polars(part.read([per]))[per]))
-        clusters = clusters.set(elsewhere & clusters.is_not_null(), _IN_ANOTHER_SEGMENT)
-    return scratch.beside(part, clusters.alias(_RECALLED).to_frame().to_arrow())
-
-
 def _count_moves(before: SegmentModel | None, recalled: bool, parts: tuple[Part, Part]) -> pl.DataFrame:
     """Rows by old id and new cluster. A row with no known past gets the id that the previous model gives it."""
     part, drafts = parts
-    old = as_polars(part.read([_RECALLED])).to_series() if recalled else pl.lit(None, pl.Int32)
+    old = as_polars(part.read([PAST_CLUSTER])).to_series() if recalled else pl.lit(None, pl.Int32)
     moves = as_polars(drafts.read(["cluster"])).select(old=old, new="cluster")
     moves = moves.with_columns(by_key=pl.col("old").is_not_null(), outlier=False)
     unknown = ~moves["by_key"]

@@ -7,10 +7,12 @@ import polars as pl
 
 from ..data.model import Model
 from ..data.table import Table, as_polars
+from ..job import Job
 from .findings import Findings
-from .folds import assign_folds
+from .folds import History, assign_folds
 from .label import with_labels
 from .load import Source
+from .recall import Past, recall
 from .record import Record, about_clusters
 from .segment import Segment
 from .workspace import Workspace
@@ -28,12 +30,20 @@ def assemble(space: Workspace, source: Source, record: Record, model: Model, seg
     return with_table(findings, table, since=segments[0].table)
 
 
+def with_past(space: Workspace, source: Source, continues_clusters: bool = False) -> Table:
+    """The source's rows, with what aligning and folding will need to know of their past."""
+    job = _folding_job(space, source)
+    history = History.of(space.previous, job, notes=[]) if space.command in ("run", "folds") else None
+    if not (space.previous and job.key and (history or continues_clusters)):
+        return source.table
+    return recall(source.table, Past(space.previous, job.key, history, continues_clusters, job.per), space.workers)
+
+
 def with_folds(space: Workspace, findings: Findings) -> Findings:
     assert findings.table
     source, record = findings.source, findings.record
-    job = space.job.model_copy(update={"key": tuple(record["job"].get("key", ()))})
-    if 0 < record["rows"] < job.folds and "folds" not in job.model_fields_set:
-        job = job.model_copy(update={"folds": 0})
+    job = _folding_job(space, source)
+    if job.folds != space.job.folds:
         space.notes.append(f"There are no folds, because {record['rows']} rows cannot fill {space.job.folds}.")
     features = (
         [feature.name for feature in findings.model.features if feature.kind == "number"]
@@ -49,6 +59,12 @@ def with_table(findings: Findings, table: Table, since: Table) -> Findings:
     """Publish `table`, with the columns that it has gained since it was `since`."""
     added = [*findings.record["added_columns"], *table.schema.names[len(since.schema) :]]
     return replace(findings, table=table).with_record(added_columns=added)
+
+
+def _folding_job(space: Workspace, source: Source) -> Job:
+    too_few = source.table.n_rows < space.job.folds and "folds" not in space.job.model_fields_set
+    key = () if source.key == (source.names.row_number,) else source.key
+    return space.job.model_copy(update={"key": key or space.job.key} | ({"folds": 0} if too_few else {}))
 
 
 def _curve(segment: Segment) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from ..data.model_files import save_model
 from ..data.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
 from ..data.store import Store
 from ..data.stored_run import StoredRun, plain_json, write_json, write_table
-from ..data.table import MemoryPart, Part, as_polars
+from ..data.table import MemoryPart, Part, as_polars, compacted
 from ..errors import InputError
 from .findings import Findings
 from .folds import save_ledger
@@ -77,7 +77,7 @@ def _partition_columns(space: Workspace, findings: Findings) -> list[str]:
 
 
 def _distinct(columns: tuple[str, ...], part: Part) -> pl.DataFrame:
-    return as_polars(part.read(columns)).unique().head(MAX_PARTITIONS + 1)
+    return compacted(as_polars(part.read(columns)).unique().head(MAX_PARTITIONS + 1))
 
 
 def _write_part(

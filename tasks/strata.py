@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..clustering.matching import ids_by_size
 from ..data.scratch import Scratch
-from ..data.table import Part, Table, as_polars, comparable
+from ..data.table import Part, Table, as_polars, compacted, comparable
 from ..errors import InputError
 from .load import Source
 from .stage import stage
@@ -18,9 +18,9 @@ _MOST_STRATA = 10_000
 
 
 @stage("label")
-def label_by_strata(space: Workspace, source: Source) -> tuple[Table, pl.DataFrame]:
+def label_by_strata(space: Workspace, source: Source, table: Table) -> tuple[Table, pl.DataFrame]:
     """Number the distinct values by falling size, as clusters are. Also gives a row for each, like clusters.parquet."""
-    strata, label, table = space.job.strata, source.names.label, source.table
+    strata, label = space.job.strata, source.names.label
     counted = pl.concat(space.workers.map(partial(_count, strata), table.parts))
     values = counted.columns[:-1]
     counted = counted.group_by(values).agg(pl.col("size").sum()).sort(values)
@@ -43,7 +43,7 @@ def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
             f"--strata {', '.join(strata)} has over {_MOST_STRATA:,} distinct values. "
             "To balance a number by its quantiles pass it as --target; to keep its rows together, as --group."
         )
-    return counted
+    return compacted(counted)
 
 
 def _number(strata: tuple[str, ...], ids: pl.DataFrame, label: str, scratch: Scratch, part: Part) -> Part:

@@ -1,6 +1,6 @@
 """Give every row its cross-validation folds, continuing those of the published run."""
 
 from .assign import assign_folds
-from .history import save_ledger
+from .history import History, save_ledger
 
-__all__ = ["assign_folds", "save_ledger"]
+__all__ = ["History", "assign_folds", "save_ledger"]

@@ -1,52 +1,30 @@
-"""The stage. Each decision (who is held out, then each repeat's folds) is a tally of the parts, a plan and a deal."""
+"""The stage: decide who is held out and then each repeat's folds, and describe the outcome."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ...clustering.folds.plan import HELD_OUT, Plan, Rows, Tally, combined, plan_folds, plan_holdout, tally
+from ...clustering.folds.plan import HELD_OUT, Plan
 from ...clustering.folds.strata import same_partition
 from ...data.columns import Names
 from ...data.scratch import Scratch
 from ...data.stored_run import StoredRun
-from ...data.table import Part, Table, as_polars
+from ...data.table import Part, Table
 from ...data.workers import Workers
 from ...errors import InputError
 from ...job import Job
 from ..stage import stage
 from .coding import Codebook
-from .history import SIDE, History, Span, decisions, settings, write_groups, write_ledger
-from .merging import in_batches, merge_all
+from .deciding import CodedPart, Decision
+from .history import SIDE, History, decisions, past_column, settings, write_groups
 from .quality import fold_quality
 
 UNEVEN = 1.5  # a fold or a held-out share this many times too large or too small is worth a note
-
-
-class _Block(NamedTuple):
-    """A part, and beside it its rows' codes and past decisions."""
-
-    part: Part
-    codes: Part
-    coded: list[str]
-
-
-class _Step(NamedTuple):
-    decision: str
-    column: str
-    holdout: str | None  # the column that marks the rows which take no part
-
-    def rows(self, block: _Block) -> Rows:
-        wanted = [name for name in ("stratum", "group", self.decision) if name in block.coded]
-        codes = {column.name: column.to_numpy() for column in as_polars(block.codes.read(wanted))}
-        if self.holdout:
-            held = as_polars(block.part.read([self.holdout])).to_series().to_numpy()
-            codes["stratum"] = np.where(held, np.int32(-1), codes["stratum"])
-        return Rows(codes["stratum"], codes.get("group"), codes.get(self.decision))
 
 
 @dataclass
@@ -63,7 +41,7 @@ class _Outcome:
 def assign_folds(
     table: Table, job: Job, names: Names, features: Sequence[str], previous: StoredRun | None, workers: Workers
 ) -> tuple[Table, dict[str, Any]]:
-    """Add the fold and holdout columns, and describe them for run.json."""
+    """Add the fold and holdout columns, and describe them for run.json. `table` has been through `recall`."""
     notes: list[str] = []
     history = History.of(previous, job, notes)
     columns = decisions(settings(job), names)
@@ -92,69 +70,29 @@ def _decide(
     outcome: _Outcome,
 ) -> Table:
     strata, groups, scratch = codebook.strata(), codebook.groups, workers.scratch
-    spans = history.spans(table, workers) if history else [None] * len(table.parts)
-    items = list(enumerate(zip(table.parts, spans, strict=True)))
-    blocks = workers.map(partial(_encode, codebook, history, list(columns), scratch), items)
-    known, gone = history.recall_groups(groups) if history and job.group else (pl.DataFrame(), pl.DataFrame())
-    for decision, column in columns.items():
-        step = _Step(decision, column, None if decision == SIDE else columns.get(SIDE))
-        count = partial(_tally, step, len(strata), 2 if decision == SIDE else job.folds)
-        total = merge_all(in_batches(workers, count, blocks), combined, _size)
-        past = known[decision].to_numpy() if decision in known.columns else np.full(groups.height, -1, np.int32)
-        if decision == SIDE:
-            plan = plan_holdout(strata, total, past, job.test_share, job.seed)
-        else:
-            try:
-                plan = plan_folds(strata, total, past, job.fold_scheme, job.seed, outcome.repeats)
-            except InputError as error:
-                held = " once its test share is held out" if job.test_share else ""
-                raise InputError(
-                    f"Cannot split {table.name} into --folds {job.folds}{held}. {error} --folds 0 asks for none."
-                ) from None
-        dealt = workers.map(partial(_deal, step, plan, scratch), list(enumerate(blocks)))
-        blocks = [block for block, _ in dealt]
-        outcome.plans[decision], outcome.moves[decision] = plan, np.sum([moves for _, moves in dealt], axis=0)
+    parts = workers.map(partial(_encode, codebook, scratch), table.parts)
+    known, gone = history.recall_groups(groups) if history and job.group else ({}, pl.DataFrame())
+    for name, column in columns.items():
+        past = past_column(name) if history and name in history.carried else None
+        decision = Decision(name, column, past, None if name == SIDE else columns.get(SIDE))
+        groups_past = known[name] if name in known else np.full(groups.height, -1, np.int32)
+        try:
+            outcome.plans[name] = decision.plan(job, strata, parts, groups_past, outcome.repeats, workers)
+        except InputError as error:
+            held = " once its test share is held out" if job.test_share else ""
+            raise InputError(
+                f"Cannot split {table.name} into --folds {job.folds}{held}. {error} --folds 0 asks for none."
+            ) from None
+        parts, outcome.moves[name] = decision.deal(outcome.plans[name], parts, workers)
     if job.key and job.group:
         write_groups(scratch, groups, {decision: plan.group_folds for decision, plan in outcome.plans.items()}, gone)
     fields = [pa.field(column, pa.bool_() if decision == SIDE else pa.int32()) for decision, column in columns.items()]
-    return table.widened((block.part for block in blocks), fields)
+    return table.widened((coded.part for coded in parts), fields)
 
 
-def _encode(
-    codebook: Codebook,
-    history: History | None,
-    made: Sequence[str],
-    scratch: Scratch,
-    item: tuple[int, tuple[Part, Span | None]],
-) -> _Block:
-    number, (part, span) = item
+def _encode(codebook: Codebook, scratch: Scratch, part: Part) -> CodedPart:
     codes = codebook.encode(part)
-    if history and span and part.n_rows:
-        past, absent = history.recall(part, span)
-        codes = codes.hstack(past)
-        write_ledger(scratch, "absent", number, absent, made)
-    return _Block(part, scratch.keep(codes.to_arrow(), part), codes.columns)
-
-
-def _tally(step: _Step, n_strata: int, n_folds: int, block: _Block) -> Tally:
-    return tally(step.rows(block), n_strata, n_folds)
-
-
-def _size(counts: Tally) -> int:
-    return counts.loose.size + len(counts.members.group)
-
-
-def _deal(step: _Step, plan: Plan, scratch: Scratch, item: tuple[int, _Block]) -> tuple[_Block, list[int]]:
-    number, block = item
-    rows = step.rows(block)
-    folds = plan.deal(rows, number)
-    moves = [0, 0]
-    if rows.past is not None:
-        # A row that was in training is counted by its fold instead.
-        counted = rows.past >= (HELD_OUT if step.decision == SIDE else 0)
-        moves = [int((counted & change).sum()) for change in (folds == rows.past, folds != rows.past)]
-    column = pl.DataFrame({step.column: folds == HELD_OUT if step.decision == SIDE else folds})
-    return block._replace(part=scratch.beside(block.part, column.to_arrow())), moves
+    return CodedPart(part, scratch.keep(codes.to_arrow(), part), codes.columns)
 
 
 def _counts(outcome: _Outcome, n_rows: int) -> dict[str, Any]:

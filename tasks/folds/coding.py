@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from ...clustering.folds.strata import Strata, quantile_edges, quantile_of, target_sample
+from ...data.lookup import positions_in, positions_in_sorted
 from ...data.sampling import rows_at
-from ...data.table import Part, Table, as_polars, comparable, polars_type
+from ...data.table import Part, Table, as_polars, compacted, comparable, polars_type
 from ...data.workers import Workers
 from ...job import Job
 from .merging import in_batches, merge_all
@@ -45,7 +46,8 @@ class Columns:
 
     def distinct(self, part: Part) -> tuple[pl.DataFrame, ...]:
         cells = self.cells(part)
-        return cells.select(pl.all().unique()) if cells.width == 1 else cells.unique(), self.groups(part).unique()
+        cells = cells.select(pl.all().unique()) if cells.width == 1 else cells.unique()
+        return compacted(cells), compacted(self.groups(part).unique())
 
 
 @dataclass(frozen=True)
@@ -75,25 +77,23 @@ class Codebook:
 
     def encode(self, part: Part) -> pl.DataFrame:
         """Each row's `stratum`, and `group` if there are any: −1 where that is null."""
-        codes = {"stratum": positions_in(self.columns.cells(part), self.cells)}
+        codes = {"stratum": _strata_of(self.columns.cells(part), self.cells)}
         if self.groups.height:
-            codes["group"] = positions_in(self.columns.groups(part), self.groups)
+            codes["group"] = positions_in_sorted(self.columns.groups(part), self.groups)
         return pl.DataFrame(codes)
 
 
 def _union(pairs: Sequence[tuple[pl.DataFrame, ...]]) -> tuple[pl.DataFrame, ...]:
-    return tuple(pl.concat(frames).unique() for frames in zip(*pairs, strict=True))
+    return tuple(compacted(pl.concat(frames).unique()) for frames in zip(*pairs, strict=True))
 
 
-def positions_in(rows: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
-    """Where each of `rows` is in `distinct`, or −1."""
-    if rows.columns == ["label"] and distinct["label"].is_between(-_SMALL_ID, _SMALL_ID, "left").all():
-        labels = distinct["label"].to_numpy()
-        lookup = np.zeros(2 * _SMALL_ID, np.int32)  # negative labels index it from the end
-        lookup[labels] = np.arange(len(labels))
-        return lookup.take(rows["label"].to_numpy())
-    found = rows.join(distinct.with_row_index(), rows.columns, "left", nulls_equal=True, maintain_order="left")
-    return found["index"].cast(pl.Int32).fill_null(-1).to_numpy()
+def _strata_of(cells: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
+    if cells.columns != ["label"] or not distinct["label"].is_between(-_SMALL_ID, _SMALL_ID, "left").all():
+        return positions_in(cells, distinct)
+    labels = distinct["label"].to_numpy()
+    lookup = np.zeros(2 * _SMALL_ID, np.int32)  # negative labels index it from the end
+    lookup[labels] = np.arange(len(labels))
+    return lookup.take(cells["label"].to_numpy())
 
 
 def _numbers(values: pl.Series) -> np.ndarray:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from clusterflow.data import partitions
 from clusterflow.data.location import Location
-from clusterflow.data.partitions import check_partition_values, read_partitions, write_partitions
+from clusterflow.data.partitions import Bound, check_partition_values, read_partitions, write_partitions
 from clusterflow.errors import InputError
 
 
@@ -110,11 +110,13 @@ def test_other_files_are_not_read(folder):
 def test_bounds_skip_row_groups_but_no_row_within_them(folder):
     rows = pa.table({"id": range(4000), "cluster": [0, 1] * 2000})
     write_partitions(rows, folder, ["cluster"], "run-0.parquet")
-    found = read(folder, ["id"], ("id", 1000, 1100))["id"].to_pylist()
+    found = read(folder, ["id"], [Bound("id", 1000, 1100)])["id"].to_pylist()
     assert set(range(1000, 1101)) <= set(found)
     assert len(found) < 600
-    assert read(folder, None, ("id", 5000, 6000)) == rows.slice(0, 0)
-    assert len(read(folder, None, ("id", "a", "b"))) == len(read(folder, None, ("id", None, None))) == 4000
+    assert read(folder, None, [Bound("id", 5000, 6000)]) == rows.slice(0, 0)
+    assert (
+        len(read(folder, None, [Bound("id", "a", "b")])) == len(read(folder, None, [Bound("id", None, None)])) == 4000
+    )
 
 
 def test_partitions_in_s3(s3_bucket):
@@ -201,12 +203,12 @@ def test_only_files_named_for_the_run_are_read(tmp_path):
     for name in ("run-0.parquet", "run-0 copy.parquet", "another-0.parquet"):
         write_partitions(rows, folder, ["cluster"], name)
     (folder / "torn.parquet").write_bytes(b"PAR1")
-    assert read(folder) == read(folder, None, ("id", 0, 5)) == rows
+    assert read(folder) == read(folder, None, [Bound("id", 0, 5)]) == rows
 
 
 def test_later_ranges_open_only_the_files_that_may_hold_them(folder):
     for part in range(3):
         write_partitions(pa.table({"id": [part]}), folder, [], f"run-{part}.parquet")
-    assert read(folder, None, ("id", 0, 0))["id"].to_pylist() == [0]
+    assert read(folder, None, [Bound("id", 0, 0)])["id"].to_pylist() == [0]
     (folder / "run-0.parquet").write_bytes(b"torn")
-    assert read(folder, None, ("id", 2, 2))["id"].to_pylist() == [2]
+    assert read(folder, None, [Bound("id", 2, 2)])["id"].to_pylist() == [2]

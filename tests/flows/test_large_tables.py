@@ -74,6 +74,15 @@ def test_a_streamed_run_continues(tmp_path):
     assert by_key(after.labels.filter(pl.col("id") < 30_000), "fold").items() <= by_key(before.labels, "fold").items()
 
 
+@pytest.mark.parametrize("where", [{}, SMALL_MEMORY], ids=["in memory", "streamed"])
+def test_the_ledger_of_a_run_with_segments_holds_only_the_keys_that_are_gone(where, tmp_path):
+    rows = customers(20_000).with_columns(shop=pl.col("id") % 3)
+    for night in range(3):
+        result = clusterflow.run(rows[100 * night :], key="id", per="shop", k=2, out=tmp_path, **where)
+    assert sorted(pl.read_parquet(tmp_path / "latest" / "ledger" / "absent")["key0"]) == list(range(200))
+    assert (result.record["folds"]["kept"], result.record["folds"]["moved"]) == (19_800, 0)
+
+
 def test_a_key_repeated_in_two_parts_is_found():
     rows = customers(30_000).with_columns(pl.col("id").replace(29_999, 7))
     with pytest.raises(clusterflow.InputError, match="7 is on more than one row"):
@@ -101,7 +110,7 @@ def test_losing_a_worker_changes_nothing(source, cluster, moment, tmp_path, monk
 
     def then_kill_a_worker(self, *arguments, **keywords):
         result = original(self, *arguments, **keywords)
-        if not killed and (moment == "fit" or "_write_part" in repr(arguments[0][0].func)):
+        if not killed and (moment == "fit" or "_write_part" in repr(getattr(arguments[0], "func", None))):
             killed.append(next(iter(cluster.workers.values())).pid)
             os.kill(killed[0], signal.SIGKILL)
         return result

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from clusterflow.clustering.folds import crowds
 from clusterflow.clustering.threads import thread_limit
 from clusterflow.data.columns import Names
 from clusterflow.data.location import Location
@@ -19,7 +20,8 @@ from clusterflow.data.table import MemoryPart, Table
 from clusterflow.data.workers import Workers
 from clusterflow.errors import InputError
 from clusterflow.job import Job
-from clusterflow.tasks.folds import assign_folds, save_ledger
+from clusterflow.tasks.folds import History, assign_folds, save_ledger
+from clusterflow.tasks.recall import Past, recall
 
 
 class PicklingWorkers(Workers):
@@ -42,9 +44,13 @@ class Nights:
         pieces = [rows.slice(start, step) for start in range(0, len(rows), step)]
         parts = [MemoryPart(rows)] if self.n_parts == 1 else map(scratch.spill, pieces)
         source = Table("orders", rows.schema, tuple(parts))
-        table, self.record = assign_folds(source, job, Names(), ["x"], self.previous, PicklingWorkers(scratch))
-        result = pl.concat(pl.DataFrame(part.read(table.schema.names)) for part in table.parts)
-        stored = result.select(*job.key, "cluster", *table.schema.names[frame.width :])
+        workers = PicklingWorkers(scratch)
+        if history := History.of(self.previous, job, []):
+            source = recall(source, Past(self.previous, job.key, history), workers)
+        table, self.record = assign_folds(source, job, Names(), ["x"], self.previous, workers)
+        added = table.schema.names[len(source.schema) :]
+        result = pl.concat(pl.DataFrame(part.read([*frame.columns, *added])) for part in table.parts)
+        stored = result.select(*job.key, "cluster", *added)
         write_partitions(stored.to_arrow(), home / "labels", (), "0.parquet")
         save_ledger(scratch, home)
         record = {"format_version": 1, "folds": self.record, "names": asdict(Names())}
@@ -245,6 +251,50 @@ def test_folds_are_dealt_afresh_rather_than_left_empty(night, options):
     second = night(first.filter(pl.col("fold") > 0).drop("fold"), **options)
     assert second["fold"].value_counts().sort("fold")["count"].to_list() == night.record["sizes"]
     assert min(night.record["sizes"]) > 150 and "left one empty" in night.record["notes"][0]
+
+
+@pytest.fixture
+def crowd(monkeypatch):
+    """Rows in ten times as many groups as are searched. One is a tenth of the table, and cluster −2 is rare."""
+    monkeypatch.setattr(crowds, "SEARCHED_GROUPS", 1000)
+    shop = np.random.default_rng(1).integers(10_000, size=40_000)
+    return orders(40_000).with_columns(shop=np.where(np.arange(40_000) % 10, shop, 77))
+
+
+def test_a_crowd_of_groups_is_kept_whole_and_evened_out_by_a_few(crowd, tmp_path):
+    options = {"group": "shop", "test_share": 0.2, "repeats": 2}
+    night = Nights(tmp_path / "whole")
+    result = night(crowd, **options)
+    assert_frame_equal(result, Nights(tmp_path / "cut", 7)(crowd, **options))
+    assert is_whole(result, "shop") and (result["holdout"] == (result["fold"] == -1)).all()
+    assert night.record["held_out"] == pytest.approx(8000, abs=10)
+    assert (result["fold"] == result["fold_1"]).filter(~result["holdout"]).mean() < 0.4
+
+
+def test_a_crowd_of_small_groups_is_as_even_as_a_full_search(crowd, tmp_path):
+    assert spread(Nights(tmp_path)(crowd.filter(pl.col("shop") != 77), group="shop"), "cluster") <= 3
+
+
+def test_a_crowd_of_groups_keeps_its_places(crowd, night):
+    options = {"group": "shop", "test_share": 0.2}
+    first = night(crowd[:30_000], **options)
+    renamed = crowd.with_columns(shop=pl.when(pl.col("shop") < 500).then(-1 - pl.col("shop")).otherwise("shop"))
+    second = night(renamed[1000:], **options)
+    assert changed(first, second) == 0 and is_whole(second, "shop")
+
+
+def test_a_crowd_of_groups_is_dealt_afresh_rather_than_leave_a_fold_empty(crowd, night):
+    second = night(night(crowd, group="shop").filter(pl.col("fold") > 0).drop("fold"), group="shop")
+    assert is_whole(second, "shop") and min(night.record["sizes"]) > 5000
+    assert "left one empty" in night.record["notes"][0]
+
+
+def test_keys_in_no_order_keep_their_folds(night):
+    frame = orders().sample(fraction=1, shuffle=True, seed=0)
+    first = night(frame)
+    night(frame[100:])
+    assert pl.read_parquet(f"{night.previous.folder}/ledger/absent").height == 100
+    assert changed(first, night(frame)) == 0
 
 
 def test_too_few_groups_are_refused(night):
