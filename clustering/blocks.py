@@ -134,7 +134,8 @@ def float64_tiles(X: np.ndarray) -> np.ndarray:
 
 
 def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray) -> Block:
-    _transpose_tiles(read_only(X), np.array(origin, np.float64), tiles)
+    by_column = X.strides[0] < X.strides[1]
+    _transpose_tiles(read_only(X.T).T if by_column else read_only(X), np.array(origin, np.float64), tiles)
     return Block(tiles, len(X), start, {})
 
 

@@ -20,7 +20,7 @@ class Moments:
     def of(cls, values: np.ndarray, labels: np.ndarray, n_clusters: int) -> "Moments":
         """Rows with a negative label are left out."""
         count, total, squares, shift = np.zeros((4, n_clusters, values.shape[1]))
-        _accumulate(read_only(values), read_only(labels), count, total, squares, shift)
+        _accumulate(read_only(values.T), read_only(labels), count, total, squares, shift)
         offset = total / np.maximum(count, 1)
         return cls(count, shift + offset, np.maximum(squares - total * offset, 0))
 
@@ -29,6 +29,10 @@ class Moments:
         count = self.count + other.count
         gap, share = other.mean - self.mean, other.count / np.maximum(count, 1)
         return Moments(count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share)
+
+    def scaled(self, centre: np.ndarray, scale: np.ndarray) -> "Moments":
+        """Those of (values − centre) / scale."""
+        return Moments(self.count, np.where(self.count > 0, (self.mean - centre) / scale, 0), self.squares / scale**2)
 
     def pooled(self) -> "Moments":
         """All the clusters as one."""
@@ -45,12 +49,12 @@ class Moments:
 def _accumulate(
     values: np.ndarray, labels: np.ndarray, count: np.ndarray, total: np.ndarray, squares: np.ndarray, shift: np.ndarray
 ) -> None:
-    """Sums about each cell's first value, so that a cluster far from the origin keeps its precision."""
+    """Sums of `values` (features, rows) about each cell's first, so that a far cluster keeps its precision."""
     for row in range(len(labels)):
         cluster = labels[row]
         if cluster >= 0:
-            for feature in range(values.shape[1]):
-                value = values[row, feature]
+            for feature in range(len(values)):
+                value = values[feature, row]
                 if value == value:
                     if count[cluster, feature] == 0:
                         shift[cluster, feature] = value

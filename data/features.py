@@ -91,8 +91,8 @@ class Feature:
         if self.kind == "distances":
             return rows[list(self.levels)].cast(pl.Float64).to_numpy()
         values = rows.get_column(self.name)
-        if self.kind == "number" and isinstance(values.dtype, pl.Float64):  # most calls, so they skip the checks
-            return values.to_numpy()[:, None]
+        if self.kind == "number" and isinstance(values.dtype, pl.Float64 | pl.Float32):  # most calls skip the checks
+            return values.to_numpy().astype(np.float64, copy=False)[:, None]
         if values.null_count() == len(values):
             return np.full((len(values), self.width), np.nan)
         if not self.accepts(values.dtype):

@@ -23,6 +23,7 @@ class _OnDisk(NamedTuple):
     file: Path
     offset: int
     shape: tuple[int, ...]
+    dtype: np.dtype
     n_rows: int
     start: int = 0
 
@@ -43,11 +44,12 @@ class HeldBlocks(Blocks):
         room = 2 * workers.scratch.hold_bytes // (len(origin) * dtype.itemsize + _REMEMBERED_BYTES)  # in rows
 
         def keep(placed: tuple[Part, int]) -> list[Block | _OnDisk]:
-            part, first = placed
+            part, row = placed
+            file = folder / f"from-{row}"
             kept: list[Block | _OnDisk] = []
             for block in pack(part):
-                kept.append(block if first + block.n_rows <= room else _appended(block, folder / str(placed[1])))
-                first += block.n_rows
+                kept.append(block if row + block.n_rows <= room else _appended(block, file))
+                row += block.n_rows
             return kept
 
         placed = list(zip(parts, accumulate((part.n_rows for part in parts), initial=0), strict=False))
@@ -56,29 +58,31 @@ class HeldBlocks(Blocks):
         self._blocks = [block._replace(start=start) for block, start in zip(blocks, starts, strict=True)]
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        return parallel_map(lambda block: function(self._loaded(block), *arguments), self._blocks)
+        return parallel_map(lambda block: function(_loaded(block), *arguments), self._blocks)
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Reads only the pages that hold the rows, not the whole of every block."""
         rows = [np.empty((0, self.n_features), self.dtype)]
         for block in self._blocks:
             if len(chosen := indices[within(indices, block.start, block.start + block.n_rows)]):
-                rows.append(self._mapped(block).rows(chosen - block.start))
+                rows.append(_mapped(block).rows(chosen - block.start))
         return np.concatenate(rows)
 
-    def _mapped(self, block: Block | _OnDisk) -> Block:
-        if isinstance(block, Block):
-            return block
-        return Block(np.memmap(block.file, self.dtype, "r", block.offset, block.shape), block.n_rows, block.start, {})
 
-    def _loaded(self, block: Block | _OnDisk) -> Block:
-        if isinstance(block, Block):
-            return block
-        tiles = aligned_empty(block.shape, self.dtype)
-        with block.file.open("rb") as file:
-            file.seek(block.offset)
-            file.readinto(tiles.data.cast("B"))
-        return Block(tiles, block.n_rows, block.start, {})
+def _mapped(block: Block | _OnDisk) -> Block:
+    if isinstance(block, Block):
+        return block
+    return Block(np.memmap(block.file, block.dtype, "r", block.offset, block.shape), block.n_rows, block.start, {})
+
+
+def _loaded(block: Block | _OnDisk) -> Block:
+    if isinstance(block, Block):
+        return block
+    tiles = aligned_empty(block.shape, block.dtype)
+    with block.file.open("rb") as file:
+        file.seek(block.offset)
+        file.readinto(tiles.data.cast("B"))
+    return Block(tiles, block.n_rows, block.start, {})
 
 
 def _appended(block: Block, path: Path) -> _OnDisk:
@@ -86,4 +90,4 @@ def _appended(block: Block, path: Path) -> _OnDisk:
     with path.open("ab") as file:
         offset = file.tell()
         file.write(block.tiles.data)
-    return _OnDisk(path, offset, block.tiles.shape, block.n_rows)
+    return _OnDisk(path, offset, block.tiles.shape, block.tiles.dtype, block.n_rows)

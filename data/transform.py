@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from ..clustering.blocks import TILE
 from ..clustering.method import Affine
 from ..clustering.threads import streamed_ranges
 from ..errors import InputError
@@ -20,6 +21,8 @@ LARGEST_VALUE = 1e70  # its fourth power is still finite
 
 
 class Scaled(NamedTuple):
+    """The matrices may be in column order, as the table is: NumPy is slow along short rows."""
+
     X: np.ndarray  # (rows, dimensions), float64
     original: np.ndarray  # (rows, encoded width) in original units, NaN where missing
     n_missing: np.ndarray  # (rows,) how many features each row lacks
@@ -52,13 +55,18 @@ class Transform:
     def max_missing(self) -> int:
         return len(self.features) // 2 if self.missing == "impute" else 0
 
+    @property
+    def only_scales(self) -> bool:
+        """Whether a complete row's X is just (original − centre) / scale."""
+        return self.components is None and not any(feature.log_knee for feature in self.features)
+
     @cached_property
     def spans(self) -> list[tuple[Feature, slice]]:
         """Where each feature's numbers are among the encoded ones."""
         return list(spans(self.features))
 
     def apply(self, rows: pl.DataFrame) -> Scaled:
-        original = np.empty((rows.height, len(self.centre)))
+        original = np.empty((rows.height, len(self.centre)), order="F")
         for feature, span in self.spans:
             original[:, span] = feature.encode(rows)
         bent, n_missing = self._bent(original), np.zeros(rows.height, np.int32)
@@ -71,7 +79,8 @@ class Transform:
 
     def in_chunks(self, rows: pl.DataFrame, use: Callable[[Scaled, int], Result]) -> Iterator[Result]:
         """`use(scaled chunk, position of its first row)` for each chunk of the rows, in order, on every thread."""
-        size = max(4096, _CHUNK_VALUES // max(len(self.centre), 4))
+        # Columns that lay a power of two apart would all compete for the same few cache lines.
+        size = max(4096, _CHUNK_VALUES // max(len(self.centre), 4)) | TILE
         return streamed_ranges(lambda start, stop: use(self.apply(rows[start:stop]), start), rows.height, size)
 
     def scale_points(self, points: np.ndarray) -> np.ndarray:
@@ -90,7 +99,7 @@ class Transform:
 
     def _bent(self, original: np.ndarray) -> np.ndarray:
         logged = [(feature, span) for feature, span in self.spans if feature.log_knee]
-        bent = original.copy() if logged else original
+        bent = original.copy("K") if logged else original
         for feature, span in logged:
             bent[:, span] = feature.bend(original[:, span])
         return bent

@@ -100,9 +100,12 @@ def _tally(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int)
     np.minimum.at(nearest[0], clusters, distances)
     best = np.flatnonzero(distances == nearest[0, clusters])
     np.minimum.at(nearest[1], clusters[best], (first + best).astype(float))
+    transform, X = model.transform, model.rule.metric.prepare(scaled.X)
+    original = Moments.of(scaled.original, clusters, n_clusters)
+    follows = X is scaled.X and transform.only_scales and not scaled.n_missing.any()
     return Tally(
-        Moments.of(scaled.original, clusters, n_clusters),
-        Moments.of(model.rule.metric.prepare(scaled.X), clusters, n_clusters),
+        original,
+        original.scaled(transform.centre, transform.scale) if follows else Moments.of(X, clusters, n_clusters),
         nearest[:, :n_clusters],
         np.array(
             [(draft["status"] == Status.IMPUTED).sum(), (clusters == NOISE).sum(), (clusters == UNLABELLED).sum()]
