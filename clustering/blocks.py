@@ -59,7 +59,7 @@ class Blocks(ABC):
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """The rows at ascending `indices`, less the origin."""
-        return np.concatenate(self.map(_rows_at, indices))
+        return np.concatenate(self.map(rows_among, indices))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `size` different rows, less the origin, in row order."""
@@ -161,6 +161,6 @@ def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> No
                 tiles[tile, feature, i] = X[row, feature] - origin[feature]
 
 
-def _rows_at(block: Block, indices: np.ndarray) -> np.ndarray:
+def rows_among(block: Block, indices: np.ndarray) -> np.ndarray:
     first, stop = np.searchsorted(indices, [block.start, block.start + block.n_rows])
     return block.rows(indices[first:stop] - block.start)

@@ -4,9 +4,11 @@ Nothing is scattered: whatever a worker holds it computed itself, so Dask can co
 """
 
 import logging
+import sys
 import warnings
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
@@ -14,10 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from ..clustering.blocks import Block, Blocks, add_statistics
+from ..clustering.blocks import Block, Blocks, add_statistics, rows_among
 from ..clustering.threads import thread_count, thread_limit
 from ..credentials import redact, reveal
 from ..errors import InputError, TransientError, missing_extra
+from .allocator import reuse_freed_arrays, trim_as_at_start
+from .held_blocks import holding, rows_in
 from .location import Location
 from .scratch import Scratch
 from .table import Part
@@ -29,13 +33,15 @@ except ImportError:
     raise missing_extra("--dask", "dask") from None
 
 _WAIT_SECONDS = 30
+_UNSPILLED_SHARE = 0.6  # of a worker's memory, by Dask's default
+_LIBRARY_BYTES, _THREAD_BYTES = 200 << 20, 100 << 20  # what it needs besides its blocks
 
 
 @contextmanager
 def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["DaskWorkers"]:
     """Connect to a scheduler, or for "local" start a process for each core, listening on loopback only."""
     with ExitStack() as stack:
-        cluster = stack.enter_context(_local_cluster(scratch.memory_limit)) if address == "local" else reveal(address)
+        cluster = stack.enter_context(_local_cluster(scratch)) if address == "local" else reveal(address)
         try:
             client = stack.enter_context(distributed.Client(cluster, timeout=_WAIT_SECONDS, set_as_default=False))
             client.wait_for_workers(1, _WAIT_SECONDS)
@@ -45,10 +51,14 @@ def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["
             raise TransientError(f"No Dask scheduler with workers answers at {redact(address)}. Start one.") from None
         workers = DaskWorkers(client, scratch, on_progress)
         _require_shared_folder(workers)
+        client.run(reuse_freed_arrays, on_error="ignore")
         try:
             yield workers
         except distributed.KilledWorker:
             raise TransientError("Dask workers keep dying on one task. Give them more memory.") from None
+        finally:
+            with suppress(OSError):
+                client.run(trim_as_at_start, on_error="ignore")
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,17 @@ class _Sealed:
 
     def open(self) -> Any:
         return self.value
+
+
+@dataclass(frozen=True)
+class _Repacked:
+    """The blocks of a part that no worker has room for, made again at each visit."""
+
+    pack: Callable[[Part], Iterable[Block]]
+    part: Part
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self.pack(self.part))
 
 
 class DaskWorkers(Workers):
@@ -76,7 +97,11 @@ class DaskWorkers(Workers):
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable[Block]], origin: np.ndarray, dtype: np.dtype
     ) -> Blocks:
-        return DaskBlocks(self.client, self._submit(partial(_listed, pack), parts), origin, dtype)
+        # Dask's own spilling writes every block out again at each pass, which takes longer than packing it again.
+        room = rows_in(sum(self.client.run(_room_for_blocks).values()), origin, dtype)
+        n_held = bisect_right(list(accumulate(part.n_rows for part in parts)), room)
+        held = self._submit(partial(_listed, pack), parts[:n_held])
+        return DaskBlocks(self.client, [*held, *(_Repacked(pack, part) for part in parts[n_held:])], origin, dtype)
 
     def _submit(self, function: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
         with warnings.catch_warnings():
@@ -98,17 +123,24 @@ class DaskBlocks(Blocks):
         sums = self._visit(function, arguments, add=True)
         return reduce(add_statistics, (each for results in sums for each in results))
 
-    def _visit(self, function: Callable[..., Any], arguments: tuple[Any, ...], add: bool) -> list[list[Any]]:
-        visit = partial(_visit_blocks, function, arguments, add)
-        return self._client.gather(self._client.map(visit, self._held, self._starts, key="visit", pure=False))
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        visited = self._visit(rows_among, (indices,), add=False, parts=holding(indices, self._starts))
+        return np.concatenate([rows for results in visited for rows in results])
+
+    def _visit(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], add: bool, parts: slice = slice(None)
+    ) -> list[list[Any]]:
+        visit, client = partial(_visit_blocks, function, arguments, add), self._client
+        return client.gather(client.map(visit, self._held[parts], self._starts[parts], key="visit", pure=False))
 
 
-def _local_cluster(memory_limit: int) -> Any:
+def _local_cluster(scratch: Scratch) -> Any:
     loopback = "127.0.0.1"
     return distributed.LocalCluster(
         n_workers=thread_count(),
         threads_per_worker=1,
-        memory_limit=max(memory_limit // thread_count(), 2**30),  # the libraries alone need a third of that
+        memory_limit=max(scratch.memory_limit // thread_count(), 2**30),  # the libraries alone need a third of that
+        local_directory=None if scratch.folder.in_s3 else (scratch.folder / "dask").path,
         host=loopback,
         dashboard_address=f"{loopback}:0",
         worker_dashboard_address=f"{loopback}:0",
@@ -141,16 +173,22 @@ def _listed(pack: Callable[[Part], Iterable[Block]], part: Part) -> list[Block]:
     return list(pack(part))
 
 
-def _count_rows(blocks: list[Block]) -> int:
-    return sum(block.n_rows for block in blocks)
+def _room_for_blocks(dask_worker: Any) -> int:
+    limit = dask_worker.memory_manager.memory_limit or sys.maxsize
+    return max(0, int(limit * _UNSPILLED_SHARE) - _LIBRARY_BYTES - _THREAD_BYTES * dask_worker.state.nthreads)
+
+
+def _count_rows(blocks: Iterable[Block]) -> int:
+    with thread_limit(1):
+        return sum(block.n_rows for block in blocks)
 
 
 def _visit_blocks(
-    function: Callable[..., Any], arguments: tuple[Any, ...], add: bool, blocks: list[Block], first: int
+    function: Callable[..., Any], arguments: tuple[Any, ...], add: bool, blocks: Iterable[Block], first: int
 ) -> list[Any]:
-    starts = accumulate((block.n_rows for block in blocks), initial=first)
+    results = []
     with thread_limit(1):
-        results = [
-            function(block._replace(start=start), *arguments) for block, start in zip(blocks, starts, strict=False)
-        ]
+        for block in blocks:
+            results.append(function(block._replace(start=first), *arguments))
+            first += block.n_rows
     return [reduce(add_statistics, results)] if add and results else results

@@ -2,6 +2,7 @@
 
 import shutil
 import weakref
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..clustering.blocks import Block, Blocks, aligned_empty
+from ..clustering.blocks import Block, Blocks, aligned_empty, rows_among
 from ..clustering.threads import parallel_map
-from .table import Part, within
+from .table import Part
 from .workers import Workers
 
 Result = TypeVar("Result")
@@ -41,7 +42,7 @@ class HeldBlocks(Blocks):
         folder = Path(workers.scratch.new_file(".blocks").path)
         # As soon as the fit ends: the labels are about to need the disk, and the page cache.
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        room = 2 * workers.scratch.hold_bytes // (len(origin) * dtype.itemsize + _REMEMBERED_BYTES)  # in rows
+        room = rows_in(2 * workers.scratch.hold_bytes, origin, dtype)
 
         def keep(placed: tuple[Part, int]) -> list[Block | _OnDisk]:
             part, row = placed
@@ -54,19 +55,27 @@ class HeldBlocks(Blocks):
 
         placed = list(zip(parts, accumulate((part.n_rows for part in parts), initial=0), strict=False))
         blocks = [block for kept in workers.map(keep, placed) for block in kept]
-        *starts, self.n_rows = accumulate((block.n_rows for block in blocks), initial=0)
-        self._blocks = [block._replace(start=start) for block, start in zip(blocks, starts, strict=True)]
+        *self._starts, self.n_rows = accumulate((block.n_rows for block in blocks), initial=0)
+        self._blocks = [block._replace(start=start) for block, start in zip(blocks, self._starts, strict=True)]
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(_loaded(block), *arguments), self._blocks)
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Reads only the pages that hold the rows, not the whole of every block."""
-        rows = [np.empty((0, self.n_features), self.dtype)]
-        for block in self._blocks:
-            if len(chosen := indices[within(indices, block.start, block.start + block.n_rows)]):
-                rows.append(_mapped(block).rows(chosen - block.start))
-        return np.concatenate(rows)
+        return np.concatenate(
+            [rows_among(_mapped(block), indices) for block in self._blocks[holding(indices, self._starts)]]
+        )
+
+
+def holding(indices: np.ndarray, starts: Sequence[int]) -> slice:
+    """Of consecutive runs of rows that begin at `starts`, those from the first of some ascending rows to the last."""
+    return slice(bisect_right(starts, indices[0]) - 1, bisect_right(starts, indices[-1]))
+
+
+def rows_in(n_bytes: int, origin: np.ndarray, dtype: np.dtype) -> int:
+    """How many packed rows that much memory holds."""
+    return n_bytes // (len(origin) * dtype.itemsize + _REMEMBERED_BYTES)
 
 
 def _mapped(block: Block | _OnDisk) -> Block:

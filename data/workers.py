@@ -1,8 +1,6 @@
 """Who works on a table's parts: this process, a few parts at a time. `dask_workers` has the alternative."""
 
-import ctypes
 import itertools
-import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -12,6 +10,7 @@ import psutil
 import pyarrow as pa
 
 from ..clustering.threads import parallel_map
+from .allocator import return_freed_memory
 from .scratch import Scratch
 from .table import Part
 
@@ -59,5 +58,4 @@ class Workers:
         """Allocators keep what is freed, each for itself, and together that can come to more than the limit."""
         if psutil.Process().memory_info().rss > self.scratch.memory_limit * _TIDY_SHARE:
             pa.default_memory_pool().release_unused()
-            if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-                trim(0)
+            return_freed_memory()

@@ -9,6 +9,7 @@ from itertools import islice
 import pyarrow as pa
 
 from ..clustering.threads import thread_limit
+from ..data.allocator import reuse_freed_arrays
 from ..data.location import PASSING_S3_FAULT, Location
 from ..data.memory import default_memory_limit, scratch_within
 from ..data.store import Store, new_run_id, open_store
@@ -36,6 +37,7 @@ class Workspace:
 @contextmanager
 def workspace(job: Job, command: str) -> Iterator[Workspace]:
     """Holds the output folder until the run ends, and then removes whatever it has not committed."""
+    reuse_freed_arrays()
     with ExitStack() as stack:
         stack.enter_context(thread_limit(job.threads))
         stack.enter_context(watching(seconds={}))

@@ -9,6 +9,7 @@ import pytest
 from tables import blobs, by_key, customers, next_day, published
 
 import clusterflow
+from clusterflow.data import dask_workers
 from clusterflow.data.dask_workers import DaskBlocks, DaskWorkers
 
 SMALL_MEMORY = {"memory_limit": "8MB"}
@@ -64,6 +65,13 @@ def test_streamed_and_distributed_runs_agree_with_one_in_memory(source, cluster,
         else:
             assert_alike(found, in_memory)
         assert [path.name for path in (tmp_path / name / ".clusterflow").iterdir()] in ([], ["lock"])
+
+
+def test_parts_that_no_worker_has_room_for_are_packed_at_each_visit(source, cluster, tmp_path, monkeypatch):
+    options = {"k": 5, "dask": cluster.scheduler_address, **SMALL_MEMORY}
+    held = labels_of(source, tmp_path / "a", **options)
+    monkeypatch.setattr(dask_workers, "rows_in", lambda *_: 10_000)
+    assert labels_of(source, tmp_path / "b", **options)["cluster", "fold"].equals(held["cluster", "fold"])
 
 
 def test_a_streamed_run_continues(tmp_path):
