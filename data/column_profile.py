@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import duckdb
@@ -18,6 +19,7 @@ from .transform import LARGEST_VALUE, unusable_value
 from .workers import Workers
 
 _NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0)
+_QUERY_VALUES, _QUERY_COLUMNS = 2**20, 16
 
 
 class ColumnProfile(NamedTuple):
@@ -52,7 +54,7 @@ def profile_columns(
 def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
     values = feature.numbers(rows[feature.name]) if feature.kind != "list" else pl.Series(feature.encode(rows).ravel())
     values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
-    return (values.fill_nan(None) if values.is_nan().any() else values).alias("x")
+    return values.fill_nan(None) if values.is_nan().any() else values
 
 
 def _typical(numbers: pl.Series) -> float:
@@ -70,11 +72,22 @@ def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Pa
     rows = as_polars(part.read([feature.name for feature in features]))
     database = _database(os.getpid())
 
-    def profile(index: int) -> tuple[float, ...]:
+    def profile(batch: list[int]) -> list[tuple[float, ...]]:
+        numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
+        figures = (template("profile_column.sql").format(x=f"x{i}", shift=literal(shifts[i])) for i in batch)
         with database.cursor() as connection:
-            connection.register("numbers", _numbers(features[index], rows).to_frame().__arrow_c_stream__())
-            query = template("profile_column.sql").format(shift=literal(shifts[index]))
-            (found,) = connection.execute(query).fetchall()
-            return found if found[0] else _NO_VALUES
+            connection.register("numbers", numbers.__arrow_c_stream__())
+            (found,) = connection.execute(f"SELECT {', '.join(figures)} FROM numbers").fetchall()
+        width = len(_NO_VALUES)
+        return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
 
-    return parallel_map(profile, range(len(features)))
+    return [figures for batch in parallel_map(profile, _batches(features, part.n_rows)) for figures in batch]
+
+
+def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:
+    """The features' positions, in order. Short columns of one length share a query, which costs more than they do."""
+    batches = []
+    for length, run in groupby(range(len(features)), lambda index: features[index].length):
+        indices, step = list(run), min(max(_QUERY_VALUES // (length * n_rows), 1), _QUERY_COLUMNS)
+        batches += [indices[start : start + step] for start in range(0, len(indices), step)]
+    return batches

@@ -1,8 +1,6 @@
--- One column of one part. The sums are about a typical value, so they keep their precision and add up across parts.
-SELECT
-    count(x),
-    min(x),
-    max(x),
-    sum(x - {shift}),
-    sum((x - {shift}) * (x - {shift}))
-FROM numbers
+-- One column's figures in one part. The sums are about a typical value, so they keep their precision and add up.
+count({x}),
+min({x}),
+max({x}),
+sum({x} - {shift}),
+sum(({x} - {shift}) * ({x} - {shift}))
