@@ -40,6 +40,13 @@ class Moments:
         mean = (self.count * self.mean).sum(0, keepdims=True) / np.maximum(count, 1)
         return Moments(count, mean, (self.squares + self.count * (self.mean - mean) ** 2).sum(0, keepdims=True))
 
+    def gaussian_reach(self, tail: float) -> np.ndarray:
+        """For each cluster, a radius outside which a Gaussian has under e^−tail (Laurent and Massart 2000)."""
+        pooled = self.squares.sum(0) / np.maximum(self.count.sum(0), 1)
+        variances = (self.squares + pooled) / np.maximum(self.count, 1)  # as if with one more, average row
+        excess = 2 * np.sqrt(tail * (variances**2).sum(1)) + 2 * tail * variances.max(1, initial=0)
+        return np.sqrt(variances.sum(1) + excess)
+
     @property
     def deviation(self) -> np.ndarray:
         return np.sqrt(self.squares / np.maximum(self.count - 1, 1))

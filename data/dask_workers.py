@@ -98,7 +98,7 @@ class DaskWorkers(Workers):
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable[Block]], origin: np.ndarray, dtype: np.dtype
     ) -> Blocks:
         # Dask's own spilling writes every block out again at each pass, which takes longer than packing it again.
-        room = rows_in(sum(self.client.run(_room_for_blocks).values()), origin, dtype)
+        room = rows_in(sum(self.client.run(_room_for_blocks, on_error="ignore").values()), origin, dtype)
         n_held = bisect_right(list(accumulate(part.n_rows for part in parts)), room)
         held = self._submit(partial(_listed, pack), parts[:n_held])
         return DaskBlocks(self.client, [*held, *(_Repacked(pack, part) for part in parts[n_held:])], origin, dtype)

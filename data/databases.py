@@ -3,14 +3,15 @@
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..credentials import redact, reveal, scrub
 from ..errors import ClusterflowError, InputError, TransientError, missing_extra
+from ..sql.text import literal
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Connection as PostgresConnection
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MARK = "Written by clusterflow"  # how the comment on each of our tables and views starts
 LOCK_SECONDS = 10.0  # outlasts another job's brief connection; a person's open session will not end by waiting
 _CONNECT_SECONDS = 15  # libpq would wait for ever
+_LEAST_DUCKDB_MEMORY = 2**28  # it needs about this much to scan wide rows
 _DUCKDB_LOCKED = re.compile(r"set lock|Conflicting lock|being used by another process|already open in")
 _DUCKDB_HELD_HERE = re.compile(r"different configuration|Unique file handle conflict")
 # SQLSTATE classes: connection, deadlock, resources, lock not available, shutdown or cancellation, I/O.
@@ -60,6 +62,20 @@ def connect_duckdb(address: str = ":memory:", read_only: bool = False) -> Abstra
         return InputError(message)
 
     return _Explained(lambda: _open_duckdb(address, read_only), duckdb.Error, explain)
+
+
+@contextmanager
+def duckdb_memory(connection: "DuckDBPyConnection", limit: int | None) -> Iterator[None]:
+    """DuckDB would cache what it scans, up to most of the machine. Its setting is shared within the process."""
+    if limit is None:
+        yield
+        return
+    [(before,)] = connection.execute("SELECT current_setting('memory_limit')").fetchall()
+    connection.execute(f"SET memory_limit = '{max(_LEAST_DUCKDB_MEMORY, limit)} bytes'")
+    try:
+        yield
+    finally:
+        connection.execute(f"SET memory_limit = {literal(before)}")
 
 
 def connect_postgres(address: str) -> AbstractContextManager["PostgresConnection"]:

@@ -100,11 +100,8 @@ def _silhouettes(X: np.ndarray, clusters: np.ndarray, chosen: np.ndarray, model:
 
 
 def _reach(scaled: Moments, by_cluster: pl.DataFrame) -> np.ndarray:
-    """Laurent and Massart's (2000) bound for a Gaussian's squared distance, or the sample's own tail if farther."""
-    pooled = scaled.squares.sum(0) / np.maximum(scaled.count.sum(0), 1)
-    variances = (scaled.squares + pooled) / np.maximum(scaled.count, 1)  # as if with one more, average row
-    tail = 2 * np.sqrt(_OUTLIER_TAIL * (variances**2).sum(1)) + 2 * _OUTLIER_TAIL * variances.max(1, initial=0)
-    reach, seen = np.sqrt(variances.sum(1) + tail), by_cluster["cluster"].to_numpy()
+    """As far as a Gaussian's rows would lie, or the sample's own tail if that is farther."""
+    reach, seen = scaled.gaussian_reach(_OUTLIER_TAIL), by_cluster["cluster"].to_numpy()
     reach[seen] = np.maximum(reach[seen], by_cluster["farthest"].to_numpy())
     # Rounding must not make outliers of a cluster whose rows are all the same.
     return reach + 1e-9 * np.linalg.norm(scaled.mean, axis=1)

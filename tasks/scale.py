@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ..clustering.axes import principal_axes
 from ..data.column_profile import ColumnProfile
 from ..data.features import Feature
 from ..data.transform import Transform
@@ -69,10 +70,7 @@ def _with_components(transform: Transform, sample: pl.DataFrame, job: Job) -> Tr
     # Cosine measures angles at the origin, so the origin must stay where it is.
     mean = np.zeros(X.shape[1]) if job.metric == "cosine" else X.mean(0)
     X -= mean
-    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(X.T @ X))
-    if isinstance(job.pca, int) and job.pca > len(variances) and not job.per:
-        raise InputError(f"--pca {job.pca} asks for more components than the {len(variances)} features. Lower it.")
-    shares = np.cumsum(np.maximum(variances, 0)) / variances.sum()
-    axes = axes[:, : job.pca if isinstance(job.pca, int) else int(np.searchsorted(shares, job.pca or 1)) + 1]
-    axes = axes * np.sign(axes[abs(axes).argmax(0), np.arange(axes.shape[1])])  # an eigenvector's sign is arbitrary
-    return replace(transform, centre=transform.centre + mean * transform.scale, components=np.ascontiguousarray(axes))
+    if isinstance(job.pca, int) and job.pca > X.shape[1] and not job.per:
+        raise InputError(f"--pca {job.pca} asks for more components than the {X.shape[1]} features. Lower it.")
+    axes = principal_axes(X, job.pca or 1.0)
+    return replace(transform, centre=transform.centre + mean * transform.scale, components=axes)

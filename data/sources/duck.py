@@ -1,15 +1,13 @@
 """A table, view or query in a DuckDB file, which is opened read-only; or a relation from the Python API."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
 
 from ...errors import InputError
-from ...sql.text import identifier, literal
-from ..databases import connect_duckdb
+from ...sql.text import identifier
+from ..databases import connect_duckdb, duckdb_memory
 from ..table import Table
 from .files import SourceFile
 from .relations import candidates, find_table, restored, storable
@@ -20,7 +18,6 @@ _TABLES = (
     "WHERE table_catalog = current_database() ORDER BY ALL"
 )
 _AS_TEXT = ("BIT", "BIGNUM", "TIME WITH TIME ZONE")  # Arrow would get private bytes, or lose the offset
-_LEAST_MEMORY = 2**28  # DuckDB needs about this much to scan wide rows
 
 
 def read(request: Request, files: list[SourceFile]) -> Table:
@@ -28,7 +25,8 @@ def read(request: Request, files: list[SourceFile]) -> Table:
     with reading(request.name, "DuckDB"), location.open() as content:
         if location.in_s3 or content.read(12)[8:] != b"DUCK":
             raise InputError(f"{location} is not a DuckDB file on this machine. Copy one here, or export Parquet.")
-    with connect_duckdb(location.path, read_only=True) as connection, _memory_limit(connection, request):
+    limit = request.scratch.hold_bytes if job.memory_limit else None
+    with connect_duckdb(location.path, read_only=True) as connection, duckdb_memory(connection, limit):
         connection.execute("SET TimeZone = 'UTC'")
         if job.query is None:
             tables = candidates(connection.execute(_TABLES).fetchall(), job.table)
@@ -54,16 +52,3 @@ def from_relation(request: Request, relation: duckdb.DuckDBPyRelation) -> Table:
         schema = request.choose(pa.schema([f.with_type(pa.uuid()) if types[f.name] == "UUID" else f for f in sent]))
         batches = select(schema.names).to_arrow_reader(BATCH_ROWS)
         return request.collect(schema, (restored(batch, schema) for batch in batches))
-
-
-@contextmanager
-def _memory_limit(connection: duckdb.DuckDBPyConnection, request: Request) -> Iterator[None]:
-    """DuckDB would cache what it scans, up to most of the machine. Its setting is shared within the process."""
-    [(before,)] = connection.execute("SELECT current_setting('memory_limit')").fetchall()
-    if request.job.memory_limit:
-        connection.execute(f"SET memory_limit = '{max(_LEAST_MEMORY, request.scratch.hold_bytes)} bytes'")
-    try:
-        yield
-    finally:
-        if request.job.memory_limit:
-            connection.execute(f"SET memory_limit = {literal(before)}")

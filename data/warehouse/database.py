@@ -11,10 +11,9 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...sql.text import identifier, literal, template
-from ..databases import MARK, connect_duckdb, connect_postgres, is_postgres
+from ..databases import MARK, connect_duckdb, connect_postgres, duckdb_memory, is_postgres
 
 _LOCK_TIMEOUT = "60s"  # changing a table's columns waits for its readers, and new readers wait behind that
-_LEAST_MEMORY = 256 << 20  # DuckDB cannot write a row group of a wide table with less
 
 
 class Relation(NamedTuple):
@@ -228,11 +227,14 @@ def transaction(address: str, read_only: bool = False, memory_limit: int | None 
             yield Postgres(cursor)
             connection.commit()
     else:
-        with connect_duckdb(address, read_only) as file:
-            if memory_limit:
-                file.execute(f"SET memory_limit = '{max(memory_limit // 2, _LEAST_MEMORY)}B'")
+        limit = memory_limit // 2 if memory_limit else None
+        with connect_duckdb(address, read_only) as file, duckdb_memory(file, limit):
             file.execute("BEGIN")
-            yield DuckDB(file)
+            try:
+                yield DuckDB(file)
+            except BaseException:
+                file.execute("ROLLBACK")  # a failed transaction would refuse to restore the memory setting
+                raise
             file.execute("COMMIT")
 
 
