@@ -73,7 +73,8 @@ def _joined(rows: pa.Table) -> pa.Table:
 
 def _take(batch: pa.RecordBatch, positions: np.ndarray) -> pa.RecordBatch:
     positions = positions.astype(np.int64, copy=False)
-    if positions[-1] - positions[0] == len(positions) - 1 and (np.diff(positions) == 1).all():
+    ends_fit = positions[-1] - positions[0] == len(positions) - 1
+    if ends_fit and all((np.diff(some) == 1).all() for some in (positions[:64], positions)):
         return batch.slice(positions[0], len(positions))
     # From buffers, because pa.array imports pandas.
     indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(np.ascontiguousarray(positions))])

@@ -17,12 +17,14 @@ import pyarrow as pa
 from ..clustering.threads import parallel_map
 from ..errors import InputError
 from .gather import Gather
-from .scratch import Scratch, SpilledPart
+from .scratch import Scratch, SpilledPart, discard
 from .segments import segment_positions
 from .table import MemoryPart, Part, Table, as_polars, compacted, comparable, footprint, polars_type
 from .workers import Workers
 
 _MARKS_PER_PART = 512  # keys drawn from each part to find even ranges
+_WAVES = 8
+_LEAST_WAVE = 6  # ranges for each worker, so that workers seldom wait for one another
 
 
 class _Survey(NamedTuple):
@@ -30,8 +32,11 @@ class _Survey(NamedTuple):
     marks: pl.DataFrame  # evenly spaced keys, the first and last among them
 
 
-def in_key_order(table: Table, key: Sequence[str], workers: Workers) -> Table:
-    """The same rows, sorted by `key`. Raises InputError if a key is null or repeated."""
+def in_key_order(table: Table, key: Sequence[str], workers: Workers, consume: bool = False) -> Table:
+    """The same rows, sorted by `key`. Raises InputError if a key is null or repeated.
+
+    With `consume`, the scratch files that `table` is in may be removed.
+    """
     for name in key:
         if (dtype := polars_type(table.schema.field(name))).is_nested() or dtype == pl.Object:
             raise InputError(f'Column "{name}" is of type {dtype}, which cannot be a key. Pass another --key.')
@@ -39,14 +44,22 @@ def in_key_order(table: Table, key: Sequence[str], workers: Workers) -> Table:
     marks = pl.concat([survey.marks for survey in surveys])
     if all(survey.ascending for survey in surveys) and _strictly_ascending(marks):
         return table
-    parts, columns = table.parts, table.schema.names
-    if len(parts) > 1:
-        n_ranges = -(-footprint(parts) // workers.scratch.part_bytes)
-        bounds = marks.sort(marks.columns)[np.arange(1, n_ranges) * marks.height // n_ranges]
-        pieces = workers.map(partial(_spill_by_range, key, columns, bounds, workers.scratch), parts)
-        ranges = (SpilledPart.joined(pieces_of_range) for pieces_of_range in zip(*pieces, strict=True))
-        parts = tuple(part for part in ranges if part.n_rows)
-    return replace(table, parts=tuple(workers.map(partial(_sorted, key, columns, workers.scratch), parts)))
+    columns, scratch = table.schema.names, workers.scratch
+    sort = partial(_sorted, key, columns, scratch)
+    if len(table.parts) == 1:
+        return replace(table, parts=tuple(workers.map(sort, table.parts)))
+    n_ranges = -(-footprint(table.parts) // scratch.part_bytes)
+    bounds = marks.sort(marks.columns)[np.arange(1, n_ranges) * marks.height // n_ranges]
+    # The ranges are sorted in waves, each with files of its own that go when it ends. So the disk holds one copy.
+    wave = max(-(-n_ranges // _WAVES), _LEAST_WAVE * workers.count)
+    pieces = workers.map(partial(_spill_by_range, key, columns, bounds, wave, scratch), table.parts)
+    if consume:
+        discard(table.parts)
+    ranges, parts = [SpilledPart.joined(pieces_of_range) for pieces_of_range in zip(*pieces, strict=True)], []
+    for start in range(0, n_ranges, wave):
+        parts += workers.map(sort, [part for part in ranges[start : start + wave] if part.n_rows])
+        discard(ranges[start : start + wave])
+    return replace(table, parts=tuple(parts))
 
 
 def numbered(table: Table, name: str, workers: Workers) -> Table:
@@ -88,15 +101,18 @@ def _strictly_ascending(keys: pl.DataFrame) -> bool:
 
 
 def _spill_by_range(
-    key: Sequence[str], columns: Sequence[str], bounds: pl.DataFrame, scratch: Scratch, part: Part
+    key: Sequence[str], columns: Sequence[str], bounds: pl.DataFrame, wave: int, scratch: Scratch, part: Part
 ) -> list[SpilledPart]:
     rows = part.read(columns)
-    # Sorted together, each bound lands just before the rows of its range.
-    together = pl.concat([bounds, _keys(rows, key)]).with_row_index()
-    order = together.sort([*bounds.columns, "index"])["index"].to_numpy().astype(np.int64) - bounds.height
-    cuts = np.flatnonzero(order < 0) - np.arange(bounds.height)
-    rows = _taken(rows, order[order >= 0])
-    return scratch.spill_each(rows[start:stop] for start, stop in pairwise([0, *cuts, rows.num_rows]))
+    limits, keys = (frame.to_struct() if len(key) > 1 else frame.to_series() for frame in (bounds, _keys(rows, key)))
+    # NumPy sorts narrow integers in linear time.
+    ranges = limits.search_sorted(keys, "right").to_numpy().astype(np.min_scalar_type(bounds.height))
+    rows = _taken(rows, np.argsort(ranges, kind="stable"))
+    cuts = np.cumsum(np.bincount(ranges, minlength=bounds.height + 1))
+    pieces = [rows[start:stop] for start, stop in pairwise([0, *cuts])]
+    return [
+        piece for first in range(0, len(pieces), wave) for piece in scratch.spill_each(pieces[first : first + wave])
+    ]
 
 
 def _sorted(key: Sequence[str], columns: Sequence[str], scratch: Scratch, part: Part) -> Part:

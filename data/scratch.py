@@ -34,6 +34,12 @@ class SpilledPart:
         return cls(pieces, parts[0].columns, sum(part.n_rows for part in parts), sum(part.nbytes for part in parts))
 
 
+def discard(parts: Iterable[Part]) -> None:
+    """Remove the files of those that are spilled, which no other part may share."""
+    for file in {file for part in parts if isinstance(part, SpilledPart) for file, _ in part.pieces}:
+        file.filesystem.delete_file(file.path)
+
+
 @dataclass(frozen=True)
 class Scratch:
     """A run's private folder, removed when it ends, and the sizes that follow from its memory limit."""

@@ -54,9 +54,9 @@ def load(
     table = _held_if_it_fits(table, space)
     keys = comparable(as_polars(table.parts[0].read(job.key))) if job.key and table.in_memory else None
     if job.key:
-        ordered = in_key_order(table, job.key, workers)
-        # The order of a distance table's rows says which column is whose.
-        table = table if job.metric == "precomputed" else ordered
+        reorder = job.metric != "precomputed"  # the order of a distance table's rows says which column is whose
+        ordered = in_key_order(table, job.key, workers, consume=reorder)
+        table = ordered if reorder else table
     digest = fingerprint(table, workers) if space.store else None
     published = _published_columns(job, schema)
     if not job.key:

@@ -21,7 +21,11 @@ def test_parts_on_disk_sort_as_one_table(keys, part_rows):
     with tempfile.TemporaryDirectory() as folder:
         scratch = Scratch(Location.parse(folder), 0, 800)
         parts = scratch.spill_each(piece.to_arrow() for piece in rows.iter_slices(part_rows))
-        table = in_key_order(Table("t", rows.to_arrow().schema, tuple(parts)), ["a", "b"], Workers(scratch))
+        table = in_key_order(
+            Table("t", rows.to_arrow().schema, tuple(parts)), ["a", "b"], Workers(scratch), consume=True
+        )
+        in_use = {file.name for part in table.parts for file, _ in part.pieces}
+        assert len(parts) == 1 or {file.name for file in scratch.folder.files()} == in_use
         assert pl.concat([pl.DataFrame(part.read(rows.columns)) for part in table.parts]).equals(rows.sort("a", "b"))
 
 
