@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,14 +63,16 @@ def new_path(suffix: str = "") -> Path:
     return Path(_FOLDER.name, f"{time.monotonic_ns()}{suffix}")
 
 
-def blob_file(n_rows: int, n_features: int, dtype: Any, seed: int) -> Path:
+def blob_file(
+    n_rows: int, n_features: int, dtype: Any, seed: int, id_of: Callable[[np.ndarray], np.ndarray] = lambda row: row
+) -> Path:
     """A Parquet file of blobs with an id, made a million rows at a time so that it may be larger than memory."""
     path, step = new_path(".parquet"), 1_000_000
     writer = None
     for start in range(0, n_rows, step):
         X = blobs(min(step, n_rows - start), n_features, dtype=dtype, seed=seed, draw=start // step)
         rows = pl.DataFrame(X, [f"x{j}" for j in range(n_features)], orient="row")
-        table = rows.insert_column(0, pl.Series("id", np.arange(start, start + len(X)))).to_arrow()
+        table = rows.insert_column(0, pl.Series("id", id_of(np.arange(start, start + len(X))))).to_arrow()
         writer = writer or pq.ParquetWriter(path, table.schema, use_dictionary=False)
         writer.write_table(table, row_group_size=250_000)
     assert writer

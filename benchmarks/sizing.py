@@ -3,8 +3,11 @@
 import argparse
 import json
 import shutil
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from .processes import CLUSTERFLOW, blob_file, finish, new_path
 
@@ -21,6 +24,7 @@ _ALGORITHMS = {
     "divisive": ("--k 10 --splitter bisecting", 3, 30_000),
 }
 _STREAMED = [(2_000_000, "1GB"), (20_000_000, "1GB"), (10_000_000, "2GB"), (100_000_000, "2GB")]
+_STRIDE = 1_234_567  # shares no factor with those sizes
 
 
 @cache
@@ -28,30 +32,45 @@ def _file(n_rows: int, n_features: int) -> Path:
     return blob_file(n_rows, n_features, "float32", seed=3)
 
 
-def _cell(n_rows: int, n_features: int, flags: str) -> str:
-    out = new_path()
-    done = finish(
-        [*CLUSTERFLOW, "run", _file(n_rows, n_features), "--key", "id", "--out", out, "--json", *flags.split()]
-    )
+def _run(source: Path, n_rows: int, out: Path, flags: str) -> str:
+    done = finish([*CLUSTERFLOW, "run", source, "--key", "id", "--out", out, "--json", *flags.split()])
     assert json.loads(done.output)["rows"] == n_rows
-    shutil.rmtree(out)
     return str(done)
+
+
+def _cell(n_rows: int, n_features: int, flags: str) -> str:
+    text = _run(_file(n_rows, n_features), n_rows, out := new_path(), flags)
+    shutil.rmtree(out)
+    return text
+
+
+def _streamed_cells(n_rows: int, limit: str) -> list[str]:
+    def run(id_of: Callable[[np.ndarray], np.ndarray], out: Path) -> str:
+        text = _run(source := blob_file(n_rows, 16, "float32", 3, id_of), n_rows, out, f"--memory-limit {limit}")
+        source.unlink()
+        return text
+
+    cells = [run(lambda row: 2 * row, out := new_path()), run(lambda row: 2 * row + (row % 50 == 0), out)]
+    shutil.rmtree(out)
+    cells.append(run(lambda row: row * _STRIDE % n_rows, out))
+    shutil.rmtree(out)
+    return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["algorithms", "streamed"], help="streamed needs 25 GB of disk")
+    parser.add_argument("table", choices=["algorithms", "streamed"], help="streamed needs 35 GB of disk")
     if parser.parse_args().table == "algorithms":
         print("| Algorithm | Flags | 1× is | 1× | 10× | 100× |\n|---|---|---|---|---|---|")
         for name, (flags, n_features, n_rows) in _ALGORITHMS.items():
-            sizes = (n_rows, n_rows, 10 * n_rows, 100 * n_rows)  # the first compiles
-            cells = [_cell(size, n_features, f"--algorithm {name} {flags}") for size in sizes][1:]
+            sizes = (10 * n_rows, n_rows, n_rows, 10 * n_rows, 100 * n_rows)  # the first two compile
+            cells = [_cell(size, n_features, f"--algorithm {name} {flags}") for size in sizes][2:]
             print(f"| {name} | {flags} | {n_rows:,} × {n_features} | {' | '.join(cells)} |", flush=True)
     else:
-        _cell(100_000, 16, "")
-        print("| Rows × 16 | `--memory-limit` | Time and peak |\n|---|---|---|")
+        _streamed_cells(100_000, "1GB")  # compiles
+        print("| Rows × 16 | `--memory-limit` | First run | Next run | Keys out of order |\n|---|---|---|---|---|")
         for n_rows, limit in _STREAMED:
-            print(f"| {n_rows:,} | {limit} | {_cell(n_rows, 16, f'--memory-limit {limit}')} |", flush=True)
+            print(f"| {n_rows:,} | {limit} | {' | '.join(_streamed_cells(n_rows, limit))} |", flush=True)
 
 
 if __name__ == "__main__":
