@@ -72,6 +72,22 @@ class WidenedPart:
 
 
 @dataclass(frozen=True)
+class SlicedPart:
+    """Some consecutive rows of another part."""
+
+    base: Part
+    start: int
+    n_rows: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.base.nbytes * self.n_rows // self.base.n_rows
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        return self.base.read(columns).slice(self.start, self.n_rows)
+
+
+@dataclass(frozen=True)
 class DerivedPart:
     """Columns that are computed from another part's whenever they are read, and so take no room on the disk."""
 

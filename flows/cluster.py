@@ -20,7 +20,7 @@ from ..tasks.describe import describe
 from ..tasks.findings import Findings, Result
 from ..tasks.fit import fit
 from ..tasks.gates import check_gates, feature_gate, lost_features, rows_gate
-from ..tasks.label import label
+from ..tasks.label import label, with_room_for_labels
 from ..tasks.load import Source, load
 from ..tasks.profile import Profile, candidate_columns, measure, profile
 from ..tasks.record import Record, about_features, new_record
@@ -137,8 +137,9 @@ def _model(
     space.notes.extend(fitted.notes)
     model = SegmentModel(transform, fitted.rule, fitted.params)
     known = None if training.positions is None or fitted.assignment is None else (training.positions, fitted.assignment)
-    labelled = label(space, training.table, model, known)
+    table, features = (with_room_for_labels(space, each, model) for each in (table, training.table))
+    labelled = label(space, features, model, known)
     alignment = align(space, value, table, labelled, earlier)
-    description = describe(space, source, table, training.table, labelled, replace(model, ids=alignment.ids))
+    description = describe(space, source, table, features, labelled, replace(model, ids=alignment.ids))
     leaves = rows_at(table, known[0], source.key, space.workers) if known and fitted.linkage is not None else None
     return Segment(value, table, labelled, description, replace(choice, start=None), fitted, alignment, leaves)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..data.model import Model
 from ..data.model_files import load_model
 from ..data.stored_run import StoredRun
-from ..data.table import Table, as_polars, comparable
+from ..data.table import MemoryPart, Table, as_polars, comparable
 from ..errors import InputError
 from .load import Source
 from .record import Record
@@ -50,7 +50,7 @@ class Result:
         self._findings, table = findings, findings.table
         # Parts on disk go with the run's scratch space.
         self._rows = None
-        if table and (run is None or findings.source.table.in_memory):
+        if table and (run is None or all(isinstance(part, MemoryPart) for part in table.parts)):
             self._rows = pa.concat_tables([part.read(findings.columns) for part in table.parts])
 
     def __repr__(self) -> str:

@@ -45,6 +45,11 @@ class Labelled:
     tally: Tally | None  # None if there was no model
 
 
+def with_room_for_labels(space: Workspace, table: Table, model: SegmentModel | None) -> Table:
+    """Memberships of many clusters can take far more memory than the rows do."""
+    return space.workers.scratch.with_room(table, 8 * model.rule.n_clusters if model and model.rule.is_soft else 0)
+
+
 @stage("label")
 def label(space: Workspace, table: Table, model: SegmentModel | None, known: Known | None = None) -> Labelled:
     """Apply the model to every row that the fit has not labelled already."""

@@ -10,7 +10,7 @@ from ..data.model import SegmentModel
 from ..data.table import Table
 from .align import Alignment
 from .describe import Description, describe
-from .label import Labelled, label
+from .label import Labelled, label, with_room_for_labels
 from .load import Source
 from .workspace import Workspace
 
@@ -56,5 +56,6 @@ def apply_segment_model(
     space: Workspace, source: Source, value: str | None, table: Table, model: SegmentModel | None
 ) -> Segment:
     """Label rows with a model that another run fitted. With none, they are left unlabelled."""
+    table = with_room_for_labels(space, table, model)
     labelled = label(space, table, model)
     return Segment(value, table, labelled, describe(space, source, table, table, labelled, model) if model else None)

@@ -6,6 +6,7 @@ import signal
 import distributed
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from tables import blobs, by_key, customers, next_day, published
 
 import clusterflow
@@ -72,6 +73,14 @@ def test_parts_that_no_worker_has_room_for_are_packed_at_each_visit(source, clus
     held = labels_of(source, tmp_path / "a", **options)
     monkeypatch.setattr(dask_workers, "rows_in", lambda *_: 10_000)
     assert labels_of(source, tmp_path / "b", **options)["cluster", "fold"].equals(held["cluster", "fold"])
+
+
+def test_memberships_that_outgrow_the_limit_are_written_a_slice_at_a_time(tmp_path):
+    rows = customers(6000).sample(fraction=1, shuffle=True, seed=0)
+    options = {"key": "id", "algorithm": "fuzzy-cmeans", "k": 60, "max_iter": 5}
+    whole, sliced = clusterflow.run(rows, **options), clusterflow.run(rows, out=tmp_path, **options, **SMALL_MEMORY)
+    assert len(list((tmp_path / "latest" / "labels" / "cluster=0").iterdir())) > 3
+    assert_frame_equal(sliced.labels, whole.labels)
 
 
 def test_a_streamed_run_continues(tmp_path):
