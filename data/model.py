@@ -82,8 +82,9 @@ class SegmentModel:
 
     def _outliers(self, X: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         own = np.maximum(clusters, 0)
-        offsets = self.rule.metric.prepare(X) - self.centroids[own]
-        return np.where(clusters < 0, clusters == NOISE, np.einsum("ij,ij->i", offsets, offsets) > self.reach[own] ** 2)
+        offsets = self.centroids.T.take(own, axis=1)  # a feature to a row, as X is laid out
+        offsets -= self.rule.metric.prepare(X).T
+        return np.where(clusters < 0, clusters == NOISE, np.einsum("ji,ji->i", offsets, offsets) > self.reach[own] ** 2)
 
 
 @dataclass(frozen=True)
