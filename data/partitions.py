@@ -182,13 +182,18 @@ def _opened(location: Location) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{location} is damaged: {error} Restore it, roll back, or pass --fresh.") from None
 
 
+@lru_cache(1)  # every file of a run has the same
+def _decoded(stored: bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+
+
 def _footers(folder: Location, columns: tuple[str, ...]) -> tuple[pa.Schema, list[tuple[Location, _RowGroups]]]:
     """The schema that was written, and each file with the ranges of `columns` in each of its row groups."""
     schema, footers = None, []
     for location in _our_files(folder):
         with _opened(location) as file:
             if ours := (file.metadata.metadata or {}).get(_SCHEMA):
-                schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(ours)))
+                schema = _decoded(ours)
                 footers.append((location, _ranges(file, columns, schema, _folder_values(location, folder))))
     if schema is None:
         raise InputError(f"{folder} holds no published rows. Restore it, roll back, or pass --fresh.")

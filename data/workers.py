@@ -44,7 +44,7 @@ class Workers:
                 self.on_progress(done, len(items))
             return result
 
-        return parallel_map(work, items, self.scratch.parts_at_once if len(items) > 1 else 1)
+        return parallel_map(work, items, self.scratch.parts_at_once)
 
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable["Block"]], origin: np.ndarray, dtype: np.dtype

@@ -32,7 +32,7 @@ def test_parts_on_disk_sort_as_one_table(keys, part_rows):
 def test_a_fingerprint_follows_the_values_and_not_their_layout():
     def digest(*chunks):
         rows = pa.concat_tables(pa.Table.from_pylist(chunk, schema) for chunk in chunks)
-        return fingerprint(Table("t", schema, (MemoryPart(rows),)), Workers(None))
+        return fingerprint(Table("t", schema, (MemoryPart(rows),)), Workers(Scratch(Location(""), 0, 0)))
 
     schema = pa.schema({"n": pa.int64(), "s": pa.string(), "l": pa.list_(pa.struct({"f": pa.float32()}))})
     a, b = {"n": 0, "s": "ab", "l": [{"f": 1.0}]}, {"n": None, "s": "c", "l": []}
