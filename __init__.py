@@ -9,8 +9,8 @@ _MODULES = {
     **dict.fromkeys(["runs", "rollback", "load_model", "to_sql"], ".flows.history"),
     **dict.fromkeys(["ClusterflowError", "InputError", "GateError", "TransientError"], ".errors"),
     "Job": ".job",
-    "Model": ".data.model",
-    "PublishedFolds": ".data.published_folds",
+    "Model": ".data.model.model",
+    "PublishedFolds": ".data.store.published_folds",
     "Result": ".tasks.findings",
 }
 __all__ = list(_MODULES)

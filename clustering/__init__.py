@@ -9,13 +9,13 @@ _MODULES = {
     "GaussianMixture": ".mixture.estimator",
     "DBSCAN": ".density.estimators",
     "HDBSCAN": ".density.estimators",
-    "QualityThreshold": ".quality.estimator",
+    "QualityThreshold": ".quality_threshold.estimator",
     "Agglomerative": ".hierarchy.estimators",
     "Divisive": ".hierarchy.estimators",
     "ClusterKFold": ".folds.splitter",
     "k_distances": ".neighbours.search",
     "silhouette_score": ".scores.silhouette",
-    "thread_limit": ".threads",
+    "thread_limit": ".jit.threads",
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_names(__name__, _MODULES)

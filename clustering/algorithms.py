@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from .method import Method, Rule
+    from .core.method import Method, Rule
 
 
 class Algorithm(NamedTuple):
@@ -38,7 +38,9 @@ ALGORITHMS = {
     "gmm": Algorithm("mixture.method:MixtureMethod", ("euclidean",), (*_ITERATIVE, "covariance")),
     "dbscan": Algorithm("density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose")),
     "hdbscan": Algorithm("density.method:HDBSCANMethod", _ANY_METRIC, ("min_size", "min_samples")),
-    "qt": Algorithm("quality.method:QualityMethod", _ANY_METRIC, ("threshold", "min_size", "variant", "leftovers")),
+    "qt": Algorithm(
+        "quality_threshold.method:QualityMethod", _ANY_METRIC, ("threshold", "min_size", "variant", "leftovers")
+    ),
     "agglomerative": Algorithm("hierarchy.method:AgglomerativeMethod", _ANY_METRIC, (*_K, "height", "linkage")),
     "divisive": Algorithm("hierarchy.method:DivisiveMethod", _ANY_METRIC, (*_K, "height", "splitter")),
 }

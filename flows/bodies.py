@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from ..credentials import scrub
-from ..data.store import open_store
+from ..data.store.store import open_store
 from ..errors import InputError, TransientError
 from ..job import Job
 from ..tasks.findings import Result

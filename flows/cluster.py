@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..clustering.method import Previous
-from ..data.model import Model, SegmentModel
-from ..data.ordering import by_segment
-from ..data.sampling import rows_at
-from ..data.table import Table
+from ..clustering.core.method import Previous
+from ..data.model.model import Model, SegmentModel
+from ..data.table.ordering import by_segment
+from ..data.table.sampling import rows_at
+from ..data.table.table import Table
 from ..errors import InputError
 from ..job import Job
 from ..tasks.align import align

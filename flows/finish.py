@@ -1,6 +1,6 @@
 """How every flow ends."""
 
-from ..data.stored_run import StoredRun
+from ..data.store.stored_run import StoredRun
 from ..errors import GateError
 from ..tasks.findings import Findings, Result
 from ..tasks.gates import failures

@@ -3,14 +3,14 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from ..data.store import Store, open_store, output_folder, published_run
-from ..data.stored_run import StoredRun
+from ..data.store.store import Store, open_store, output_folder, published_run
+from ..data.store.stored_run import StoredRun
 from ..errors import ClusterflowError, InputError
 from ..job import Job
 from ..tasks.warehouse import last_destination, sync_warehouse
 
 if TYPE_CHECKING:
-    from ..data.model import Model
+    from ..data.model.model import Model
 
 Folder = str | os.PathLike[str]
 
@@ -66,14 +66,14 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
 
 def load_model(out: Folder) -> "Model":
     """The model that is published in an output folder, or the one in a run's own folder."""
-    from ..data import model_files
+    from ..data.model import model_file as model_files
 
     return model_files.load_model(published_run(out))
 
 
 def to_sql(out: Folder, table: str, dialect: str = "duckdb") -> str:
     """The published model as one SELECT of `table`'s columns and the cluster."""
-    from ..data.model_sql import model_sql
+    from ..data.model.to_sql import model_sql
 
     return model_sql(load_model(out), table, dialect)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..data.model import Model
-from ..data.model_files import load_model
-from ..data.ordering import by_segment
-from ..data.store import published_run
-from ..data.stored_run import StoredRun
-from ..data.table import as_polars, require_columns
+from ..data.model.model import Model
+from ..data.model.model_file import load_model
+from ..data.store.store import published_run
+from ..data.store.stored_run import StoredRun
+from ..data.table.ordering import by_segment
+from ..data.table.table import as_polars, require_columns
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
 from ..tasks.assemble import assemble, with_folds, with_past, with_table

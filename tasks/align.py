@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..clustering.matching import Overlap, describe_changes, ids_by_size, match_ids
-from ..clustering.method import NOISE, UNLABELLED
-from ..data.model import SegmentModel
-from ..data.table import Part, Table, as_polars
+from ..clustering.core.matching import Overlap, describe_changes, ids_by_size, match_ids
+from ..clustering.core.method import NOISE, UNLABELLED
+from ..data.model.model import SegmentModel
+from ..data.table.table import Part, Table, as_polars
 from .continuity import Earlier
 from .label import Labelled
 from .recall import PAST_CLUSTER

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..data.model import Model
-from ..data.table import Table, as_polars
+from ..data.model.model import Model
+from ..data.table.table import Table, as_polars
 from ..job import Job
 from .findings import Findings
 from .folds import History, assign_folds

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..clustering.algorithms import ALGORITHMS
-from ..data.model import Model
-from ..data.model_files import load_model
-from ..data.stored_run import StoredRun
+from ..data.model.model import Model
+from ..data.model.model_file import load_model
+from ..data.store.stored_run import StoredRun
 from ..job import Job, flag, option_names
 from .load import Source
 from .workspace import Workspace

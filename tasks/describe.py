@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..clustering.blocks import sample_indices
-from ..clustering.moments import Moments
+from ..clustering.core.blocks import sample_indices
+from ..clustering.core.moments import Moments
 from ..clustering.scores.silhouette import silhouette_samples
-from ..data.model import SegmentModel
-from ..data.sampling import rows_at
-from ..data.table import Table, as_polars
-from ..data.transform import Transform
+from ..data.model.model import SegmentModel
+from ..data.model.transform import Transform
+from ..data.table.sampling import rows_at
+from ..data.table.table import Table, as_polars
 from .label import Labelled, Tally
 from .load import Source
 from .stage import stage

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from ..data.model import Model
-from ..data.model_files import load_model
-from ..data.stored_run import StoredRun
-from ..data.table import MemoryPart, Table, as_polars, comparable
+from ..data.model.model import Model
+from ..data.model.model_file import load_model
+from ..data.store.stored_run import StoredRun
+from ..data.table.table import MemoryPart, Table, as_polars, comparable
 from ..errors import InputError
 from .load import Source
 from .record import Record

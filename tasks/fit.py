@@ -1,6 +1,6 @@
 """Fit: the model at the chosen parameter."""
 
-from ..clustering.method import BlockMethod, Fit, Previous, Sweep, WholeMethod
+from ..clustering.core.method import BlockMethod, Fit, Previous, Sweep, WholeMethod
 from .stage import stage
 from .training import Training, training_blocks
 from .workspace import Workspace

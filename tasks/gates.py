@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..data.features import Feature
+from ..data.model.features import Feature
 from ..job import Job
 from .continuity import Earlier
 from .profile import Profile

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..clustering.method import NOISE, UNLABELLED, Assignment
-from ..clustering.moments import Moments
-from ..data.model import Model, SegmentModel, Status, unlabelled
-from ..data.scratch import Scratch
-from ..data.table import DerivedPart, MemoryPart, Part, Table, as_polars, with_columns, within
-from ..data.transform import Scaled
+from ..clustering.core.method import NOISE, UNLABELLED, Assignment
+from ..clustering.core.moments import Moments
+from ..data.model.model import Model, SegmentModel, Status, unlabelled
+from ..data.model.transform import Scaled
+from ..data.table.scratch import Scratch
+from ..data.table.table import DerivedPart, MemoryPart, Part, Table, as_polars, with_columns, within
 from .load import Source
 from .stage import stage
 from .workspace import Workspace

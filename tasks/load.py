@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from ..clustering.threads import parallel_map
-from ..data.columns import Names
-from ..data.fingerprint import fingerprint
-from ..data.ordering import in_key_order, numbered
+from ..clustering.jit.threads import parallel_map
+from ..data.model.output_names import Names
 from ..data.sources import open_table
-from ..data.table import MemoryPart, Table, as_polars, comparable, footprint, require_columns
+from ..data.table.fingerprint import fingerprint
+from ..data.table.ordering import in_key_order, numbered
+from ..data.table.table import MemoryPart, Table, as_polars, comparable, footprint, require_columns
 from ..errors import InputError
 from ..job import Job, flag
 from .stage import stage

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.method import Method, WholeMethod
-from ..clustering.metrics import Metric
-from ..data.transform import Transform
+from ..clustering.core.method import Method, WholeMethod
+from ..clustering.core.metrics import Metric
+from ..data.model.transform import Transform
 from ..errors import InputError
 from .workspace import Workspace
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..data.column_profile import ColumnProfile, profile_columns
-from ..data.features import Feature, kind_of, list_length
-from ..data.identifiers import named_like_an_id, why_an_identifier
-from ..data.sampling import rows_at, stable_sample
-from ..data.segments import segment_text
-from ..data.table import Table, as_polars, polars_type, require_columns
-from ..data.transform import source_columns
+from ..data.model.column_profile import ColumnProfile, profile_columns
+from ..data.model.features import Feature, kind_of, list_length
+from ..data.model.identifiers import named_like_an_id, why_an_identifier
+from ..data.model.transform import source_columns
+from ..data.table.sampling import rows_at, stable_sample
+from ..data.table.segments import segment_text
+from ..data.table.table import Table, as_polars, polars_type, require_columns
 from ..errors import InputError, suggestion
 from ..job import Job
 from .load import Source

@@ -5,11 +5,11 @@ from functools import partial
 import polars as pl
 
 from ..data.location import Location
-from ..data.model_files import save_model
-from ..data.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
-from ..data.store import Store
-from ..data.stored_run import StoredRun, plain_json, write_json, write_table
-from ..data.table import MemoryPart, Part, as_polars, compacted
+from ..data.model.model_file import save_model
+from ..data.store.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
+from ..data.store.store import Store
+from ..data.store.stored_run import StoredRun, plain_json, write_json, write_table
+from ..data.table.table import MemoryPart, Part, as_polars, compacted
 from ..errors import InputError
 from .findings import Findings
 from .folds import save_ledger

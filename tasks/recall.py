@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..data.key_spans import Span, covering_spans
-from ..data.lookup import first_of_each, gathered, positions_in_runs
-from ..data.sampling import rows_at
-from ..data.scratch import Scratch
-from ..data.segments import segment_text
-from ..data.stored_run import StoredRun
-from ..data.table import MemoryPart, Part, Table, as_polars, comparable
-from ..data.workers import Workers
+from ..data.store.stored_run import StoredRun
+from ..data.table.key_spans import Span, covering_spans
+from ..data.table.lookup import first_of_each, gathered, positions_in_runs
+from ..data.table.sampling import rows_at
+from ..data.table.scratch import Scratch
+from ..data.table.segments import segment_text
+from ..data.table.table import MemoryPart, Part, Table, as_polars, comparable
+from ..data.table.workers import Workers
 from .folds import History
 from .stage import stage
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .. import __version__
-from ..data.stored_run import FORMAT_VERSION
-from ..data.transform import source_columns
+from ..data.model.transform import source_columns
+from ..data.store.stored_run import FORMAT_VERSION
 from .continuity import Earlier
 from .load import Source
 from .profile import Profile

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..clustering.axes import principal_axes
-from ..data.column_profile import ColumnProfile
-from ..data.features import Feature
-from ..data.transform import Transform
+from ..clustering.core.axes import principal_axes
+from ..data.model.column_profile import ColumnProfile
+from ..data.model.features import Feature
+from ..data.model.transform import Transform
 from ..errors import InputError
 from ..job import Job
 from .profile import Profile

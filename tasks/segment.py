@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..clustering.method import Fit, Sweep
-from ..data.model import SegmentModel
-from ..data.table import Table
+from ..clustering.core.method import Fit, Sweep
+from ..data.model.model import SegmentModel
+from ..data.table.table import Table
 from .align import Alignment
 from .describe import Description, describe
 from .label import Labelled, label, with_room_for_labels

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..clustering.matching import ids_by_size
-from ..data.scratch import Scratch
-from ..data.table import Part, Table, as_polars, compacted, comparable
+from ..clustering.core.matching import ids_by_size
+from ..data.table.scratch import Scratch
+from ..data.table.table import Part, Table, as_polars, compacted, comparable
 from ..errors import InputError
 from .load import Source
 from .stage import stage

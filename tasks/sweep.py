@@ -1,6 +1,6 @@
 """Sweep: try values of K, eps or the threshold, and choose one."""
 
-from ..clustering.method import Previous, Sweep
+from ..clustering.core.method import Previous, Sweep
 from .stage import stage
 from .training import Training
 from .workspace import Workspace

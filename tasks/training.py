@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
-from ..clustering.estimator import suits_float32
-from ..clustering.method import Method, WholeMethod
-from ..clustering.metrics import Metric
-from ..data.sampling import rows_at, stable_sample
-from ..data.table import MemoryPart, Part, Table, as_polars, polars_type
-from ..data.transform import Transform
+from ..clustering.core.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
+from ..clustering.core.estimator import suits_float32
+from ..clustering.core.method import Method, WholeMethod
+from ..clustering.core.metrics import Metric
+from ..data.model.transform import Transform
+from ..data.table.sampling import rows_at, stable_sample
+from ..data.table.table import MemoryPart, Part, Table, as_polars, polars_type
 from ..errors import InputError
 from .method import chosen_method, refuse_past_the_limit
 from .profile import Profile

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..data.store import Store
+from ..data.store.store import Store
 from ..job import Job
 from .stage import stage
 
@@ -16,7 +16,7 @@ def last_destination(store: Store) -> dict[str, Any]:
 
 def with_checked_destination(store: Store, job: Job, command: str) -> Job:
     """The job, writing to the table that this folder wrote before, though the source's name may have changed since."""
-    from ..data.warehouse import check_write_back
+    from ..data.databases.write_back import check_write_back
 
     last = last_destination(store)
     if not job.write_table and last.get("write_to") == job.anchored().write_to:
@@ -28,7 +28,7 @@ def with_checked_destination(store: Store, job: Job, command: str) -> Job:
 @stage("write back")
 def sync_warehouse(store: Store, job: Job) -> None:
     """Replace the warehouse's labels with the published run's, unless it has them already."""
-    from ..data.warehouse import labels_table, write_back
+    from ..data.databases.write_back import labels_table, write_back
 
     if run := store.latest():
         write_back(run, job)

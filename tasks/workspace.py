@@ -8,13 +8,13 @@ from itertools import islice
 
 import pyarrow as pa
 
-from ..clustering.threads import thread_limit
-from ..data.allocator import reuse_freed_arrays
+from ..clustering.jit.threads import thread_limit
 from ..data.location import PASSING_S3_FAULT, Location
-from ..data.memory import default_memory_limit, scratch_within
-from ..data.store import Store, new_run_id, open_store
-from ..data.stored_run import StoredRun
-from ..data.workers import Workers
+from ..data.store.store import Store, new_run_id, open_store
+from ..data.store.stored_run import StoredRun
+from ..data.table.allocator import reuse_freed_arrays
+from ..data.table.memory import default_memory_limit, scratch_within
+from ..data.table.workers import Workers
 from ..errors import ClusterflowError, InputError, TransientError
 from ..job import Job
 from .stage import show_progress, watching
@@ -55,7 +55,7 @@ def workspace(job: Job, command: str) -> Iterator[Workspace]:
         scratch = scratch_within(limit, _scratch_folder(job, store, run_id, stack), shared=bool(job.dask))
         workers = Workers(scratch, show_progress)
         if job.dask:
-            from ..data.dask_workers import dask_workers
+            from ..data.table.dask_workers import dask_workers
 
             workers = stack.enter_context(dask_workers(job.dask, scratch, show_progress))
         latest = store.latest() if store else None

@@ -9,7 +9,7 @@ from servers import POSTGRES_PASSWORD
 import clusterflow
 from clusterflow import credentials
 from clusterflow.cli import main
-from clusterflow.data.warehouse.database import transaction
+from clusterflow.data.databases.database import transaction
 
 ORDERS = """
     CREATE TABLE orders AS SELECT

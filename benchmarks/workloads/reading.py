@@ -23,8 +23,8 @@ def _reading(suffix: str, dtype: np.dtype, seed: int) -> Contest:
     import pyarrow.parquet as pq
 
     from clusterflow.data.location import Location
-    from clusterflow.data.scratch import Scratch
     from clusterflow.data.sources import open_table
+    from clusterflow.data.table.scratch import Scratch
     from clusterflow.job import Job
 
     folder = tempfile.TemporaryDirectory()  # removed when `ours`, which holds it, goes

@@ -35,10 +35,10 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     import pyarrow.parquet as pq
     from adbc_driver_postgresql import dbapi
 
+    from clusterflow.data.databases.write_back import write_back
     from clusterflow.data.location import Location
-    from clusterflow.data.partitions import write_partitions
-    from clusterflow.data.stored_run import StoredRun
-    from clusterflow.data.warehouse import write_back
+    from clusterflow.data.store.partitions import write_partitions
+    from clusterflow.data.store.stored_run import StoredRun
     from clusterflow.job import Job
 
     stack = ExitStack()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..method import Previous, Sweep, Verdict
+from ..core.method import Previous, Sweep, Verdict
 from ..selection.knee import knee
-from .levels import SPECK, Levels
+from .eps_stability import SPECK, Levels
 
 # One Gaussian, a uniform box or a log-normal cloud passes the first about one time in ten, and hardly ever the second.
 _USUAL_CHANCE, _CHANCE = 3.0, 4.5

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..method import NOISE
-from ..metrics import Metric
+from ..core.method import NOISE
+from ..core.metrics import Metric
 from ..neighbours.disjoint import components
 from ..neighbours.distance import strict_bound, true_distances
 from ..neighbours.limits import check_rows

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..estimator import Estimator
-from ..metrics import Metric
+from ..core.estimator import Estimator
+from ..core.metrics import Metric
 from ..neighbours.limits import check_rows
 from ..neighbours.spanning import linkage_matrix, spanning_tree
 from ..neighbours.table import symmetric_distances

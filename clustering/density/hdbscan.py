@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import kernel
-from ..method import NOISE
-from ..metrics import Metric
+from ..core.method import NOISE
+from ..core.metrics import Metric
+from ..jit.compiler import kernel
 from ..rules.exemplar import NearestExemplar
 from .numbering import number_by_first_row
 

@@ -6,14 +6,14 @@ them, and two nodes tagged with the same component are never opened, so dense re
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import kernel, subroutine
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
+from ..jit.threads import parallel_ranges
 from ..neighbours.disjoint import find, flatten, unite
 from ..neighbours.distance import Four, box_distance, box_gap, four_distances, tile_offset
 from ..neighbours.screen import Screen, build_screen, screened_distances
 from ..neighbours.tree import LEAF, Tree
 from ..neighbours.walk import SCREENED_LEAVES, first_position, new_stack
-from ..threads import parallel_ranges
 
 _MIXED, _EMPTY = -1, -2
 _TASKS = 8  # for each level of the tree; every task costs a call from Python

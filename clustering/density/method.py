@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..blocks import sample_indices
-from ..estimator import random_generator
-from ..method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
+from ..core.blocks import sample_indices
+from ..core.estimator import random_generator
+from ..core.method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
 from ..neighbours.distance import true_distances
 from ..neighbours.limits import check_rows
 from ..neighbours.search import kth_distances
@@ -18,8 +18,8 @@ from ..neighbours.table import table_k_distances
 from ..neighbours.tree import build_tree
 from . import EPS_CRITERIA, choice
 from .dbscan import Clusters, dbscan
+from .eps_stability import SPECK, measure_levels
 from .hdbscan import Selection, select_clusters
-from .levels import SPECK, measure_levels
 from .parameters import TREE_PASSES, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 

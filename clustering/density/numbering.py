@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..compiler import kernel
-from ..method import NOISE
+from ..core.method import NOISE
+from ..jit.compiler import kernel
 
 
 def number_by_first_row(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

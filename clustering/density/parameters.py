@@ -4,7 +4,7 @@ from math import isqrt
 
 import numpy as np
 
-from ..metrics import Metric
+from ..core.metrics import Metric
 
 TREE_PASSES = 6  # searches from every row that core distances and a spanning tree add up to
 _LARGE = 10_000  # rows; up to here the tails of clusters hold few chance clumps

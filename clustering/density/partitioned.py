@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..method import NOISE
-from ..metrics import Metric
+from ..core.method import NOISE
+from ..core.metrics import Metric
 from ..neighbours.disjoint import components
 from .dbscan import Clusters, dbscan
 from .numbering import number_by_first_row

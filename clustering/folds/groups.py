@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import kernel, subroutine
+from ..jit.compiler import kernel, subroutine
 from ..neighbours.disjoint import components
 from .strata import Strata, pooled
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..blocks import read_only
-from ..compiler import kernel
+from ..core.blocks import read_only
+from ..jit.compiler import kernel
 
 _LANES = 4  # consecutive rows add to different totals, so that none waits for the one before it
 

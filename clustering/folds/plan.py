@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from .dealing import deal, stratum_sizes
 from .groups import Members, counts_by_fold, linked_clusters, place_groups
+from .permutation import deal, stratum_sizes
 from .quotas import fold_quotas, holdout_quotas
 from .strata import Strata, same_partition
 

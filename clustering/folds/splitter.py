@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..distinct import distinct_rows
-from ..estimator import DEFAULT_SEED, Parameters, as_matrix, random_generator
-from ..threads import parallel_map
+from ..core.distinct import distinct_rows
+from ..core.estimator import DEFAULT_SEED, Parameters, as_matrix, random_generator
+from ..jit.threads import parallel_map
 from .plan import SCHEMES, Plan, Rows, combined, plan_folds, tally
 from .strata import Strata, quantile_edges, quantile_of, target_sample
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..blocks import central_point
-from ..compiler import kernel, subroutine
+from ..core.blocks import central_point
+from ..jit.compiler import kernel, subroutine
 
 _STARTS = 10  # as many as scikit-learn's k-means makes from random rows
 _RESTARTED_SHARE = 256  # smaller clusters than 1 / this of the rows get one start: cuts seldom reach them

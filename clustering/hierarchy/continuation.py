@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics import Metric
+from ..core.metrics import Metric
 from ..neighbours.disjoint import components
 from ..neighbours.spanning import linkage_matrix, spanning_tree
 from ..rules.exemplar import NearestExemplar

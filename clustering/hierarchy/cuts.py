@@ -5,9 +5,9 @@ from numbers import Integral
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import read_only
-from ..compiler import kernel
-from ..matching import ids_by_size
+from ..core.blocks import read_only
+from ..core.matching import ids_by_size
+from ..jit.compiler import kernel
 
 
 def cut(linkage: np.ndarray, k: int) -> np.ndarray:

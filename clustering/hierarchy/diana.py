@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import kernel
-from ..metrics import Metric
+from ..core.metrics import Metric
+from ..core.pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
+from ..jit import vectors as v
+from ..jit.compiler import kernel
 from ..neighbours.spanning import linkage_matrix
 from ..neighbours.tree import LEAF
-from ..pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
 
 
 class _Tally(NamedTuple):

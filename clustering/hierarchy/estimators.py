@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..estimator import Estimator, random_generator
-from ..exemplars import every_row
-from ..metrics import Metric
+from ..core.estimator import Estimator, random_generator
+from ..core.exemplars import every_row
+from ..core.metrics import Metric
 from ..neighbours.table import symmetric_distances
 from .cuts import clusters_at, cut
 from .limits import default_splitter

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..method import NOISE, Sweep, Verdict
+from ..core.method import NOISE, Sweep, Verdict
 from .cuts import branches, clusters_at, numbered_by_size
 
 _WEAK, _CLEAR = 1.6, 2.6  # scores that about 1 in 25, and 1 in 200, simulated Gaussians and boxes of 50 rows up reach

@@ -1,7 +1,7 @@
 """What each way of building a tree will cost, and the sizes past which it is refused."""
 
 from ...errors import InputError, suggestion
-from ..metrics import Metric
+from ..core.metrics import Metric
 from .linkages import Linkage
 
 MAX_MATRIX = 32_000  # clusters on a triangle of float64: 4.1 GB

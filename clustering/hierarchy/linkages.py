@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..metrics import Metric
+from ..core.metrics import Metric
 
 
 class Linkage(IntEnum):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import kernel, subroutine
-from ..metrics import Metric
-from ..pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
-from ..threads import parallel_ranges
+from ..core.metrics import Metric
+from ..core.pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
+from ..jit.threads import parallel_ranges
 from .linkages import Clusters, Linkage, Merges, room_for
 
 _TASKS = 64  # the triangle's first rows are its longest, so it takes many tasks to even out the threads

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ..agreement import agree_closely
-from ..blocks import sample_indices
-from ..estimator import random_generator
-from ..exemplars import condensed, every_row
+from ..core.agreement import agree_closely
+from ..core.blocks import sample_indices
+from ..core.estimator import random_generator
+from ..core.exemplars import condensed, every_row
+from ..core.method import NOISE, Fit, Previous, Sweep, WholeMethod
 from ..kmeans.path import KMeansPath
-from ..method import NOISE, Fit, Previous, Sweep, WholeMethod
 from ..rules.exemplar import NearestExemplar
 from ..scores.dispersion import dispersion
 from ..selection.sweep import Partition, sweep_k

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import kernel, subroutine
+from ..core.pairwise import LANES, take_root, tile_distances
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 from ..neighbours.distance import add_term, box_distance, tile_offset
 from ..neighbours.tree import LEAF, Tree
 from ..neighbours.walk import first_position, home_leaf, push_children, start_walk
-from ..pairwise import LANES, take_root, tile_distances
 from .linkages import Linkage
 
 END = -1

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from ..blocks import central_point
-from ..compiler import kernel, subroutine
-from ..metrics import Metric
+from ..core.blocks import central_point
+from ..core.metrics import Metric
+from ..core.pairwise import LANES, root_of
+from ..core.priority_queue import lowest_position, replay
+from ..jit.compiler import kernel, subroutine
 from ..neighbours.disjoint import components
 from ..neighbours.tree import LEAF, Tree, build_tree
 from ..neighbours.walk import ROOT, home_leaf, new_stack, over_leaves
-from ..pairwise import LANES, root_of
-from ..tournament import lowest_position, replay
 from .linkages import Clusters, Linkage, Merges, room_for
 from .nearest import END, Front, Members, find_nearest, is_stale
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..threads import parallel_map
+from ..jit.threads import parallel_map
 from .linkages import Merges, room_for
 
 _TASK = 2**11  # the fewest points worth a task of their own

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ...errors import InputError
-from ..distinct import distinct_rows
-from ..metrics import Metric
+from ..core.distinct import distinct_rows
+from ..core.metrics import Metric
 from ..neighbours.distance import true_distances
 from ..neighbours.limits import check_rows
 from ..neighbours.spanning import linkage_matrix, spanning_tree

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import ArrayBlocks, untiled
-from ..checks import check_count
-from ..driver import Solution
-from ..estimator import Estimator, random_generator
-from ..metrics import Metric
+from ..core.blocks import ArrayBlocks, untiled
+from ..core.checks import check_count
+from ..core.driver import Solution
+from ..core.estimator import Estimator, random_generator
+from ..core.metrics import Metric
 from ..rules.centre import distance_of_cost
 from .fitting import DEFAULT_TOL, Plan
 from .relocation import Clusters

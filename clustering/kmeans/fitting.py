@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import Blocks
-from ..checks import check_count, check_number
-from ..driver import Solution, best_of
-from ..metrics import Metric
+from ..core.blocks import Blocks
+from ..core.checks import check_count, check_number
+from ..core.driver import Solution, best_of
+from ..core.metrics import Metric
 from .lloyd import lloyd, on_sphere
 from .relocation import Clusters, Stopping
 from .sample import Sample, distinct_rows, has_distinct, importance_sample

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE, aligned_empty
-from ..compiler import kernel, subroutine
+from ..core.blocks import TILE, aligned_empty
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 from .panels import Four, load_four, squared_costs, store_four
 from .screen import Screen, screened_costs
 

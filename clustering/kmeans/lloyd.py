@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import Block, Blocks
-from ..driver import Solution
-from ..metrics import Metric
+from ..core.blocks import Block, Blocks
+from ..core.driver import Solution
+from ..core.metrics import Metric
 from .minimisers import medians, power_minimisers
 from .relocation import Clusters, Stopping, relocate
 from .tally import UNWEIGHTED, farthest_rows, tally

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import ArrayBlocks, Blocks
-from ..driver import Solution, continued_or_fresh
-from ..method import BlockMethod, Fit, Previous, Sweep
+from ..core.blocks import ArrayBlocks, Blocks
+from ..core.driver import Solution, continued_or_fresh
+from ..core.method import BlockMethod, Fit, Previous, Sweep
 from ..rules.centre import NearestCentre
 from ..selection.sweep import Partition, sweep_k
 from .continuation import CONTINUED_GAIN, MARGIN, carried_centres

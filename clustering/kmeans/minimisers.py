@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE, Block, Blocks
-from ..compiler import kernel
+from ..core.blocks import TILE, Block, Blocks
+from ..jit import vectors as v
+from ..jit.compiler import kernel
 from .kernels import power
 from .tally import block_labels
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler import kernel, subroutine
+from ..jit.compiler import kernel, subroutine
 
 _MAX_SWEEPS = 50  # Hartigan's method takes fewer than ten, unless rounding makes a row go back and forth
 

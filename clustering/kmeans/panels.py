@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE
-from ..compiler import subroutine
+from ..core.blocks import TILE
+from ..jit import vectors as v
+from ..jit.compiler import subroutine
 
 Four = tuple[Any, Any, Any, Any]  # consecutive vectors
 _STRETCH = 64  # features taken at a time, so that they stay in the first-level cache while the centres go by

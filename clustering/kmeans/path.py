@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import ArrayBlocks
-from ..metrics import Metric
+from ..core.blocks import ArrayBlocks
+from ..core.metrics import Metric
 from .fitting import POLISH_GAIN, draw_sample
 from .lloyd import lloyd
 from .relocation import Clusters, Stopping

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..driver import Solution, Step, converge
+from ..core.driver import Solution, Step, converge
 
 
 class Stopping(NamedTuple):

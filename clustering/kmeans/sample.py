@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import TILE, ArrayBlocks, Block, Blocks
-from ..driver import Solution
-from ..metrics import Metric
+from ..core.blocks import TILE, ArrayBlocks, Block, Blocks
+from ..core.driver import Solution
+from ..core.metrics import Metric
 from .kernels import Nearest
 from .lloyd import lloyd
 from .relocation import Clusters, Stopping

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE, aligned_empty
-from ..compiler import subroutine
+from ..core.blocks import TILE, aligned_empty
+from ..jit import vectors as v
+from ..jit.compiler import subroutine
 from .panels import accumulate
 
 _LEAST_CENTRES, _LEAST_FEATURES = 96, 48  # from which the saving repays measuring the winners; in float32 it never does

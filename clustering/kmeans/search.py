@@ -6,7 +6,7 @@ small clusters that a split would not. Centres leave by Ward's merges, which dis
 
 import numpy as np
 
-from ..driver import Solution
+from ..core.driver import Solution
 from .lloyd import on_sphere
 from .moves import merged, transferred
 from .relocation import Clusters, Stopping

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
+from ..core.blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
 from .kernels import Nearest, all_costs, nearest_centres, reassign
 from .screen import screen_for
 

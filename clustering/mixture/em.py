@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Block, Blocks
-from ..driver import Solution, Step, converge
+from ..core.blocks import Block, Blocks
+from ..core.driver import Solution, Step, converge
 from ..rules.gaussian import GaussianScore
 from . import tied
 from .gaussians import Moments, Precisions

@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..blocks import ArrayBlocks
-from ..checks import check_count, check_number
-from ..estimator import Estimator, random_generator
+from ..core.blocks import ArrayBlocks
+from ..core.checks import check_count, check_number
+from ..core.estimator import Estimator, random_generator
 from ..kmeans.sample import distinct_rows
 from ..kmeans.seeding import given_centres
 from .em import EM, MAX_ITER, default_tolerance
-from .floor import DEFAULT_SHARE
 from .gaussians import Moments, Precisions, upper_roots
 from .models import models_named
 from .search import Search, Start
 from .sweep import sweep_mixtures
+from .variance_floor import DEFAULT_SHARE
 
 _INITS = {"kmeans": "k-means++", "random": "random-partition", "random_from_data": "forgy"}  # scikit-learn's names
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE, aligned_empty
-from ..compiler import kernel, subroutine
+from ..core.blocks import TILE, aligned_empty
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 
 _PANEL_BYTES = 1536  # per feature: 24 vectors repay a horizontal sum, and ten features still fit the first cache
 _FARTHEST = 1e30  # a cap on squared Mahalanobis distances, which keeps float32 scores finite

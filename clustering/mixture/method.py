@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Blocks
-from ..driver import Solution, continued_or_fresh
+from ..core.blocks import Blocks
+from ..core.driver import Solution, continued_or_fresh
+from ..core.method import BlockMethod, Fit, Previous, Sweep
 from ..kmeans.seeding import given_centres
-from ..method import BlockMethod, Fit, Previous, Sweep
 from ..rules.gaussian import GaussianScore
 from .em import EM, MAX_ITER, Mixture, default_tolerance
 from .gaussians import Moments

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..compiler import kernel
-from .floor import raise_to_floor
+from ..jit.compiler import kernel
 from .gaussians import Precisions
+from .variance_floor import raise_to_floor
 
 ALIASES = {"spherical": "VII", "diag": "VVI", "tied": "EEE", "full": "VVV"}
 _NAMES = ("EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV")

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import ArrayBlocks, central_point, sample_indices
+from ..core.blocks import ArrayBlocks, central_point, sample_indices
+from ..core.metrics import Metric
 from ..kmeans.path import KMeansPath
 from ..kmeans.sample import Sample, has_distinct
 from ..kmeans.seeding import plus_plus, seeding_named
-from ..metrics import Metric
 from .em import EM, Mixture
-from .floor import DEFAULT_SHARE, variance_floor
 from .gaussians import Moments
 from .models import MODELS, Model
-from .race import Run, race, ranked
+from .spurious import Support
 from .starts import merge, partition_moments, splits
-from .support import Support
+from .successive_halving import Run, race, ranked
+from .variance_floor import DEFAULT_SHARE, variance_floor
 
 _SEARCH_ROWS = 8192  # a pass takes about a millisecond, and a cluster of 0.3 % still has two dozen rows
 _REVIEW_VALUES = 1 << 20  # rows × features of the larger sample that settles the model

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.method import Sweep
 from ..kmeans.sample import has_distinct
-from ..method import Sweep
 from ..selection.sweep import Partition, sweep_k
 from .search import Search
 

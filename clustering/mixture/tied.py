@@ -6,7 +6,7 @@ rest of the likelihood, and the pooled scatter, follow from the rows' total scat
 
 import numpy as np
 
-from ..blocks import Block, Blocks, untiled
+from ..core.blocks import Block, Blocks, untiled
 
 LEAST_FEATURES = 33  # narrower rows are as quick through the general kernel
 MOST_CANCELLED = 1e10  # total variance over the floor: the pooled scatter is a difference, and keeps six digits of it

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler import kernel, subroutine
+from ..jit.compiler import kernel, subroutine
 
 
 @subroutine

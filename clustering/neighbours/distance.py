@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import subroutine
-from ..metrics import Metric
+from ..core.metrics import Metric
+from ..jit import vectors as v
+from ..jit.compiler import subroutine
 from .tree import LEAF, Tree
 
 Four = tuple[Any, Any, Any, Any]  # vectors

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...errors import InputError
-from ..metrics import Metric
+from ..core.metrics import Metric
 from .distance import true_distances
 from .screen import is_wide
 from .search import kth_distances

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ..vectors import call_llvm, lanewise
+from ..jit.vectors import call_llvm, lanewise
 
 
 def _integers(bits: int, count: int) -> Any:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import aligned_empty
-from ..compiler import kernel, subroutine
-from ..threads import parallel_ranges
+from ..core.blocks import aligned_empty
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
+from ..jit.threads import parallel_ranges
 from . import packed
 from .distance import Four, four_distances, tile_offset
 from .tree import LEAF, Tree

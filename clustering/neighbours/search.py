@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from .. import vectors as v
-from ..blocks import aligned_empty
-from ..compiler import kernel, subroutine
-from ..estimator import as_matrix
-from ..metrics import Metric
+from ..core.blocks import aligned_empty
+from ..core.estimator import as_matrix
+from ..core.metrics import Metric
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 from .distance import Four, box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
 from .screen import Screen, any_between, build_screen, is_wide, margin, screened_distances
 from .table import symmetric_distances, table_k_distances

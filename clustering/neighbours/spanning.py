@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import kernel, subroutine
-from ..metrics import Metric
+from ..core.metrics import Metric
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 from .disjoint import find, unite
 from .distance import box_distance, four_distances, least_of, reduced_distances, tile_offset, true_distances
 from .screen import Screen, build_screen, estimates, margin

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..threads import parallel_ranges
+from ..jit.threads import parallel_ranges
 
 _ROUNDING = 1e-6  # of the largest distance: what float32 arithmetic or six printed digits leave between the triangles
 

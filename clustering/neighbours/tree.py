@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from .. import vectors as v
-from ..blocks import aligned_empty, read_only
-from ..compiler import kernel
-from ..metrics import Metric
-from ..threads import parallel_ranges
+from ..core.blocks import aligned_empty, read_only
+from ..core.metrics import Metric
+from ..jit import vectors as v
+from ..jit.compiler import kernel
+from ..jit.threads import parallel_ranges
 
 LEAF = 16  # rows in a leaf: one vector of float32, or two of float64
 _ROW_BITS = 2**32 - 1

@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import vectors as v
-from ..compiler import subroutine
-from ..threads import parallel_ranges
+from ..jit import vectors as v
+from ..jit.compiler import subroutine
+from ..jit.threads import parallel_ranges
 from .screen import Screen
 from .tree import LEAF, Tree
 

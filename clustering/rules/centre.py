@@ -5,12 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..blocks import TILE, float64_tiles, untiled
+from ..core.blocks import TILE, float64_tiles, untiled
+from ..core.method import Affine, Assignment, Rule
+from ..core.metrics import Metric
+from ..jit.threads import parallel_ranges
 from ..kmeans.kernels import nearest_centres
-from ..method import Affine, Assignment, Rule
-from ..metrics import Metric
 from ..soft.kernels import FUZZY, PLAIN, SQUARED, Softness, tile_memberships
-from ..threads import parallel_ranges
 
 _CHUNK_VALUES = 2**17  # a chunk's tiles stay in the cache, and still repay a few calls from Python
 

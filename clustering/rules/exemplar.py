@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..method import NOISE, Affine, Assignment, Rule
-from ..metrics import Metric
+from ..core.method import NOISE, Affine, Assignment, Rule
+from ..core.metrics import Metric
 from ..neighbours.distance import strict_bound, true_distances
 from ..neighbours.search import nearest_rows
 from ..neighbours.tree import Tree, build_tree

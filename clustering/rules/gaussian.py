@@ -5,12 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..blocks import float64_tiles
-from ..method import Affine, Assignment, Rule
-from ..metrics import Metric
+from ..core.blocks import float64_tiles
+from ..core.method import Affine, Assignment, Rule
+from ..core.metrics import Metric
+from ..jit.threads import parallel_ranges
 from ..mixture.gaussians import Precisions
 from ..mixture.kernels import label_rows, panel
-from ..threads import parallel_ranges
 
 _CHUNK_VALUES = 1 << 17  # a thread's share of X at a time: 1 MB, which stays in cache from packing to scoring
 _UNSEEN_SHARE = 1e-9  # a direction with less of a component's variance than this is one that the map does not reach

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import read_only
-from ..compiler import kernel
-from ..threads import parallel_ranges
+from ..core.blocks import read_only
+from ..jit import vectors as v
+from ..jit.compiler import kernel
+from ..jit.threads import parallel_ranges
 
 _VALUES_PER_TASK = 2**18  # enough to repay a call from Python
 _CENTROIDS_PER_TASK = 16  # their differences from all the others are held at once

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from .. import vectors as v
-from ..blocks import TILE, pack_block, read_only
-from ..compiler import kernel, subroutine
-from ..estimator import as_matrix, random_generator
-from ..metrics import Metric
-from ..threads import parallel_ranges, streamed_ranges
+from ..core.blocks import TILE, pack_block, read_only
+from ..core.estimator import as_matrix, random_generator
+from ..core.metrics import Metric
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
+from ..jit.threads import parallel_ranges, streamed_ranges
 
 Four = tuple[Any, Any, Any, Any]  # vectors
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .table import Table, Trial
+from .measurements import Table, Trial
 
 LIKELY_DEPTH = 3.0  # about one cut in a hundred through a smooth cloud finds a valley this deep by chance
 CERTAIN_DEPTH = 4.0  # and next to none finds one this deep

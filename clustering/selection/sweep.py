@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..method import Sweep
-from ..metrics import Metric
+from ..core.method import Sweep
+from ..core.metrics import Metric
 from . import K_CRITERIA
+from .choose_k import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits, refined
 from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition, well_past
-from .rule import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits, refined
-from .table import Table
+from .measurements import Table
 from .verdict import explain, too_narrow
 
 __all__ = ["Partition", "sweep_k"]

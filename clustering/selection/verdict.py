@@ -1,8 +1,8 @@
 """What the user is told about the chosen K."""
 
-from ..method import Verdict
+from ..core.method import Verdict
+from .choose_k import Choice
 from .evidence import Evidence
-from .rule import Choice
 
 _CUT_ANYWAY = "To cut the table anyway, pass --k with the number of segments that you want."
 _CRITERION_NAMES = {

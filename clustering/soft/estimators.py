@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..estimator import random_generator
+from ..core.estimator import random_generator
+from ..core.metrics import Metric
 from ..kmeans.estimator import CentreEstimator
 from ..kmeans.fitting import Plan
-from ..metrics import Metric
 from .fitting import DEFAULT_TOL, SoftPlan
 
 

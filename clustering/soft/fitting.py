@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...errors import InputError, suggestion
-from ..blocks import Blocks, float64_tiles
-from ..checks import check_number
-from ..driver import Solution
+from ..core.blocks import Blocks, float64_tiles
+from ..core.checks import check_number
+from ..core.driver import Solution
 from ..kmeans.fitting import Plan, sample_for
 from ..kmeans.kernels import nearest_centres
 from ..kmeans.relocation import Clusters, Stopping

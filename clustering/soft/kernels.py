@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import vectors as v
-from ..blocks import TILE, Block, aligned_empty, read_only
-from ..compiler import kernel, subroutine
+from ..core.blocks import TILE, Block, aligned_empty, read_only
+from ..jit import vectors as v
+from ..jit.compiler import kernel, subroutine
 from ..kmeans.panels import squared_costs
 
 SQUARED, PLAIN, FUZZY = range(3)

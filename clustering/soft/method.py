@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..blocks import Blocks
+from ..core.blocks import Blocks
+from ..core.method import Fit, Previous, Sweep
 from ..kmeans.method import CentreMethod
 from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
-from ..method import Fit, Previous, Sweep
 from .fitting import DEFAULT_TOL, USUAL_EXPONENT, SoftPlan
 from .kernels import FUZZY, PLAIN
 

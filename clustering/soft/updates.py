@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..blocks import Blocks
-from ..driver import Solution
+from ..core.blocks import Blocks
+from ..core.driver import Solution
 from ..kmeans.relocation import Clusters, Stopping, relocate
 from ..kmeans.tally import UNWEIGHTED, farthest_rows
 from .kernels import Softness, block_pulls, pull_online

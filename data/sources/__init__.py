@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...job import Job, flag
-from ..databases import is_postgres
+from ..databases.connections import is_postgres
 from ..location import Location
-from ..scratch import Scratch
-from ..table import Table
+from ..table.scratch import Scratch
+from ..table.table import Table
 from .files import find_files
 from .request import Request, Wanted
 

@@ -4,7 +4,7 @@ import os
 
 import pyarrow as pa
 
-from ..table import Table
+from ..table.table import Table
 from .files import SourceFile
 from .request import Request, driver, reading
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...sql.text import identifier
-from ..databases import connect_duckdb, duckdb_memory
-from ..table import Table
+from ..databases.connections import connect_duckdb, duckdb_memory
+from ..table.table import Table
 from .files import SourceFile
 from .relations import candidates, find_table, restored, storable
 from .request import BATCH_ROWS, Request, reading, require_distinct

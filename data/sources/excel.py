@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...clustering.threads import parallel_map
+from ...clustering.jit.threads import parallel_map
 from ...errors import InputError, suggestion
-from ..table import Table
-from .cells import is_number
-from .column import as_text
+from ..table.table import Table
 from .files import SourceFile
-from .inference import Chunk, Inference
-from .layout import EDGE_ROWS, Record, find_layout, without_footer
 from .request import Request, driver, reading
+from .text.cells import is_number
+from .text.column import as_text
+from .text.inference import Chunk, Inference
+from .text.layout import EDGE_ROWS, Record, find_layout, without_footer
 
 _EXACT_INTEGERS = 2**53
 _NO_DATE = "1899-12-31 "  # the day that Excel puts before a bare time

@@ -19,7 +19,7 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
 _SUFFIXES = {
     "parquet": ".parquet .pq .parq",
-    "delimited": ".csv .tsv .tab .psv .txt",
+    "text.delimited": ".csv .tsv .tab .psv .txt",
     "excel": ".xlsx .xlsm .xlsb .xls .ods",
     "json_lines": ".jsonl .ndjson .json",
     "ipc": ".arrow .arrows .feather .ipc",
@@ -177,7 +177,7 @@ def _format(file: SourceFile) -> str:
     if _is_parquet(file):
         return "parquet"
     if file.compression and not file.suffix:
-        return "delimited"
+        return "text.delimited"
     raise InputError(
         f"Cannot tell the format of {file.name} from its name. "
         "Give it its extension: .parquet, .csv, .tsv, .xlsx, .jsonl, .arrow or .duckdb."

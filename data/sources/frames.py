@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...errors import InputError
-from ..table import Table
+from ..table.table import Table
 from .request import BATCH_ROWS, Request, require_distinct
 
 

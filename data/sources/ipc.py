@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ..table import Table
+from ..table.table import Table
 from .files import SourceFile
 from .hive import partition_values, with_partition, with_partition_fields
 from .request import Request, common_schema, reading

@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from ...errors import InputError
-from ..table import Table
+from ..table.table import Table
 from .files import SourceFile
-from .inference import Chunk, Inference
 from .request import Request
-from .text import blocks, occurrences, overlapped
+from .text.encoding import blocks, occurrences, overlapped
+from .text.inference import Chunk, Inference
 
 _HEAD_BYTES = 2**15  # of a block, whose lines suggest its types: inferring them from all is four times slower
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..table import Part, Table, footprint
+from ..table.table import Part, Table, footprint
 from .files import SourceFile
 from .hive import partition_values, with_partition, with_partition_fields
 from .request import Request, common_schema, conform, reading

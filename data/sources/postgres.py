@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from ...sql.text import identifier, literal
-from ..databases import connect_postgres
-from ..table import Table
+from ..databases.connections import connect_postgres
+from ..table.table import Table
 from .relations import candidates, find_table, restored, storable
 from .request import Request, require_distinct
 

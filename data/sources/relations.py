@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...errors import InputError, suggestion
 from ...sql.text import table_parts
-from ..databases import MARK
+from ..databases.connections import MARK
 
 Name = tuple[str, str]  # schema and table
 

@@ -13,8 +13,8 @@ from ...credentials import scrub
 from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...job import Job
 from ..location import PASSING_S3_FAULT
-from ..scratch import Scratch
-from ..table import MemoryPart, Part, Table, footprint
+from ..table.scratch import Scratch
+from ..table.table import MemoryPart, Part, Table, footprint
 
 Wanted = Callable[[pa.Schema], Sequence[str]]
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from ...clustering.folds.plan import HELD_OUT, Plan
 from ...clustering.folds.strata import same_partition
-from ...data.columns import Names
-from ...data.scratch import Scratch
-from ...data.stored_run import StoredRun
-from ...data.table import Part, Table
-from ...data.workers import Workers
+from ...data.model.output_names import Names
+from ...data.store.stored_run import StoredRun
+from ...data.table.scratch import Scratch
+from ...data.table.table import Part, Table
+from ...data.table.workers import Workers
 from ...errors import InputError
 from ...job import Job
 from ..stage import stage

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ...clustering.folds.strata import Strata, quantile_edges, quantile_of, target_sample
-from ...data.lookup import positions_in, positions_in_sorted
-from ...data.sampling import rows_at
-from ...data.table import Part, Table, as_polars, compacted, comparable, polars_type
-from ...data.workers import Workers
+from ...data.table.lookup import positions_in, positions_in_sorted
+from ...data.table.sampling import rows_at
+from ...data.table.table import Part, Table, as_polars, compacted, comparable, polars_type
+from ...data.table.workers import Workers
 from ...job import Job
 from .merging import in_batches, merge_all
 

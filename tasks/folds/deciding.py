@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from ...clustering.folds import crowds
-from ...clustering.folds.dealing import stratum_sizes
+from ...clustering.folds import many_groups as crowds
+from ...clustering.folds.permutation import stratum_sizes
 from ...clustering.folds.plan import HELD_OUT, Plan, Rows, Tally, combined, plan_folds, plan_holdout, tally
 from ...clustering.folds.strata import Strata
-from ...data.scratch import Scratch
-from ...data.table import Part, as_polars
-from ...data.workers import Workers
+from ...data.table.scratch import Scratch
+from ...data.table.table import Part, as_polars
+from ...data.table.workers import Workers
 from ...job import Job
 from .history import SIDE
 from .merging import in_batches, merge_all

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from ...clustering.folds.plan import TRAINING
-from ...data.columns import Names
-from ...data.key_spans import Span
 from ...data.location import Location
-from ...data.lookup import positions_in_sorted
-from ...data.partitions import read_partitions, write_partitions
-from ...data.scratch import Scratch
-from ...data.stored_run import StoredRun
-from ...data.table import as_polars, comparable
+from ...data.model.output_names import Names
+from ...data.store.partitions import read_partitions, write_partitions
+from ...data.store.stored_run import StoredRun
+from ...data.table.key_spans import Span
+from ...data.table.lookup import positions_in_sorted
+from ...data.table.scratch import Scratch
+from ...data.table.table import as_polars, comparable
 from ...errors import InputError
 from ...job import Job
 

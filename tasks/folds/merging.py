@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from ...data.workers import Workers
+from ...data.table.workers import Workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -13,9 +13,9 @@ import polars as pl
 
 from ...clustering.folds.moments import fold_moments
 from ...clustering.folds.strata import pooled
-from ...clustering.threads import parallel_map
-from ...data.table import Part, Table, as_polars, polars_type
-from ...data.workers import Workers
+from ...clustering.jit.threads import parallel_map
+from ...data.table.table import Part, Table, as_polars, polars_type
+from ...data.table.workers import Workers
 
 LISTED_CLUSTERS = 100  # keeps run.json readable; the gap covers every cluster
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...clustering.method import NOISE, UNLABELLED
+from ...clustering.core.method import NOISE, UNLABELLED
 from .markup import Html, tag
 
 Trace = dict[str, Any]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ...clustering.threads import parallel_ranges
+from ...clustering.jit.threads import parallel_ranges
 from ..findings import Findings
 from ..segment import Segment
 from . import overview

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...clustering.axes import leading_axes
-from ...data.features import Feature
-from ...data.transform import Transform
+from ...clustering.core.axes import leading_axes
+from ...data.model.features import Feature
+from ...data.model.transform import Transform
 from ..describe import Evidence
 from .charts import label
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...clustering.blocks import sample_indices
-from ...clustering.method import NOISE, UNLABELLED
+from ...clustering.core.blocks import sample_indices
+from ...clustering.core.method import NOISE, UNLABELLED
 from ..describe import Description
 from .charts import INK, PALETTE, Trace, chart, cluster_name, colour, largest, numbers
 from .markup import Html, card

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from ...clustering.hierarchy.dendrogram import Dendrogram, dendrogram
-from ...data.table import as_polars
+from ...data.table.table import as_polars
 from ..describe import Evidence
 from ..segment import Segment
 from .charts import INK, MUTED, Trace, chart, cluster_name, colour, guide, largest, named_ticks, numbers

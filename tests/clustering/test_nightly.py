@@ -8,15 +8,15 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import pdist
 from sklearn.metrics.cluster import contingency_matrix
 
-from clusterflow.clustering.agreement import agree_closely
+from clusterflow.clustering.core.agreement import agree_closely
+from clusterflow.clustering.core.method import Previous
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.hierarchy.continuation import Continuation
 from clusterflow.clustering.hierarchy.cuts import clusters_at, cut
 from clusterflow.clustering.hierarchy.linkages import Linkage
 from clusterflow.clustering.hierarchy.method import AgglomerativeMethod, DivisiveMethod
 from clusterflow.clustering.hierarchy.trees import agglomerative_tree
-from clusterflow.clustering.method import Previous
-from clusterflow.clustering.metrics import Metric
-from clusterflow.clustering.quality.method import QualityMethod
+from clusterflow.clustering.quality_threshold.method import QualityMethod
 from clusterflow.clustering.scores.dispersion import dispersion
 
 TREES = pytest.mark.parametrize("kind", ["ward", "average", "complete", "single", "diana", "bisecting"])

@@ -10,8 +10,8 @@ from polars.testing import assert_frame_equal
 from tables import blobs, by_key, customers, next_day, published
 
 import clusterflow
-from clusterflow.data import dask_workers
-from clusterflow.data.dask_workers import DaskBlocks, DaskWorkers
+from clusterflow.data.table import dask_workers
+from clusterflow.data.table.dask_workers import DaskBlocks, DaskWorkers
 
 SMALL_MEMORY = {"memory_limit": "8MB"}
 

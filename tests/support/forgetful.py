@@ -2,7 +2,7 @@
 
 import pickle
 
-from clusterflow.clustering.blocks import Blocks, central_point, pack_block
+from clusterflow.clustering.core.blocks import Blocks, central_point, pack_block
 
 
 class ForgetfulBlocks(Blocks):

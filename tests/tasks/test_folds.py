@@ -9,15 +9,15 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from clusterflow.clustering.folds import crowds
-from clusterflow.clustering.threads import thread_limit
-from clusterflow.data.columns import Names
+from clusterflow.clustering.folds import many_groups as crowds
+from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.data.location import Location
-from clusterflow.data.partitions import write_partitions
-from clusterflow.data.scratch import Scratch
-from clusterflow.data.stored_run import StoredRun
-from clusterflow.data.table import MemoryPart, Table
-from clusterflow.data.workers import Workers
+from clusterflow.data.model.output_names import Names
+from clusterflow.data.store.partitions import write_partitions
+from clusterflow.data.store.stored_run import StoredRun
+from clusterflow.data.table.scratch import Scratch
+from clusterflow.data.table.table import MemoryPart, Table
+from clusterflow.data.table.workers import Workers
 from clusterflow.errors import InputError
 from clusterflow.job import Job
 from clusterflow.tasks.folds import History, assign_folds, save_ledger

@@ -8,9 +8,9 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from clusterflow.clustering import DBSCAN
+from clusterflow.clustering.core.method import Previous
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.density.method import DBSCANMethod, HDBSCANMethod
-from clusterflow.clustering.method import Previous
-from clusterflow.clustering.metrics import Metric
 from clusterflow.errors import InputError
 
 BOTH = pytest.mark.parametrize("method", [DBSCANMethod(), HDBSCANMethod()], ids=["dbscan", "hdbscan"])

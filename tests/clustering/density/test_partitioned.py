@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.density.dbscan import dbscan
 from clusterflow.clustering.density.method import DBSCANMethod
 from clusterflow.clustering.density.partitioned import partitioned_dbscan
-from clusterflow.clustering.metrics import Metric
 
 
 def through_pickle(function, items):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusterflow.clustering.folds.dealing import deal
 from clusterflow.clustering.folds.groups import Members, linked_clusters
+from clusterflow.clustering.folds.permutation import deal
 from clusterflow.clustering.folds.quotas import fold_quotas, holdout_quotas
 from clusterflow.clustering.folds.strata import Strata, quantile_edges, quantile_of, same_partition
 

@@ -6,10 +6,10 @@ from reference import expected, matrix, same_partition
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_circles
 
-from clusterflow.clustering import exemplars
+from clusterflow.clustering.core import exemplars
+from clusterflow.clustering.core.method import Previous
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.hierarchy.method import AgglomerativeMethod, DivisiveMethod
-from clusterflow.clustering.method import Previous
-from clusterflow.clustering.metrics import Metric
 from clusterflow.errors import InputError
 
 BLOBS, TRUTH = make_blobs(1500, centers=[[0, 0], [12, 0], [0, 14], [15, 15]], random_state=0)

@@ -7,10 +7,10 @@ import pytest
 from forgetful import ForgetfulBlocks
 from reference import matrix
 
-from clusterflow.clustering.blocks import ArrayBlocks
+from clusterflow.clustering.core.blocks import ArrayBlocks
+from clusterflow.clustering.core.method import Previous
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.kmeans.method import KMeansMethod
-from clusterflow.clustering.method import Previous
-from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.rules.centre import NearestCentre
 from clusterflow.clustering.soft.method import FuzzyCMeansMethod, SoftKMeansMethod
 

@@ -4,9 +4,9 @@ from reference import matrix
 from scipy.cluster.hierarchy import fcluster, ward
 from sklearn.datasets import make_blobs
 
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.kmeans.moves import merged
 from clusterflow.clustering.kmeans.path import KMeansPath
-from clusterflow.clustering.metrics import Metric
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from clusterflow.clustering.blocks import pack_block
+from clusterflow.clustering.core.blocks import pack_block
 from clusterflow.clustering.kmeans import tally as module
 from clusterflow.clustering.kmeans.screen import screen_for
 from clusterflow.clustering.kmeans.tally import UNWEIGHTED, tally

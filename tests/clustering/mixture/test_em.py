@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from clusterflow.clustering.blocks import ArrayBlocks
+from clusterflow.clustering.core.blocks import ArrayBlocks
+from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.clustering.mixture.em import EM
-from clusterflow.clustering.mixture.floor import variance_floor
 from clusterflow.clustering.mixture.gaussians import Moments
 from clusterflow.clustering.mixture.models import MODELS, models_named
-from clusterflow.clustering.threads import thread_limit
+from clusterflow.clustering.mixture.variance_floor import variance_floor
 
 
 def started(X, model, k, blocks=ArrayBlocks):

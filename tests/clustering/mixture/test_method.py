@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from reference import expected, matrix, same_partition
 
-from clusterflow.clustering.blocks import ArrayBlocks
-from clusterflow.clustering.method import Previous
+from clusterflow.clustering.core.blocks import ArrayBlocks
+from clusterflow.clustering.core.method import Previous
+from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.clustering.mixture.method import MixtureMethod
 from clusterflow.clustering.rules.gaussian import GaussianScore
-from clusterflow.clustering.threads import thread_limit
 from clusterflow.errors import InputError
 
 

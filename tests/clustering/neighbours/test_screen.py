@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from clusterflow.clustering import DBSCAN, k_distances
-from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.neighbours import screen
 from clusterflow.clustering.neighbours.spanning import borders, spanning_tree
 

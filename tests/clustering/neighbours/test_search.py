@@ -6,7 +6,7 @@ from reference import expected, matrix
 from scipy.spatial.distance import cdist
 
 from clusterflow.clustering import k_distances
-from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.neighbours.distance import strict_bound
 from clusterflow.clustering.neighbours.limits import check_rows
 from clusterflow.clustering.neighbours.search import count_within

@@ -6,7 +6,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, squareform
 
 from clusterflow.clustering import thread_limit
-from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.neighbours.spanning import borders, linkage_matrix, spanning_tree
 
 

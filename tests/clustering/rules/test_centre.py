@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from clusterflow.clustering.method import Affine
-from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.core.method import Affine
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.rules.centre import NearestCentre
 
 

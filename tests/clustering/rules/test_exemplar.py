@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from clusterflow.clustering.method import NOISE, Affine
-from clusterflow.clustering.metrics import Metric
+from clusterflow.clustering.core.method import NOISE, Affine
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.rules.exemplar import NearestExemplar
 
 PAIR, LABELS = np.array([[0.0, 0], [10, 0]]), np.array([1, 0])

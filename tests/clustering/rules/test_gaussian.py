@@ -3,9 +3,9 @@ import pytest
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from clusterflow.clustering.method import Affine
+from clusterflow.clustering.core.method import Affine
+from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.clustering.rules.gaussian import GaussianScore
-from clusterflow.clustering.threads import thread_limit
 
 
 def random_rule(k, d, diagonal=False):

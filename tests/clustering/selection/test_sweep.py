@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from clusterflow.clustering import thread_limit
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.kmeans.path import KMeansPath
-from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.selection import K_CRITERIA
 from clusterflow.clustering.selection.sweep import Partition, sweep_k
 from clusterflow.errors import InputError

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.kmeans.path import KMeansPath
-from clusterflow.clustering.metrics import Metric
 from clusterflow.clustering.selection.evidence import CERTAIN_DEPTH, LIKELY_DEPTH
-from clusterflow.clustering.selection.table import Table
+from clusterflow.clustering.selection.measurements import Table
 
 
 def depths(X, k):

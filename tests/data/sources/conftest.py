@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 
 from clusterflow.data.location import Location
-from clusterflow.data.scratch import Scratch
 from clusterflow.data.sources import open_table
+from clusterflow.data.table.scratch import Scratch
 from clusterflow.job import Job
 
 

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from clusterflow.data.location import Location
-from clusterflow.data.partitions import write_partitions
 from clusterflow.data.sources.parquet import ParquetPart
+from clusterflow.data.store.partitions import write_partitions
 from clusterflow.errors import InputError, TransientError
 
 

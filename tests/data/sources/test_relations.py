@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from servers import POSTGRES_PASSWORD
 
-from clusterflow.data.databases import MARK, connect_duckdb, connect_postgres
+from clusterflow.data.databases.connections import MARK, connect_duckdb, connect_postgres
 from clusterflow.errors import InputError
 
 ID = uuid.UUID("12345678-1234-5678-1234-567812345678")

@@ -1,0 +1,1 @@
+"""What every family of algorithms shares: the contract with the pipeline, metrics, blocks and the estimator base."""

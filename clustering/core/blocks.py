@@ -1,0 +1,166 @@
+"""Rows packed for vector kernels, and the interface that iterative algorithms are written against.
+
+An algorithm is a function from one block to statistics, an ordered reduction, and an update. Whether the blocks are
+in memory, on disk or on Dask workers is the business of the `Blocks` subclass alone.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from ..jit.compiler import kernel
+from ..jit.threads import parallel_map, parallel_ranges
+from ..jit.vectors import VECTOR_BYTES
+
+Result = TypeVar("Result")
+
+TILE = 64  # rows in a tile: four vectors of float32, or eight of float64
+
+
+class Block(NamedTuple):
+    """Consecutive rows. `tiles[t, f, i]` is feature f of row t · TILE + i, less the origin.
+
+    The last tile is padded with copies of the last row. `memory` is where an algorithm may leave what speeds up its
+    next visit, such as the rows' labels; it can be empty at any visit, as when a block is read back from disk.
+    """
+
+    tiles: np.ndarray
+    n_rows: int
+    start: int
+    memory: dict[str, Any]
+
+    def rows(self, indices: np.ndarray) -> np.ndarray:
+        """The rows at `indices` within this block, one per row of the result."""
+        return self.tiles[indices // TILE, :, indices % TILE]
+
+
+class Blocks(ABC):
+    """All the rows of a fit. They are stored less `origin`, so that a large offset costs no precision."""
+
+    n_rows: int
+    origin: np.ndarray
+    dtype: np.dtype
+
+    @property
+    def n_features(self) -> int:
+        return len(self.origin)
+
+    @abstractmethod
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """`function(block, *arguments)` for each block, in row order. All three must be picklable, for Dask."""
+
+    def total(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+        """Add up, in row order, the tuples of float64 statistics that `function` gives for the blocks."""
+        return reduce(add_statistics, self.map(function, *arguments))
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        """The rows at ascending `indices`, less the origin."""
+        return np.concatenate(self.map(rows_among, indices))
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `size` different rows, less the origin, in row order."""
+        return self.take(sample_indices(self.n_rows, size, rng))
+
+
+class ArrayBlocks(Blocks):
+    """Blocks in memory, visited by the thread pool."""
+
+    def __init__(self, X: np.ndarray, origin: np.ndarray | None = None) -> None:
+        """Pack X, a float32 or float64 matrix. The origin defaults to a point amid the rows."""
+        self.n_rows, self.dtype = len(X), X.dtype
+        self.origin = central_point(X) if origin is None else origin
+        self.blocks = pack(X, self.origin)
+
+    @classmethod
+    def of_sample(cls, rows: np.ndarray, origin: np.ndarray) -> Self:
+        """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays threads."""
+        sample = cls.__new__(cls)
+        sample.n_rows, sample.dtype, sample.origin = len(rows), rows.dtype, origin
+        sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**17)
+        return sample
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return parallel_map(lambda block: function(block, *arguments), self.blocks)
+
+
+def add_statistics(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
+
+
+def sample_indices(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `size` different positions below `count`, ascending."""
+    return np.arange(count) if count <= size else np.sort(rng.choice(count, size, replace=False, shuffle=False))
+
+
+def central_point(X: np.ndarray) -> np.ndarray:
+    """Each feature's median over a few hundred evenly spaced rows. It is one of the feature's own values."""
+    spaced = np.sort(X[:: max(1, len(X) // 255)], axis=0)
+    return spaced[len(spaced) // 2].astype(np.float64)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An uninitialised array that starts on a vector boundary."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + VECTOR_BYTES, np.uint8)
+    offset = -raw.ctypes.data % VECTOR_BYTES
+    return raw[offset : offset + size].view(dtype).reshape(shape)
+
+
+def pack(X: np.ndarray, origin: np.ndarray, start: int = 0, least_values: int = 2**14) -> list[Block]:
+    """Cut X into blocks whose size depends on its shape alone. `start` is the position of its first row."""
+    n_rows, n_features = X.shape
+    tiles = aligned_empty((-(-n_rows // TILE), n_features, TILE), X.dtype)
+    # Enough blocks to share out, each long enough to repay a call from Python.
+    block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), least_values // TILE // n_features, 16)
+
+    def pack_range(first: int, stop: int) -> Block:
+        return _packed(X[first:stop], origin, start + first, tiles[first // TILE : -(-stop // TILE)])
+
+    return parallel_ranges(pack_range, n_rows, block_rows)
+
+
+def pack_block(X: np.ndarray, origin: np.ndarray, start: int, dtype: Any) -> Block:
+    """All of X as one block, cast to `dtype` after the origin is taken off."""
+    return _packed(X, origin, start, aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), dtype))
+
+
+def float64_tiles(X: np.ndarray) -> np.ndarray:
+    """A few rows as tiles of float64, with no origin."""
+    return pack_block(X, np.zeros(X.shape[1]), 0, np.float64).tiles
+
+
+def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray) -> Block:
+    by_column = X.strides[0] < X.strides[1]
+    _transpose_tiles(read_only(X.T).T if by_column else read_only(X), np.array(origin, np.float64), tiles)
+    return Block(tiles, len(X), start, {})
+
+
+def untiled(tiles: np.ndarray, n_rows: int) -> np.ndarray:
+    """(tiles, columns, TILE) to (rows, columns), without the padding."""
+    return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n_rows]
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A C-ordered, read-only view or copy, so that a kernel is compiled once whatever its caller holds."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> None:
+    """(rows, features) to (tiles, features, TILE)."""
+    for tile in range(len(tiles)):
+        for i in range(TILE):
+            row = min(tile * TILE + i, len(X) - 1)
+            for feature in range(X.shape[1]):
+                tiles[tile, feature, i] = X[row, feature] - origin[feature]
+
+
+def rows_among(block: Block, indices: np.ndarray) -> np.ndarray:
+    first, stop = np.searchsorted(indices, [block.start, block.start + block.n_rows])
+    return block.rows(indices[first:stop] - block.start)

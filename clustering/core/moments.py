@@ -1,0 +1,71 @@
+"""Each cluster's count, mean and sum of squares, feature by feature, in pieces that add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..jit.compiler import kernel
+from .blocks import read_only
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Arrays of (clusters, features). NaN values are not counted, and an empty cell has mean 0."""
+
+    count: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # about the mean
+
+    @classmethod
+    def of(cls, values: np.ndarray, labels: np.ndarray, n_clusters: int) -> "Moments":
+        """Rows with a negative label are left out."""
+        count, total, squares, shift = np.zeros((4, n_clusters, values.shape[1]))
+        _accumulate(read_only(values.T), read_only(labels), count, total, squares, shift)
+        offset = total / np.maximum(count, 1)
+        return cls(count, shift + offset, np.maximum(squares - total * offset, 0))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Chan, Golub and LeVeque's (1979) update."""
+        count = self.count + other.count
+        gap, share = other.mean - self.mean, other.count / np.maximum(count, 1)
+        return Moments(count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share)
+
+    def scaled(self, centre: np.ndarray, scale: np.ndarray) -> "Moments":
+        """Those of (values − centre) / scale."""
+        return Moments(self.count, np.where(self.count > 0, (self.mean - centre) / scale, 0), self.squares / scale**2)
+
+    def pooled(self) -> "Moments":
+        """All the clusters as one."""
+        count = self.count.sum(0, keepdims=True)
+        mean = (self.count * self.mean).sum(0, keepdims=True) / np.maximum(count, 1)
+        return Moments(count, mean, (self.squares + self.count * (self.mean - mean) ** 2).sum(0, keepdims=True))
+
+    def gaussian_reach(self, tail: float) -> np.ndarray:
+        """For each cluster, a radius outside which a Gaussian has under e^−tail (Laurent and Massart 2000)."""
+        pooled = self.squares.sum(0) / np.maximum(self.count.sum(0), 1)
+        variances = (self.squares + pooled) / np.maximum(self.count, 1)  # as if with one more, average row
+        excess = 2 * np.sqrt(tail * (variances**2).sum(1)) + 2 * tail * variances.max(1, initial=0)
+        return np.sqrt(variances.sum(1) + excess)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
+
+
+@kernel
+def _accumulate(
+    values: np.ndarray, labels: np.ndarray, count: np.ndarray, total: np.ndarray, squares: np.ndarray, shift: np.ndarray
+) -> None:
+    """Sums of `values` (features, rows) about each cell's first, so that a far cluster keeps its precision."""
+    for row in range(len(labels)):
+        cluster = labels[row]
+        if cluster >= 0:
+            for feature in range(len(values)):
+                value = values[feature, row]
+                if value == value:
+                    if count[cluster, feature] == 0:
+                        shift[cluster, feature] = value
+                    offset = value - shift[cluster, feature]
+                    count[cluster, feature] += 1
+                    total[cluster, feature] += offset
+                    squares[cluster, feature] += offset * offset

@@ -1,0 +1,1 @@
+"""A fitted model: its features, their transform, its stored form and its SQL."""

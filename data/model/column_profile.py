@@ -1,0 +1,93 @@
+"""Counts, ranges and moments of each feature over all the rows, computed by DuckDB."""
+
+import math
+import os
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from ...clustering.jit.threads import parallel_map
+from ...sql.text import literal, template
+from ..table.table import Part, Table, as_polars
+from ..table.workers import Workers
+from .features import Feature
+from .transform import LARGEST_VALUE, unusable_value
+
+_NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0)
+_QUERY_VALUES, _QUERY_COLUMNS = 2**20, 16
+
+
+class ColumnProfile(NamedTuple):
+    """Of a feature's numbers after any logarithm: a list's elements together, and a category's level positions."""
+
+    missing: int  # rows
+    low: float
+    high: float
+    mean: float
+    deviation: float  # with n − 1
+
+
+def profile_columns(
+    table: Table, features: Sequence[Feature], sample: pl.DataFrame, workers: Workers
+) -> dict[str, ColumnProfile]:
+    """Raises InputError for an infinite value."""
+    shifts = [_typical(_numbers(feature, sample[:1024])) for feature in features]
+    by_part = np.array(workers.map(partial(_profile_part, features, shifts), table.parts), float)
+    profiles = {}
+    for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
+        counts, lows, highs, totals, squares = by_part[:, index].T
+        count, low, high = counts.sum(), lows.min(), highs.max()
+        if count and max(-low, high) >= LARGEST_VALUE:
+            raise unusable_value(feature.name, max(low, high, key=abs))
+        offset = totals.sum() / max(count, 1)
+        deviation = math.sqrt(max(squares.sum() - totals.sum() * offset, 0) / max(count - 1, 1))
+        missing = table.n_rows - int(count) // feature.length
+        profiles[feature.name] = ColumnProfile(missing, low, high, shift + offset, deviation)
+    return profiles
+
+
+def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
+    values = feature.numbers(rows[feature.name]) if feature.kind != "list" else pl.Series(feature.encode(rows).ravel())
+    values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
+    return values.fill_nan(None) if values.is_nan().any() else values
+
+
+def _typical(numbers: pl.Series) -> float:
+    median: Any = numbers.filter(numbers.is_finite()).median()
+    return median or 0.0
+
+
+@cache
+def _database(_process: int) -> duckdb.DuckDBPyConnection:
+    """One for each process. A query gets one thread: several would add the numbers in a different order each time."""
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+
+
+def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Part) -> list[tuple[float, ...]]:
+    rows = as_polars(part.read([feature.name for feature in features]))
+    database = _database(os.getpid())
+
+    def profile(batch: list[int]) -> list[tuple[float, ...]]:
+        numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
+        figures = (template("profile_column.sql").format(x=f"x{i}", shift=literal(shifts[i])) for i in batch)
+        with database.cursor() as connection:
+            connection.register("numbers", numbers.__arrow_c_stream__())
+            (found,) = connection.execute(f"SELECT {', '.join(figures)} FROM numbers").fetchall()
+        width = len(_NO_VALUES)
+        return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
+
+    return [figures for batch in parallel_map(profile, _batches(features, part.n_rows)) for figures in batch]
+
+
+def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:
+    """The features' positions, in order. Short columns of one length share a query, which costs more than they do."""
+    batches = []
+    for length, run in groupby(range(len(features)), lambda index: features[index].length):
+        indices, step = list(run), min(max(_QUERY_VALUES // (length * n_rows), 1), _QUERY_COLUMNS)
+        batches += [indices[start : start + step] for start in range(0, len(indices), step)]
+    return batches

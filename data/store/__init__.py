@@ -1,0 +1,1 @@
+"""The output folder: immutable runs, their files, and the pointer to the published one."""

@@ -1,0 +1,101 @@
+"""The files in a run's folder. docs/output.md describes the format."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...errors import InputError
+from ...job import Job
+from ..location import Location
+from ..model.output_names import Names
+from ..table.key_spans import Span
+from ..table.lookup import gathered, positions_in
+from ..table.table import comparable
+from .partitions import read_partitions
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Location
+
+    @property
+    def id(self) -> str:
+        return self.record["run_id"]
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """The contents of run.json."""
+        return self.read_json("run.json")
+
+    @property
+    def is_readable(self) -> bool:
+        try:
+            return bool(self.record)
+        except InputError:
+            return False
+
+    @cached_property
+    def job(self) -> Job:
+        return Job(**self.record["job"])
+
+    @property
+    def names(self) -> Names:
+        return Names(**self.record["names"])
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        location = self.folder / name
+        try:
+            content = json.loads(location.read_bytes())
+            version = content["format_version"]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{location} is missing or damaged. Restore it, roll back, or pass --fresh to start again."
+            ) from None
+        if version > FORMAT_VERSION:
+            raise InputError(f"{location} has format {version}, from a newer clusterflow. Upgrade to read it.")
+        return content
+
+    def read_table(self, name: str) -> pa.Table:
+        with (self.folder / name).open() as file:
+            return pq.ParquetFile(file).read()
+
+    def labels(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The published rows, a file at a time, with partition columns restored to their own types."""
+        return read_partitions(self.folder / "labels", columns)
+
+    def lookup(self, keys: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+        """This run's `columns` for each row of `keys`, in that order; null where it did not have the key."""
+        today, others = comparable(keys), {f"value{index}": name for index, name in enumerate(columns)}
+        found = pl.concat(Span.around(today).rows(self.folder / "labels", keys.columns, today.schema, others))
+        # The first counts, if the key's type has changed and two old keys now read the same.
+        found = found.unique(today.columns, keep="first")
+        return gathered(found[list(others)], positions_in(today, found[today.columns])).rename(others)
+
+
+def write_json(content: Any, location: Location) -> None:
+    location.write_bytes(json.dumps(plain_json(content), indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:
+    with location.create() as file:
+        pq.write_table(rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows, file, use_dictionary=False)
+
+
+def plain_json(value: Any) -> Any:
+    """`value` as strict JSON has it: no NumPy types, no tuples, and null for NaN and infinity."""
+    if isinstance(value, dict):
+        return {str(name): plain_json(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_json(entry) for entry in value]
+    if hasattr(value, "tolist"):
+        return plain_json(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value

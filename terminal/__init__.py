@@ -1,1 +1,0 @@
-"""What the command line reads from the user, and what it shows."""

@@ -1,0 +1,293 @@
+import datetime
+import json
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from clusterflow.data.databases.database import transaction
+from clusterflow.data.databases.write_back import check_write_back, write_back
+from clusterflow.data.location import Location
+from clusterflow.data.store.partitions import write_partitions
+from clusterflow.data.store.stored_run import StoredRun
+from clusterflow.errors import InputError
+from clusterflow.job import Job
+from clusterflow.sql.text import identifier
+
+
+class Warehouse:
+    """A database with the table orders, and runs of it made by hand."""
+
+    def __init__(self, address, folder):
+        self.address, self.folder = address, folder
+        self.execute("CREATE TABLE orders AS SELECT * FROM (VALUES (1, 10), (2, 20), (3, 30)) AS t(id, amount)")
+
+    def execute(self, *statements):
+        with transaction(self.address) as database:
+            for statement in statements:
+                database.execute(statement)
+
+    def rows(self, query):
+        with transaction(self.address) as database:
+            return sorted(database.query(query))
+
+    def job(self, **options):
+        usual = {"source": self.address, "table": "orders", "key": "id", "out": "out", "write_to": self.address}
+        return Job(**usual | options)
+
+    def run(self, clusters=(0, 0, 1), keys=(1, 2, 3), profiles=None, command="run", job=None, **columns):
+        job, folder = job or self.job(), Location(f"{self.folder}/{uuid.uuid4().hex}")
+        added = {"cluster": pa.array(clusters, pa.int32()), **columns}
+        write_partitions(pa.table({job.key[0]: keys, **added}), folder / "labels", ["cluster"], "run-0.parquet")
+        if command != "folds":
+            profiles = profiles or {"cluster": sorted(set(clusters))}
+            pq.write_table(pa.table(profiles), f"{folder}/clusters.parquet")
+        record = {"run_id": folder.name, "command": command, "job": job.options(), "added_columns": list(added)}
+        (folder / "run.json").write_bytes(json.dumps({"format_version": 1, **record}).encode())
+        return StoredRun(folder)
+
+    def publish(self, *arguments, job=None, **columns):
+        job = job or self.job()
+        run = self.run(*arguments, job=job, **columns)
+        assert write_back(run, job)
+        return run
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def warehouse(request, tmp_path):
+    address = request.getfixturevalue("postgres_url") if request.param == "postgres" else f"{tmp_path}/shop.duckdb"
+    return Warehouse(address, tmp_path)
+
+
+@pytest.fixture
+def postgres(postgres_url, tmp_path):
+    return Warehouse(postgres_url, tmp_path)
+
+
+def test_labels_profiles_and_view_are_written_once_and_can_be_rolled_back(warehouse):
+    first = warehouse.publish()
+    warehouse.execute("INSERT INTO orders VALUES (4, 40)")
+    assert warehouse.rows("SELECT * FROM orders_clusters_enriched") == [
+        (1, 10, 0),
+        (2, 20, 0),
+        (3, 30, 1),
+        (4, 40, None),
+    ]
+    assert not write_back(first, warehouse.job())
+    warehouse.publish([5, 5], [1, 4])
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 5), (4, 5)]
+    assert write_back(first, warehouse.job())
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
+    assert warehouse.rows("SELECT * FROM orders_clusters_profiles") == [(0,), (1,)]
+
+
+@pytest.mark.parametrize("lost", ["VIEW orders_clusters_enriched", "TABLE orders_clusters_profiles"])
+def test_a_rerun_restores_what_was_dropped(warehouse, lost):
+    run = warehouse.publish()
+    warehouse.execute(f"DROP {lost}")
+    assert write_back(run, warehouse.job())
+    assert warehouse.rows(f"SELECT max(cluster) FROM {lost.split()[1]}") == [(1,)]
+
+
+def test_users_views_and_indexes_outlive_changing_columns(warehouse):
+    warehouse.publish(cluster_p0=[1.0, 0.9, 0.2], cluster_p1=[0.0, 0.1, 0.8])
+    warehouse.execute(
+        "CREATE VIEW on_table AS SELECT * FROM orders_clusters",
+        "CREATE VIEW on_view AS SELECT * FROM orders_clusters_enriched",
+        "CREATE UNIQUE INDEX by_id ON orders_clusters (id)",
+        "ALTER TABLE orders ADD COLUMN note TEXT",
+    )
+    warehouse.publish([0, 2, 2], cluster_p0=[0.7, 0.4, 0.3], cluster_p2=[0.3, 0.6, 0.7])
+    for view in ("on_table", "on_view"):
+        assert warehouse.rows(f"SELECT cluster, cluster_p0, cluster_p1 FROM {view} WHERE id = 2") == [(2, 0.4, None)]
+    assert warehouse.rows("SELECT cluster_p2, note FROM orders_clusters_enriched WHERE id = 2") == [(0.6, None)]
+    with pytest.raises(InputError, match=r"(?i)duplicate key"):
+        warehouse.execute("INSERT INTO orders_clusters (id) VALUES (1)")
+
+
+def test_a_failure_leaves_everything_as_it_was_and_a_rerun_completes_it(warehouse):
+    warehouse.publish()
+    warehouse.execute("CREATE UNIQUE INDEX strict ON orders_clusters_profiles (cluster)")
+    run = warehouse.run([7, 7, 7], profiles={"cluster": [7, 7]}, fold=[0, 1, 2])
+    with pytest.raises(InputError, match=r"(?i)duplicate key"):
+        write_back(run, warehouse.job())
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
+    warehouse.execute("DROP INDEX strict")
+    assert write_back(run, warehouse.job())
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 7, 0), (2, 7, 1), (3, 7, 2)]
+
+
+def test_a_file_that_breaks_midway_leaves_the_old_rows(warehouse):
+    warehouse.publish()
+    run = warehouse.run([3, 4, 5])
+    (run.folder / "labels/cluster=5/run-0.parquet").write_bytes(b"torn")
+    with pytest.raises(InputError, match="damaged"):
+        write_back(run, warehouse.job())
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [{}, {"table": "recent"}, {"table": None, "query": "SELECT * FROM recent"}],
+    ids=["table", "view", "query"],
+)
+def test_the_source_is_never_the_target(warehouse, source):
+    warehouse.execute("CREATE VIEW recent AS SELECT * FROM orders")
+    job = warehouse.job(write_table="ORDERS", overwrite_table=True, **source)
+    for attempt in (check_write_back, lambda job: write_back(warehouse.run(), job)):
+        with pytest.raises(InputError, match="never altered"):
+            attempt(job)
+
+
+@pytest.mark.parametrize("name", ["mine", "mine_profiles", "mine_enriched"])
+def test_a_users_table_is_replaced_only_on_request(warehouse, name):
+    warehouse.execute(f"CREATE TABLE {name} AS SELECT 1 AS precious")
+    with pytest.raises(InputError, match=f"{name} already exists.*--overwrite-table"):
+        check_write_back(warehouse.job(write_table="mine"))
+    warehouse.publish(job=warehouse.job(write_table="mine", overwrite_table=True))
+    warehouse.publish(job=warehouse.job(write_table="mine"))
+    assert warehouse.rows(f"SELECT max(cluster) FROM {name}") == [(1,)]
+
+
+def test_a_table_made_ready_for_labels_keeps_its_views(warehouse):
+    warehouse.execute("CREATE TABLE mine (id INT PRIMARY KEY, cluster INT)", "CREATE VIEW v AS SELECT * FROM mine")
+    warehouse.publish(job=warehouse.job(write_table="mine", overwrite_table=True))
+    assert warehouse.rows("SELECT * FROM v") == [(1, 0), (2, 0), (3, 1)]
+
+
+UUIDS = [uuid.UUID(int=2**127 + number) for number in range(2)]
+BIG = [2**53, 2**53 + 1]
+NUMBERS = ["12345678901234567890.000000001", "-0.100000000"]
+MOMENTS = [datetime.datetime(2024, 3, 31, 1, 30, 0, micro) for micro in (1, 2)]
+KEYS = [
+    ("UUID", UUIDS, pa.array([value.bytes for value in UUIDS], pa.uuid())),
+    ("UUID", UUIDS, pa.array(map(str, UUIDS), pa.string_view())),
+    ("NUMERIC(38, 9)", NUMBERS, pa.array(map(Decimal, NUMBERS), pa.decimal128(38, 9))),
+    ("BIGINT", BIG, pa.array(BIG)),
+    ("NUMERIC(20)", [2**64 - 1, 1], pa.array([2**64 - 1, 1], pa.uint64())),
+    ("BIGINT", [2**32 - 1, 1], pa.array([2**32 - 1, 1], pa.uint32())),
+    ("TIMESTAMP", MOMENTS, pa.array(MOMENTS)),
+    ("TIMESTAMPTZ", [f"{moment}+00" for moment in MOMENTS], pa.array(MOMENTS, pa.timestamp("ns", "Asia/Tokyo"))),
+    ("CHAR(3)", ["a  ", "abc"], pa.array(["a  ", "abc"])),
+    ("TEXT", ["007", "7"], pa.array(["007", "7"]).dictionary_encode()),
+]
+
+
+def test_keys_of_every_type_join_back(warehouse):
+    for number, (kind, values, keys) in enumerate(KEYS):
+        name = f"t{number}"
+        warehouse.execute(f"CREATE TABLE {name} (id {kind})", *(f"INSERT INTO {name} VALUES ('{v}')" for v in values))
+        warehouse.publish([0, 1], keys, job=warehouse.job(table=name))
+        assert warehouse.rows(f"SELECT cluster FROM {name}_clusters_enriched") == [(0,), (1,)], kind
+        if keys.type in (pa.uuid(), pa.decimal128(38, 9), pa.uint64()):
+            warehouse.publish([0, 1], keys, job=warehouse.job(source=f"f{number}.parquet", table=None))
+            assert warehouse.rows(f"SELECT cluster FROM {name} JOIN f{number}_clusters USING (id)") == [(0,), (1,)], (
+                kind
+            )
+
+
+def test_awkward_names_stay_text(warehouse):
+    table, key, target = 'a"b {0}', "x'); DROP TABLE orders;--\n", "<script>;\n$1"
+    warehouse.execute(f"CREATE TABLE {identifier(table)} AS SELECT id AS {identifier(key)} FROM orders")
+    profiles = {"cluster": [0], "size": [3], "Size": [0.5], "é" * 40: [[1.5]], "é" * 41: [None], "": [True]}
+    warehouse.publish(job=warehouse.job(table=table, key=key, write_table=f'"new.schema".{target}'), profiles=profiles)
+    assert warehouse.rows(f"SELECT * FROM {identifier('new.schema', target + '_enriched')}") == [(1, 0), (2, 0), (3, 1)]
+    assert warehouse.rows(f"SELECT * FROM {identifier('new.schema', target + '_profiles')}") == [
+        (0, 3, 0.5, [1.5], None, True)
+    ]
+
+
+def test_tables_go_beside_their_source_and_follow_its_key_type(warehouse):
+    warehouse.execute("CREATE SCHEMA sales", "CREATE TABLE sales.leads AS SELECT id::text AS id FROM orders")
+    warehouse.publish(job=warehouse.job(write_table="sales.leads_clusters"))
+    warehouse.publish([4, 4, 4], ["1", "2", "3"], job=warehouse.job(table="sales.leads"))
+    assert warehouse.rows("SELECT * FROM sales.leads_clusters_enriched") == [("1", 4), ("2", 4), ("3", 4)]
+
+
+def test_folds_have_their_own_table_and_no_profiles(warehouse):
+    warehouse.publish(job=warehouse.job(table=None))
+    run = warehouse.publish(command="folds", fold=[2, 1, 0], job=warehouse.job(table=None))
+    assert not write_back(run, warehouse.job())
+    assert warehouse.rows("SELECT id, fold FROM orders_folds_enriched") == [(1, 2), (2, 1), (3, 0)]
+    assert write_back(run, warehouse.job(write_table="orders_clusters", overwrite_table=True))
+    assert warehouse.rows("SELECT * FROM orders_clusters_profiles") == []
+
+
+def test_grants_survive_even_a_rebuilt_view(postgres):
+    postgres.publish()
+    postgres.execute(
+        "GRANT SELECT ON orders_clusters, orders_clusters_enriched TO pg_monitor",
+        "ALTER TABLE orders RENAME amount TO total",
+    )
+    postgres.publish(fold=[0, 1, 2])
+    postgres.publish(fold=["a", "b", "c"])
+    for name in ("orders_clusters", "orders_clusters_enriched"):
+        assert postgres.rows(f"SELECT has_table_privilege('pg_monitor', '{name}', 'SELECT')") == [(True,)]
+    assert postgres.rows("SELECT total, fold FROM orders_clusters_enriched WHERE id = 1") == [(10, "a")]
+
+
+def test_writers_take_turns_and_do_not_wait_for_readers(postgres):
+    postgres.publish()
+    runs = [postgres.run([number] * 3) for number in range(4)]
+    with transaction(postgres.address) as reader, ThreadPoolExecutor(4) as pool:
+        reader.query("SELECT * FROM orders_clusters_enriched")
+        assert all(pool.map(write_back, runs, [postgres.job()] * 4))
+    assert postgres.rows("SELECT count(*), count(DISTINCT cluster) FROM orders_clusters") == [(3, 1)]
+
+
+def test_two_urls_for_one_database_are_recognised(postgres):
+    with pytest.raises(InputError, match="never altered"):
+        source = f"{postgres.address}?application_name=reader"
+        check_write_back(postgres.job(source=source, write_table="orders", overwrite_table=True))
+
+
+def test_a_name_that_postgres_would_cut_short_is_refused(postgres):
+    with pytest.raises(InputError, match="shorter --write-table"):
+        check_write_back(postgres.job(write_table="x" * 60))
+
+
+def test_a_new_file_is_made_only_when_writing(tmp_path):
+    warehouse, path = Warehouse(f"{tmp_path}/shop.duckdb", tmp_path), tmp_path / "new" / "marts.duckdb"
+    job = warehouse.job(source="Q1 Orders.csv.gz", table=None, write_to=path)
+    check_write_back(job)
+    assert not path.parent.exists()
+    warehouse.publish(job=job)
+    with transaction(str(path)) as database:
+        assert sorted(map(str, database.relations())) == ["main.q1_orders_clusters", "main.q1_orders_clusters_profiles"]
+
+
+@pytest.mark.parametrize("address", ["mysql://127.0.0.1/shop", "labels.parquet", "."])
+def test_what_is_not_a_database_is_refused(address):
+    with pytest.raises(InputError, match="not a database"):
+        check_write_back(Job(key="id", out="out", write_to=address))
+
+
+@pytest.mark.parametrize(("first", "second"), [("run", "predict"), ("folds", "run")])
+def test_one_command_does_not_overwrite_the_table_of_another(warehouse, first, second):
+    job = warehouse.job(write_table="mine")
+    warehouse.publish(job=job, command=first)
+    message = f"mine already exists.*`{first}` wrote it, not `{second}`.*--overwrite-table"
+    with pytest.raises(InputError, match=message):
+        check_write_back(job, second)
+    with pytest.raises(InputError, match=message):
+        warehouse.publish([7], [1], job=job, command=second)
+    assert warehouse.rows("SELECT count(*) FROM mine") == [(3,)]
+    warehouse.publish([7], [1], job=warehouse.job(write_table="mine", overwrite_table=True), command=second)
+    warehouse.publish([8], [1], job=job, command=second)
+    assert warehouse.rows("SELECT id, cluster FROM mine") == [(1, 8)]
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_file_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Warehouse("~no-such-user.duckdb", tmp_path).publish()
+    assert (tmp_path / "~no-such-user.duckdb").exists()
+
+
+def test_awkward_names_survive_when_rows_go_straight_in(postgres):
+    job = postgres.job(write_table='"My ""s"."It\'s ""t"')
+    for value in (0.5, 0.25):
+        postgres.publish([0], pa.array([1], pa.int32()), job=job, **{'A "b", c': [value]})
+    assert postgres.rows('SELECT id, "A ""b"", c" FROM "My ""s"."It\'s ""t"') == [(1, 0.25)]
