@@ -5,12 +5,12 @@ read-only install; processes that compile at once can cross its index; and befor
 whole compiler, which takes longer than a small job.
 """
 
+import ast
 import hashlib
 import os
 import pickle
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -24,7 +24,8 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
-_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (.*)", re.MULTILINE)
+_PACKAGE, _PACKAGE_FOLDER = __name__.partition(".")[0], Path(__file__).parents[2]
+_DIGEST_LENGTH = 16
 
 
 class KernelCache(NullCache):
@@ -33,21 +34,24 @@ class KernelCache(NullCache):
         self._source = _source_digest(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """From the first file that matches its checksum: damaged machine code would crash the process."""
         for folder in _folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                content = (folder / self._file_name(signature, context.codegen())).read_bytes()
-                rtsys.initialize(context)
-                return CompileResult._rebuild(context, *pickle.loads(content))
+            with suppress(OSError):
+                stored = (folder / self._file_name(signature, context.codegen())).read_bytes()
+                checksum, content = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
+                if checksum == _digest(content).encode():
+                    rtsys.initialize(context)
+                    return CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Into the first folder that can be written. With none, the next process just compiles again."""
-        name = self._file_name(signature, compiled.codegen)
+        name, content = self._file_name(signature, compiled.codegen), dumps(compiled._reduce())
         for folder in _folders():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 draft = folder / f"{name}.{os.getpid()}"
-                draft.write_bytes(dumps(compiled._reduce()))
+                draft.write_bytes(_digest(content).encode() + content)
                 draft.replace(folder / name)
                 for file in folder.glob(f"{self._name}-*"):
                     if self._source not in file.name:
@@ -66,7 +70,7 @@ def _folders() -> list[Path]:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    return hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]
 
 
 @cache
@@ -82,8 +86,31 @@ def _source_digest(path: Path) -> str:
 
 @cache
 def _imported_files(path: Path) -> frozenset[Path]:
-    candidates = []
-    for dots, module, names in _RELATIVE_IMPORT.findall(path.read_text(encoding="utf-8")):
-        base = path.parents[len(dots) - 1].joinpath(*module.split("."))
-        candidates += [base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))]
-    return frozenset(file for file in candidates if file.is_file())
+    """The files of this package that a module's import statements name."""
+    modules = []
+    for node in _statements(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            modules += [_module_path(alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            name = node.module or ""
+            base = path.parents[node.level - 1].joinpath(*name.split(".")) if node.level else _module_path(name)
+            modules += [base / a.name if _source_file(base / a.name) else base for a in node.names] if base else []
+    return frozenset(filter(None, map(_source_file, filter(None, modules))))
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but many times quicker, because it does not enter expressions."""
+    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for statement in getattr(node, block, ()):
+            yield statement
+            yield from _statements(statement)
+
+
+def _module_path(name: str) -> Path | None:
+    package, *below = name.split(".")
+    return _PACKAGE_FOLDER.joinpath(*below) if package == _PACKAGE else None
+
+
+@cache
+def _source_file(module: Path) -> Path | None:
+    return next((file for file in (module / "__init__.py", module.with_suffix(".py")) if file.is_file()), None)

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from .cgroups import cpu_quota
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -16,9 +18,9 @@ _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 def thread_count() -> int:
-    """How many threads the calling code may use: its limit, else every core that the process may run on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _limit.get() or cores or 1
+    """How many threads the calling code may use: its limit, else the cores that the process's CPU quota allows."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or min(cores, cpu_quota() or cores)
 
 
 @contextmanager

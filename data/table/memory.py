@@ -1,14 +1,12 @@
 """How much memory a run may use, and the sizes that follow."""
 
-from pathlib import Path
-
 import psutil
 
+from ...clustering.jit.cgroups import memory_quota
 from ..location import Location
 from .scratch import Scratch
 
 _DEFAULT_SHARE = 0.6
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _COPIES_OF_A_HELD_TABLE = 6  # itself, its sorted copy, its packed features at up to twice the size, and headroom
 _COPIES_OF_A_PART = 8
 _LEAST_PARTS_AT_ONCE = 2
@@ -17,10 +15,8 @@ _LARGEST_PART = 128 << 20  # larger parts are no quicker
 
 def default_memory_limit() -> int:
     """A share of what the machine, or its container, allows."""
-    limits = [
-        text for path in map(Path, _CONTAINER_LIMITS) if path.exists() if (text := path.read_text().strip()).isdigit()
-    ]
-    return int(_DEFAULT_SHARE * min([psutil.virtual_memory().total, *map(int, limits)]))
+    installed = psutil.virtual_memory().total
+    return int(_DEFAULT_SHARE * min(installed, memory_quota() or installed))
 
 
 def scratch_within(limit: int, folder: Location, shared: bool) -> Scratch:
