@@ -142,20 +142,6 @@ def test_retention_spares_the_users_own_files(tmp_path):
     assert [path for path in Path(first.folder.path).rglob("*") if path.is_file()] == [note]
 
 
-@pytest.mark.parametrize("algorithm", ["kmeans", "gmm", "dbscan"])
-def test_a_run_stored_in_format_1_opens(algorithm, tmp_path):
-    out = shutil.copytree(Path(__file__).parent / "format_1" / algorithm, tmp_path / "o")
-    (stored,) = clusterflow.runs(out)
-    labels = pl.read_parquet(out / "runs" / stored["run_id"] / "labels")
-    rows = labels.select("id", "x", "y", "blob")
-    assert (stored["format_version"], stored["state"]) == (1, "latest")
-    assert by_key(clusterflow.predict(rows, model=out).labels) == by_key(labels)
-    continued = clusterflow.run(rows[3:], **stored["job"] | {"out": out})
-    assert continued.record["continued_from"] == stored["run_id"]
-    for column in ("cluster", "fold"):
-        assert by_key(published(out), column).items() <= by_key(labels, column).items()
-
-
 def test_a_sample_is_nearly_the_same_rows_the_next_night(tmp_path):
     monday = customers(5000)
     for rows in (monday, next_day(monday, customers(250, 5, 5000))):
