@@ -10,7 +10,18 @@ from .select import Steps, too_large
 
 DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery")
 _FLAT_TERMS = 32  # longer sums are nested by halves, because parsers limit an expression's depth
-_CLOUD_BYTES = 10**6  # of a statement, in Snowflake and BigQuery
+_MOST_BYTES = {"snowflake": 1_000_000, "bigquery": 256_000}  # of the query that defines a view
+_DAY = 86_400e6
+_MICROSECONDS = (
+    ("YEAR", 360 * _DAY),
+    ("MONTH", 30 * _DAY),
+    ("DAY", _DAY),
+    ("HOUR", 3600e6),
+    ("MINUTE", 60e6),
+    ("MICROSECONDS", 1),  # includes the seconds
+)
+_DBT_RELATION = re.compile(r"\{\{(?P<braced>.+)\}\}|(?P<bare>(ref|source)\s*\(.+\))", re.DOTALL)
+_STAND_IN = "_cf_relation"  # for dbt's relation, which is not SQL, until the statement is translated
 # PostgreSQL raises an error where a product would underflow. Leaving out what is this small changes no label.
 NEGLIGIBLE = 1e-60
 _LEAST_POWER = 1e-300
@@ -35,15 +46,32 @@ class Dialect:
             *(part.upper() if folds and re.fullmatch(r"[a-z_][a-z0-9_]*", part) else part for part in parts)
         )
 
-    def seconds(self, column: str, is_duration: bool) -> str:
-        """A duration's length, or the time since 1970 UTC."""
+    def numeric(self, column: str) -> str:
+        """A numeric column as a double."""
+        # PostgreSQL has no such cast for money, but money over money is a double. '1' takes the column's own type.
+        return double(f"{column} / '1'" if self.name == "postgres" else column)
+
+    def element(self, column: str, position: int) -> str:
+        """A list's element as a double, counting from 0. A PostgreSQL array may start at any subscript."""
+        subscript = f"ARRAY_LOWER({column}, 1) + {position}" if self.name == "postgres" else position + 1
+        return double(f"{column}[{subscript}]")
+
+    def epoch_seconds(self, column: str, is_date: bool) -> str:
+        """Seconds since 1970 UTC, whatever the session's zone. Null for an infinite date."""
         if not self.is_translated:
-            return double(f"EXTRACT(EPOCH FROM {column})")
-        if is_duration:
+            return f"CASE WHEN ISFINITE({column}) THEN {double(f'EXTRACT(EPOCH FROM {column})')} END"
+        # Each engine's own function, which sqlglot passes through. Snowflake would cast in the session's zone.
+        if self.name == "bigquery":
+            return f"{double(f'UNIX_MICROS(CAST({column} AS TIMESTAMPTZ))')} / 1e6"
+        moment = f"CAST({column} AS TIMESTAMP)" if is_date else column
+        return double(f"DATE_PART('epoch_microsecond', {moment})") + " / 1e6"
+
+    def duration_seconds(self, column: str) -> str:
+        """A duration's length as the sources read it. EXTRACT(EPOCH …) would count a year as 365.25 days, not 360."""
+        if self.is_translated:
             raise InputError(f"The duration {column} cannot be exported to {self.name}. Fit on its seconds instead.")
-        # Each engine's own function, which sqlglot passes through.
-        function = "UNIX_MICROS(" if self.name == "bigquery" else "DATE_PART('epoch_microsecond', "
-        return f"{double(f'{function}CAST({column} AS TIMESTAMPTZ))')} / 1e6"
+        fields = (f"{double(f'EXTRACT({field} FROM {column})')} * {number(size)}" for field, size in _MICROSECONDS)
+        return f"{total(list(fields))} / 1e6"
 
     def quotient(self, value: str, divisor: float) -> str:
         divided = value if divisor == 1 else f"{value} / {number(divisor)}"
@@ -62,14 +90,23 @@ class Dialect:
         return f"POWER(ABS({value}), {number(p)})"
 
     def statement(self, steps: Steps, table: str, value: str, label: str) -> str:
-        """The table's columns, then `value` under the name `label`."""
-        parts = self.identifier(*table_parts(table)), value, self.identifier(label)
-        if self.name == "postgres":
-            return steps.lateral(*parts)
-        text = steps.nested(*parts)
-        if self.is_translated and len((text := _translated(text, self.name)).encode()) > _CLOUD_BYTES:
-            raise too_large(f"its statement is over the 1 MB that {self.name} takes")
-        return text
+        """The table's columns, then `value` under the name `label`. With dbt's ref() or source(), a dbt model."""
+        in_dbt = _DBT_RELATION.fullmatch(table.strip())
+        parts = _STAND_IN if in_dbt else self.identifier(*table_parts(table)), value, self.identifier(label)
+        text = steps.lateral(*parts) if self.name == "postgres" else steps.nested(*parts)
+        if self.is_translated:
+            text, most = _translated(text, self.name), _MOST_BYTES[self.name]
+            if len(text.encode()) > most:
+                raise too_large(f"its statement is over the {most // 1000:,} KB that a view may have in {self.name}")
+        if not in_dbt:
+            return text
+        before, _, after = text.rpartition(_STAND_IN)
+        return f"{_inert_in_jinja(before)}{{{{ {in_dbt['bare'] or in_dbt['braced'].strip()} }}}}{after}"
+
+
+def _inert_in_jinja(text: str) -> str:
+    """`text` as a template that renders to it. A name or a level may hold Jinja's marks, or a carriage return."""
+    return re.sub(r"[{\r]", lambda found: f"{{{{ {found[0]!r} }}}}", text)
 
 
 def _translated(text: str, dialect: str) -> str:

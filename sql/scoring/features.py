@@ -132,17 +132,17 @@ def _numbers(dialect: Dialect, feature: Input) -> list[str]:
         case "boolean":
             return [double(f"CAST({column} AS INTEGER)")]
         case "date" | "timestamp":
-            return [f"{dialect.seconds(column, is_duration=False)} / 86400"]
+            return [f"{dialect.epoch_seconds(column, is_date=feature.kind == 'date')} / 86400"]
         case "duration":
-            return [dialect.seconds(column, is_duration=True)]
+            return [dialect.duration_seconds(column)]
         case "category":
             return [double(f"CASE {position_among(column, feature.levels)} WHEN {column} IS NOT NULL THEN -1 END")]
         case "list":
             is_whole = f"{_length(dialect, feature)} = {feature.length}"
-            return [f"CASE WHEN {is_whole} THEN {double(f'{column}[{at + 1}]')} END" for at in range(feature.length)]
+            return [f"CASE WHEN {is_whole} THEN {dialect.element(column, at)} END" for at in range(feature.length)]
         case "distances":
             return [double(dialect.identifier(name)) for name in feature.levels]
-    return [double(column)]
+    return [dialect.numeric(column)]
 
 
 def _length(dialect: Dialect, feature: Input) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import duckdb
+import jinja2
 import numpy as np
 import polars as pl
 import pytest
@@ -208,6 +209,43 @@ def test_rows_that_predict_refuses_are_not_labelled(database):
     assert labels_in(database, model_of(replace(transform, missing="fail"), rule)) == [3, -2, -2, -2]
 
 
+def assert_reads_as(database, type_, literals, expected):
+    """Each of `literals`, in a column of `type_`, is nearest to a centre at its expected value and not just beside."""
+    database.execute(f'CREATE TABLE "my.table" (id INTEGER, x {type_})')
+    database.execute(f"""INSERT INTO "my.table" VALUES {", ".join(map(str, enumerate(literals)))}""")
+    rows = pl.DataFrame({"x": expected})
+    transform = unscaled(rows)
+    X = transform.apply(rows.drop_nulls()).X
+    assert_parity(database, model_of(transform, NearestCentre(np.vstack([X, X - 1e-3, X + 1e-3]))), rows)
+
+
+def test_an_interval_has_the_length_that_the_sources_read(database):
+    literals = ["1 year 2 months 3 days", "-25 months", "400 days 30:15:07.25"]
+    lengths = [(423, 0), (-750, 0), (400, 30 * 3600 + 907.25)]
+    assert_reads_as(database, "INTERVAL", literals, [datetime.timedelta(*length) for length in lengths])
+
+
+@pytest.mark.parametrize("type_", ["DATE", "TIMESTAMPTZ"])
+def test_an_infinite_date_is_missing(database, type_):
+    database.execute("SET TimeZone = 'UTC'")
+    transform = replace(unscaled(pl.DataFrame({"x": [datetime.date(2024, 1, 1)], "y": [1]})), fill=np.array([2e4, 0]))
+    database.execute(f'CREATE TABLE "my.table" (id INTEGER, x {type_}, y INTEGER)')
+    database.execute("""INSERT INTO "my.table" VALUES (0, 'infinity', 0), (1, '-infinity', 0), (2, '1970-01-02', 0)""")
+    assert labels_in(database, model_of(transform, NearestCentre(np.array([[2e4, 0], [0, 0]])))) == [5, 5, 3]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize(
+    ("type_", "literals", "expected"),
+    [
+        ("MONEY", ["1234.56", "-0.07"], [1234.56, -0.07]),
+        ("FLOAT8[]", ["[0:1]={1,2}", "{3,4}"], [[1.0, 2.0], [3.0, 4.0]]),
+    ],
+)
+def test_types_that_only_postgres_has(database, type_, literals, expected):
+    assert_reads_as(database, type_, literals, expected)
+
+
 def test_precomputed_distances(database):
     rows = pl.DataFrame({"a": [0.0, 2, 3], "b": [1.0, 1, 1], "c": [3.0, 1, 1.5]})
     load(database, rows)
@@ -237,7 +275,7 @@ def test_cloud_dialects_give_the_same_labels_when_translated_back(dialect):
 @pytest.mark.parametrize(
     ("dialect", "phrases"),
     [
-        ("snowflake", ['"SALES"."ORDERS"', "EXCLUDE", "epoch_microsecond", '"VECTOR"[0]', "ARRAY_SIZE"]),
+        ("snowflake", ['"SALES"."ORDERS"', "EXCLUDE", '"VECTOR"[0]', "ARRAY_SIZE"]),
         ("bigquery", ["`sales`.`orders`", "EXCEPT", "UNIX_MICROS(CAST(`day` AS TIMESTAMP))", "`vector`[0]"]),
     ],
 )
@@ -247,6 +285,32 @@ def test_cloud_dialects_use_their_own_functions(dialect, phrases):
     assert [phrase for phrase in phrases if phrase not in statement] == []
     with pytest.raises(InputError, match=r'(?i)duration "wait"'):
         model_sql(model_of(fitted_transform(messy_table()[["wait"]]), NearestCentre(np.eye(1))), "orders", dialect)
+
+
+def test_snowflake_reads_no_time_in_the_sessions_zone():
+    transform = fitted_transform(messy_table()["day", "local"])
+    statement = model_sql(model_of(transform, NearestCentre(np.eye(2))), "orders", "snowflake").upper()
+    assert """('EPOCH_MICROSECOND', "LOCAL")""" in statement
+    assert """('EPOCH_MICROSECOND', CAST("DAY" AS TIMESTAMPNTZ))""" in statement
+
+
+def test_bigquery_takes_a_shorter_view_than_snowflake():
+    rows = pl.DataFrame(np.zeros((1, 3)), ["x" * 30_000 + name for name in "abc"])
+    transform = replace(unscaled(rows), features=tuple(Feature(name, "list") for name in rows.columns))
+    model = model_of(transform, NearestCentre(np.eye(3)))
+    assert 256_000 < len(model_sql(model, "orders", "snowflake")) < 10**6
+    with pytest.raises(InputError, match="256 KB"):
+        model_sql(model, "orders", "bigquery")
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake", "bigquery"])
+@pytest.mark.parametrize("relation", ["ref('orders')", "{{ source('shop', 'orders') }}"])
+def test_a_dbt_model_renders_to_the_plain_statement(dialect, relation):
+    rows = pl.DataFrame({"{{ x }}": ["{% raw %}", "{# a\r\nb", "{{{ 1 }}", "_cf_relation"]})
+    model = model_of(unscaled(rows), NearestCentre(np.eye(4)))
+    quoted = "`T`" if dialect == "bigquery" else '"T"'
+    template = jinja2.Template(model_sql(model, relation, dialect))
+    assert template.render(ref=lambda *_: quoted, source=lambda *_: quoted) == model_sql(model, "T", dialect)
 
 
 @pytest.mark.parametrize(
