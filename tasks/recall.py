@@ -3,23 +3,22 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ..data.store.stored_run import StoredRun
-from ..data.table.key_spans import Span, covering_spans
-from ..data.table.lookup import first_of_each, gathered, positions_in_runs
-from ..data.table.sampling import rows_at
+from ..data.table.key_identity import zone_is_unclear
 from ..data.table.scratch import Scratch
 from ..data.table.segments import segment_text
-from ..data.table.table import MemoryPart, Part, Table, as_polars, comparable
+from ..data.table.stored_keys import KeyLookup, StoredKeys
+from ..data.table.table import Part, Table, as_polars, comparable
 from ..data.table.workers import Workers
-from .folds import History
+from ..errors import InputError
+from .folds.history import SIDE, History, past_column
 from .stage import stage
 
 PAST_CLUSTER = "clusterflow: previous cluster"  # null for a new key
 _IN_ANOTHER_SEGMENT = -3
+_RECOGNISED = 0.05  # with a smaller share of its keys found after a change of type, a table has had them rewritten
 
 
 @dataclass(frozen=True)
@@ -32,21 +31,23 @@ class Past:
     clusters: bool = False
     per: str | None = None
 
-    def of(self, part: Part, span: Span, number: int, scratch: Scratch) -> pl.DataFrame:
-        """Its columns for the rows of the part, which answers for `span`. Absent keys go to the ledger."""
-        keys, history = comparable(as_polars(part.read(self.key))), self.history
-        wanted = dict(history.carried if history else {})
+    def sources(self) -> list[StoredKeys]:
+        """The published labels, then the ledger of the keys that they lack."""
+        values, marks = (dict(self.history.carried), self.history.marks) if self.history else ({}, {})
         if self.clusters:
-            wanted |= {"cluster": self.run.names.label} | ({"segment": self.per} if self.per else {})
-        pieces = [*span.rows(self.run.folder / "labels", self.key, keys.schema, wanted)]
-        past = pl.concat(pieces + (history.absent(keys.schema, span) if history else []), how="diagonal_relaxed")
-        rows = positions_in_runs(past[keys.columns], keys)
-        # Of two entries for one key the first counts, as when a new type makes two old keys the same.
-        found = gathered(past.drop(keys.columns), first_of_each(rows, keys.height))
-        if history:
-            history.remember(past.filter(rows < 0), keys.columns, number, scratch)
-        columns = history.past_columns(found) if history else []
+            values |= {"cluster": self.run.names.label} | ({"segment": self.per} if self.per else {})
+        labels = StoredKeys(self.run.folder / "labels", self.key, values, marks)
+        return [labels, *(self.history.absent_keys(len(self.key)) if self.history else [])]
+
+    def columns(self, found: pl.DataFrame, part: Part) -> pl.DataFrame:
+        """The columns to put beside the rows of `part`, from what was `found` for them."""
+        columns = self.history.past_columns(found) if self.history else []
         return pl.DataFrame([*columns, *([self._clusters(found, part)] if self.clusters else [])])
+
+    def remember(self, scratch: Scratch, absent: pl.DataFrame, number: int) -> None:
+        """Add some keys that today's table lacks to this run's ledger."""
+        if self.history:
+            self.history.remember(absent, absent.columns[: len(self.key)], number, scratch)
 
     def _clusters(self, found: pl.DataFrame, part: Part) -> pl.Series:
         clusters = found["cluster"].cast(pl.Int32).alias(PAST_CLUSTER)
@@ -60,20 +61,29 @@ class Past:
 @stage("recall")
 def recall(table: Table, past: Past, workers: Workers) -> Table:
     """Look up each key in the published run. `table` is whole: a key that one segment lacks may be in another."""
-    if spans := covering_spans(table, past.key, workers):
-        items = list(enumerate(zip(table.parts, spans, strict=True)))
-        schemas, parts = zip(*workers.map(partial(_recall_part, past, workers.scratch), items), strict=True)
-        return table.widened(parts, schemas[0])
-    # A table of distances keeps its own order, and has few rows.
-    keys = MemoryPart(rows_at(table, np.arange(table.n_rows), past.key, workers))
-    found = past.of(keys, Span(), 0, workers.scratch).to_arrow()
-    placed = zip(table.parts, table.starts, strict=True)
-    return table.widened(
-        (workers.scratch.beside(part, found.slice(start, part.n_rows)) for part, start in placed), found.schema
-    )
+    today = comparable(as_polars(table.schema.empty_table().select(list(past.key)))).schema
+    lookup = KeyLookup.of(past.sources(), today)
+    table = lookup.beside(table, past.key, past.columns, partial(past.remember, workers.scratch), workers)
+    if past.history and SIDE in past.history.carried and lookup.form.has_text:
+        _refuse_rewritten_keys(table, past, lookup.sources[0].key_schema, today, workers)
+    return table
 
 
-def _recall_part(past: Past, scratch: Scratch, item: tuple[int, tuple[Part, Span]]) -> tuple[pa.Schema, Part]:
-    number, (part, span) = item
-    found = past.of(part, span, number, scratch).to_arrow()
-    return found.schema, scratch.beside(part, found)
+def _refuse_rewritten_keys(table: Table, past: Past, before: pl.Schema, today: pl.Schema, workers: Workers) -> None:
+    """A new type may come with values that no rule maps to the old ones, as when dates become counts of days."""
+    assert past.history
+    for name, old, new in zip(past.key, before.dtypes(), today.dtypes(), strict=True):
+        if old == new:
+            continue
+        marks = [past_column(decision) for decision in past.history.carried]
+        known = sum(workers.map(partial(_count_known, marks), table.parts))
+        least = _RECOGNISED * min(table.n_rows, past.run.record["folds"]["held_out"])
+        if known < least or zone_is_unclear([old, new]):
+            raise InputError(
+                f'Key "{name}" was of type {old} and is now {new}, and its values do not match the published ones, so '
+                "held-out rows could move into training. Give it its old type, or pass --fresh to release them."
+            )
+
+
+def _count_known(pasts: list[str], part: Part) -> int:
+    return as_polars(part.read(pasts)).select(pl.any_horizontal(pl.all() >= 0).sum()).item()

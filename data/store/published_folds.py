@@ -11,6 +11,8 @@ import polars as pl
 from ...clustering.core.estimator import Parameters
 from ...clustering.folds.splitter import index_pairs, row_count
 from ...errors import InputError
+from ..table.stored_keys import KeyLookup, StoredKeys
+from ..table.table import comparable
 from .store import published_run
 from .stored_run import StoredRun
 
@@ -50,7 +52,9 @@ class PublishedFolds(Parameters):
     def assign(self, X: Any) -> np.ndarray:
         """(repeats, rows): each row's fold, or −1 if it is held out."""
         keys = self._keys(X)
-        found = self._run.lookup(keys, self._run.names.folds(self._run.record["folds"]["repeats"]))
+        columns = self._run.names.folds(self._run.record["folds"]["repeats"])
+        labels = StoredKeys(self._run.folder / "labels", keys.columns, {name: name for name in columns})
+        found = KeyLookup.of([labels], comparable(keys).schema).find(keys)
         if (unknown := keys.filter(found.to_series().is_null())).height:
             first = ", ".join(f"{name} = {value!r}" for name, value in unknown.row(0, named=True).items())
             raise InputError(

@@ -29,18 +29,15 @@ class Span(NamedTuple):
             return cls()
         return cls(compacted(keys.bottom_k(1, by=keys.columns)), compacted(keys.top_k(1, by=keys.columns)))
 
-    def rows(
-        self, folder: Location, key: Sequence[str], like: pl.Schema, others: Mapping[str, str]
-    ) -> Iterator[pl.DataFrame]:
-        """The stored rows in this span: `key` with the names and types of `like`, then the columns that `others` names.
+    def rows(self, folder: Location, key: Sequence[str], others: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+        """The stored rows in this span, a file at a time: `key` as `comparable` gives it, then `others` renamed.
 
-        A source may change a column's type, as from integer to text, and still mean the same values.
+        The span's limits must be of a type that compares with the stored one.
         """
         for piece in read_partitions(folder, list(dict.fromkeys([*key, *others.values()])), self._bounds(key)):
             rows = as_polars(piece)
-            keys = comparable(pl.DataFrame([rows[name] for name in key])).cast(like, strict=False)
-            found = keys.hstack([rows[stored].alias(name) for name, stored in others.items()])
-            yield found.drop_nulls(keys.columns).filter(self._holds())
+            keys = comparable(pl.DataFrame([rows[name] for name in key]))
+            yield keys.hstack([rows[stored].alias(name) for name, stored in others.items()]).filter(self._holds())
 
     def _holds(self) -> pl.Expr:
         above = pl.lit(True) if self.low is None else ~_before(self.low, or_equal=False)

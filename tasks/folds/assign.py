@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from ...clustering.folds.plan import HELD_OUT, Plan
@@ -21,7 +20,7 @@ from ...job import Job
 from ..stage import stage
 from .coding import Codebook
 from .deciding import CodedPart, Decision
-from .history import SIDE, History, decisions, past_column, settings, write_groups
+from .history import SIDE, History, KnownGroups, decisions, past_column, settings
 from .quality import fold_quality
 
 UNEVEN = 1.5  # a fold or a held-out share this many times too large or too small is worth a note
@@ -71,13 +70,12 @@ def _decide(
 ) -> Table:
     strata, groups, scratch = codebook.strata(), codebook.groups, workers.scratch
     parts = workers.map(partial(_encode, codebook, scratch), table.parts)
-    known, gone = history.recall_groups(groups) if history and job.group else ({}, pl.DataFrame())
+    known = history.recall_groups(groups) if history and job.group else KnownGroups(groups)
     for name, column in columns.items():
         past = past_column(name) if history and name in history.carried else None
         decision = Decision(name, column, past, None if name == SIDE else columns.get(SIDE))
-        groups_past = known[name] if name in known else np.full(groups.height, -1, np.int32)
         try:
-            outcome.plans[name] = decision.plan(job, strata, parts, groups_past, outcome.repeats, workers)
+            outcome.plans[name] = decision.plan(job, strata, parts, known.past(name), outcome.repeats, workers)
         except InputError as error:
             held = " once its test share is held out" if job.test_share else ""
             raise InputError(
@@ -85,7 +83,7 @@ def _decide(
             ) from None
         parts, outcome.moves[name] = decision.deal(outcome.plans[name], parts, workers)
     if job.key and job.group:
-        write_groups(scratch, groups, {decision: plan.group_folds for decision, plan in outcome.plans.items()}, gone)
+        known.write({decision: plan.group_folds for decision, plan in outcome.plans.items()}, scratch)
     fields = [pa.field(column, pa.bool_() if decision == SIDE else pa.int32()) for decision, column in columns.items()]
     return table.widened((coded.part for coded in parts), fields)
 

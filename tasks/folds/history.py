@@ -5,28 +5,25 @@ group seen so far. Each row has a column for each decision: `side` (1 if held ou
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ...clustering.folds.plan import TRAINING
+from ...clustering.folds.plan import HELD_OUT, TRAINING
 from ...data.location import Location
 from ...data.model.output_names import Names
-from ...data.store.partitions import read_partitions, write_partitions
+from ...data.store.partitions import write_partitions
 from ...data.store.stored_run import StoredRun
-from ...data.table.key_spans import Span
-from ...data.table.lookup import positions_in_sorted
+from ...data.table.lookup import OUTDATED, PREFERRED
 from ...data.table.scratch import Scratch
-from ...data.table.table import as_polars, comparable
+from ...data.table.stored_keys import KeyLookup, StoredKeys
 from ...errors import InputError
 from ...job import Job
 
 SIDE = "side"
 LEDGER = "ledger"
-_GROUPS_AT_ONCE = 2**19
-_UNSEEN = -2
 
 
 def settings(job: Job) -> dict[str, Any]:
@@ -46,6 +43,23 @@ def decisions(used: Mapping[str, Any], names: Names) -> dict[str, str]:
 
 def past_column(decision: str) -> str:
     return f"clusterflow: previous {decision}"
+
+
+@dataclass(frozen=True)
+class KnownGroups:
+    """Today's `groups`, each one's past `decisions` (−1 for none), and the known ones that are `gone`."""
+
+    groups: pl.DataFrame  # in the types of `gone`
+    decisions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    gone: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    def past(self, decision: str) -> np.ndarray:
+        return self.decisions[decision] if decision in self.decisions else np.full(self.groups.height, -1, np.int32)
+
+    def write(self, made: Mapping[str, np.ndarray], scratch: Scratch) -> None:
+        """Put them all in this run's ledger, today's with the decisions just `made`."""
+        _write_ledger(scratch, "groups", 0, self.groups.with_columns(**made), list(made))
+        _write_ledger(scratch, "groups", 1, self.gone, list(made))
 
 
 @dataclass(frozen=True)
@@ -77,39 +91,37 @@ class History:
         same_groups, share_raised = before["group"] == now["group"], now["test_share"] > before["test_share"]
         return cls(previous.folder, today, carried, same_groups, share_raised) if carried else None
 
-    def absent(self, like: pl.Schema, span: Span) -> list[pl.DataFrame]:
-        """The ledger's keys in `span`, in the types of `like`, with their decisions."""
-        folder = self.folder / LEDGER / "absent"
-        return [*span.rows(folder, list(like), like, {name: name for name in self.carried})] if folder.files() else []
+    @property
+    def marks(self) -> dict[str, pl.Expr]:
+        """Of several stored entries that a key may be, one that is held out counts."""
+        return {PREFERRED: pl.col(SIDE).cast(pl.Int32) == HELD_OUT} if SIDE in self.carried else {}
+
+    def absent_keys(self, width: int) -> list[StoredKeys]:
+        """The ledger's keys, which have `width` columns, if there are any. Since then one may have been spelt anew."""
+        return self._ledger("absent", width, self.marks | {OUTDATED: pl.lit(True)})
 
     def remember(self, absent: pl.DataFrame, key: Sequence[str], number: int, scratch: Scratch) -> None:
         """Add to this run's ledger the past keys that its part `number` lacks."""
         rows = absent.select(*key, pl.col(list(self.carried)).cast(pl.Int32))
-        _write_ledger(scratch, "absent", number, rows.unique(key, keep="first", maintain_order=True), self.made)
+        _write_ledger(scratch, "absent", number, rows, self.made)
 
     def past_columns(self, found: pl.DataFrame) -> list[pl.Series]:
         """The decisions that were found for some rows, with −1 for none."""
         pasts = {name: found[name].cast(pl.Int32).fill_null(-1).to_numpy() for name in self.carried}
         return [pl.Series(past_column(name), self._reopened(name, past)) for name, past in pasts.items()]
 
-    def recall_groups(self, groups: pl.DataFrame) -> tuple[dict[str, np.ndarray], pl.DataFrame]:
-        """The past decisions for each of the sorted `groups` (−1 for none), and the known groups not among them."""
-        folder = self.folder / LEDGER / "groups"
-        if not (self.same_groups and folder.files()):
-            return {}, pl.DataFrame()
-        found, gone = {name: np.full(groups.height + 1, _UNSEEN, np.int32) for name in self.carried}, []
-        for file in map(as_polars, read_partitions(folder, [*groups.columns, *self.carried])):
-            for start in range(0, max(file.height, 1), _GROUPS_AT_ONCE):
-                past = file.slice(start, _GROUPS_AT_ONCE)
-                past = past.with_columns(comparable(past[groups.columns]).cast(groups.schema, strict=False))
-                rows = positions_in_sorted(past[groups.columns], groups)
-                for name, decided in found.items():
-                    # Backwards, so that the first counts if a new type makes two old groups the same.
-                    new = np.flatnonzero(decided[rows] == _UNSEEN)[::-1]
-                    decided[rows[new]] = past[name].fill_null(-1).to_numpy()[new]
-                gone.append(past.filter(rows < 0))
-        known = {name: self._reopened(name, np.maximum(decided[:-1], -1)) for name, decided in found.items()}
-        return known, pl.concat(gone).unique(groups.columns, keep="first", maintain_order=True)
+    def recall_groups(self, groups: pl.DataFrame) -> KnownGroups:
+        """What the ledger says of today's distinct `groups`."""
+        if not (self.same_groups and (sources := self._ledger("groups", groups.width, self.marks))):
+            return KnownGroups(groups)
+        lookup = KeyLookup.of(sources, groups.schema)
+        found, gone = lookup.match(common := lookup.form.common(groups))
+        known = {name: self._reopened(name, found[name].fill_null(-1).to_numpy()) for name in self.carried}
+        return KnownGroups(common if gone.height else groups, known, gone)
+
+    def _ledger(self, name: str, width: int, marks: Mapping[str, pl.Expr]) -> list[StoredKeys]:
+        folder, key = self.folder / LEDGER / name, [f"key{index}" for index in range(width)]
+        return [StoredKeys(folder, key, {each: each for each in self.carried}, marks)] if folder.files() else []
 
     def _reopened(self, decision: str, past: np.ndarray) -> np.ndarray:
         return np.where(past == TRAINING, np.int32(-1), past) if decision == SIDE and self.share_raised else past
@@ -122,11 +134,6 @@ def _write_ledger(scratch: Scratch, name: str, number: int, rows: pl.DataFrame, 
         write_partitions(
             rows.with_columns(**blanks).to_arrow(), scratch.folder / LEDGER / name, (), f"{number}.parquet"
         )
-
-
-def write_groups(scratch: Scratch, groups: pl.DataFrame, made: Mapping[str, np.ndarray], gone: pl.DataFrame) -> None:
-    _write_ledger(scratch, "groups", 0, groups.with_columns(**made), list(made))
-    _write_ledger(scratch, "groups", 1, gone, list(made))
 
 
 def save_ledger(scratch: Scratch, run_folder: Location) -> None:

@@ -1,76 +1,19 @@
 import datetime
-import itertools
-import json
-import pickle
-from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 import pytest
+from nights import Nights, orders
 from polars.testing import assert_frame_equal
 
 from clusterflow.clustering.folds import many_groups as crowds
 from clusterflow.clustering.jit.threads import thread_limit
-from clusterflow.data.location import Location
-from clusterflow.data.model.output_names import Names
-from clusterflow.data.store.partitions import write_partitions
-from clusterflow.data.store.stored_run import StoredRun
-from clusterflow.data.table.scratch import Scratch
-from clusterflow.data.table.table import MemoryPart, Table
-from clusterflow.data.table.workers import Workers
 from clusterflow.errors import InputError
-from clusterflow.job import Job
-from clusterflow.tasks.folds import History, assign_folds, save_ledger
-from clusterflow.tasks.recall import Past, recall
-
-
-class PicklingWorkers(Workers):
-    def map(self, function, items):
-        function, items = pickle.loads(pickle.dumps((function, items)))
-        return pickle.loads(pickle.dumps(super().map(function, items)))
-
-
-class Nights:
-    """Runs the stage on one table after another, each run continuing the last. Only keys and folds are stored."""
-
-    def __init__(self, folder, n_parts=1):
-        self.folder, self.n_parts = Location.parse(str(folder)), n_parts
-        self.previous, self.numbers = None, itertools.count()
-
-    def __call__(self, frame, key="id", **options):
-        job, home = Job(key=key, **options), self.folder / str(next(self.numbers))
-        scratch, rows = Scratch(home / "scratch", 1 << 30, 1 << 30), frame.to_arrow()
-        step = -(-len(rows) // self.n_parts)
-        pieces = [rows.slice(start, step) for start in range(0, len(rows), step)]
-        parts = [MemoryPart(rows)] if self.n_parts == 1 else map(scratch.spill, pieces)
-        source = Table("orders", rows.schema, tuple(parts))
-        workers = PicklingWorkers(scratch)
-        if history := History.of(self.previous, job, []):
-            source = recall(source, Past(self.previous, job.key, history), workers)
-        table, self.record = assign_folds(source, job, Names(), ["x"], self.previous, workers)
-        added = table.schema.names[len(source.schema) :]
-        result = pl.concat(pl.DataFrame(part.read([*frame.columns, *added])) for part in table.parts)
-        stored = result.select(*job.key, "cluster", *added)
-        write_partitions(stored.to_arrow(), home / "labels", (), "0.parquet")
-        save_ledger(scratch, home)
-        record = {"format_version": 1, "folds": self.record, "names": asdict(Names())}
-        (home / "run.json").write_bytes(json.dumps(record, allow_nan=False).encode())
-        self.previous = StoredRun(home)
-        return result
 
 
 @pytest.fixture(params=[1, 3], ids=["in memory", "in parts"])
 def night(request, tmp_path):
     return Nights(tmp_path, request.param)
-
-
-def orders(n=1000, seed=0):
-    rng = np.random.default_rng(seed)
-    cluster = rng.choice([-2, -1, 0, 1, 2], n, p=[0.003, 0.05, 0.5, 0.3, 0.147]).astype(np.int32)
-    x, shop, region = 1e8 + cluster + rng.normal(0, 0.2, n), rng.integers(100, size=n), rng.choice(["n", "s"], n)
-    return pl.DataFrame(
-        {"id": range(n), "cluster": cluster, "x": x, "y": rng.random(n), "shop": shop, "region": region}
-    )
 
 
 def spread(frame, *by):
@@ -144,12 +87,6 @@ def test_a_key_that_is_absent_for_two_runs_returns_to_its_place(night, key):
 def test_a_key_keeps_its_fold_when_its_type_changes(night):
     as_text = pl.col("id").cast(pl.String)
     assert changed(night(orders()).with_columns(as_text), night(orders(1100).with_columns(as_text).sort("id"))) == 0
-
-
-def test_old_keys_that_a_new_type_makes_equal_give_one_row(tmp_path):
-    night = Nights(tmp_path)
-    first = night(orders(10).with_columns(id=pl.Series(["007", *map(str, range(1, 10))])))
-    assert night(orders(10)[1:])["fold"][6] == first["fold"][0]
 
 
 def test_changed_settings_deal_afresh_but_hold_out_the_same_rows(night):

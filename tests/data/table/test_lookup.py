@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusterflow.data.table.lookup import first_of_each, positions_in, positions_in_runs, positions_in_sorted
+from clusterflow.data.table.key_identity import KeyForm
+from clusterflow.data.table.lookup import first_of_each, match_keys, positions_in, positions_in_sorted
 
 SPELLINGS = {
     pl.Int64: int,
@@ -22,7 +23,15 @@ SPELLINGS = {
 pairs = st.lists(st.tuples(*[st.none() | st.integers(0, 12)] * 2), max_size=40)
 
 
-@pytest.mark.parametrize("find", [positions_in, positions_in_runs, positions_in_sorted])
+def positions_by_matching(rows, distinct):
+    """`match_keys` has the distinct side ask, so turn its answer round."""
+    found, absent = match_keys(distinct, rows.with_columns(row=pl.row_index()), KeyForm.of([rows.schema]))
+    assert set(found["row"].drop_nulls()).isdisjoint(absent["row"])
+    places = {repr(rows.row(row)): place for place, row in enumerate(found["row"]) if row is not None}
+    return np.array([places.get(repr(row), -1) for row in rows.rows()])
+
+
+@pytest.mark.parametrize("find", [positions_in, positions_by_matching, positions_in_sorted])
 @given(pairs, pairs, st.sampled_from(list(SPELLINGS)), st.integers(1, 2))
 def test_rows_are_found_where_they_are(find, present, sought, dtype, width):
     def frame(rows):
@@ -31,7 +40,6 @@ def test_rows_are_found_where_they_are(find, present, sought, dtype, width):
 
     distinct, rows = frame(present).unique(), frame(sought[:8])
     distinct = distinct.sort(distinct.columns)
-    rows = rows.drop_nulls() if find is positions_in_runs else rows
     listed = distinct.rows()
     assert find(rows, distinct).tolist() == [listed.index(row) if row in listed else -1 for row in rows.rows()]
 
