@@ -1,19 +1,19 @@
 """A path on the local disk or in S3."""
 
 import os
-import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
 
-PASSING_S3_FAULT = re.compile(
-    "AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAIL)"
-)
+from ..errors import ClusterflowError, InputError, TransientError
+from .aws import PASSING_S3_FAULT, aws_settings
+
+_CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,16 @@ class Location:
         return self.path.rpartition("/")[2]
 
     @property
+    def parent(self) -> "Location":
+        return Location(self.path.rpartition("/")[0], self.in_s3)
+
+    @property
+    def bucket(self) -> str:
+        return self.path.partition("/")[0]
+
+    @property
     def filesystem(self) -> fs.FileSystem:
-        if not self.in_s3:
-            return fs.LocalFileSystem()
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-        return _s3(endpoint, region, self.path.partition("/")[0], os.environ.get("AWS_ACCESS_KEY_ID"))
+        return aws_settings().filesystem(self.bucket) if self.in_s3 else fs.LocalFileSystem()
 
     def open(self) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path)
@@ -76,20 +80,51 @@ class Location:
         """Every file below this folder."""
         return [Location(entry.path, self.in_s3) for entry in self.entries(recursive=True) if entry.is_file]
 
+    def delete(self) -> None:
+        """Remove this file, if it exists. PyArrow would leave an object in S3 to mark its folder."""
+        self.request("delete_object") if self.in_s3 else Path(self.path).unlink(missing_ok=True)
+
     def prune(self) -> None:
-        """Remove the empty folders at and below this one. S3 has none."""
+        """Remove the empty folders at and below this one. In S3, those are objects whose names end in a slash."""
+        if self.in_s3:
+            for folder in [*(entry.path for entry in self.entries(recursive=True) if not entry.is_file), self.path]:
+                Location(f"{folder}/", in_s3=True).delete()
         for folder, _, _ in () if self.in_s3 else os.walk(self.path, topdown=False):
             with suppress(OSError):
                 Path(folder).rmdir()
 
+    def request(self, operation: str, **arguments: Any) -> dict[str, Any] | None:
+        """boto3's reply about this object, with any body read. None if it is absent, or a condition failed."""
+        client = aws_settings().client
+        from botocore import exceptions
 
-@cache
-def _s3(endpoint: str | None, region: str | None, bucket: str, _identity: str | None) -> fs.FileSystem:
-    """One for each setting, since each keeps its own connections."""
-    if not endpoint:
-        return fs.S3FileSystem(region=region or fs.resolve_s3_region(bucket))
-    url = urlsplit(endpoint)
-    return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=url.netloc, scheme=url.scheme)
+        try:
+            reply = getattr(client, operation)(Bucket=self.bucket, Key=self.path.partition("/")[2], **arguments)
+            return reply | {"Body": reply["Body"].read()} if "Body" in reply else reply
+        except exceptions.ClientError as error:
+            if error.response["Error"].get("Code") in ("NoSuchKey", *_CONDITION_FAILED):
+                return None
+            cause = f"{error} (HTTP status {error.response['ResponseMetadata']['HTTPStatusCode']})"
+            passing = bool(PASSING_S3_FAULT.search(cause))
+        except exceptions.BotoCoreError as error:
+            lost = exceptions.ConnectionError | exceptions.HTTPClientError | exceptions.IncompleteReadError
+            cause, passing = str(error), isinstance(error, lost) and not isinstance(error, exceptions.SSLError)
+        if passing:
+            raise TransientError(f"Cannot reach {self}: {cause}. Check the connection, then run again.")
+        raise InputError(f"Cannot use {self}: {cause}. Check the bucket and the AWS settings.")
+
+
+@contextmanager
+def explaining_storage_faults() -> Iterator[None]:
+    """Turn a fault of the disk or of S3 into one message, which says whether another try may work."""
+    try:
+        yield
+    except OSError as error:
+        passing = PASSING_S3_FAULT.search(str(error))
+        remedy = "the connection" if passing else "free space and permissions"
+        raise (TransientError if passing else ClusterflowError)(
+            f"Reading or writing failed: {error}. No published run is harmed. Check {remedy}, then run again."
+        ) from error
 
 
 def sync(path: Path, uncache: bool = False) -> None:

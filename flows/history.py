@@ -1,8 +1,10 @@
 """`runs`, `rollback` and the published model: what can be done with an output folder alone."""
 
 import os
+from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
+from ..data.location import explaining_storage_faults
 from ..data.store.store import Store, open_store, output_folder, published_run
 from ..data.store.stored_run import StoredRun
 from ..errors import ClusterflowError, InputError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 Folder = str | os.PathLike[str]
 
 
+@explaining_storage_faults()
 def runs(out: Folder) -> list[dict[str, Any]]:
     """Each run's run.json, the newest first, with `state`: latest, earlier, rolled back, held or sweep."""
     store = _existing_store(out)
@@ -27,9 +30,10 @@ def runs(out: Folder) -> list[dict[str, Any]]:
             return run.record["status"]
         return "rolled back" if run.id in rolled_back else "earlier"
 
-    return [run.record | {"state": state(run)} for run in store.runs() if run.is_readable]
+    return [run.record | {"state": state(run)} for run in store.history() if run.is_readable]
 
 
+@explaining_storage_faults()
 def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None) -> dict[str, Any]:
     """Publish `run_id`, or else the run that was published before the current one, and return its run.json.
 
@@ -43,6 +47,7 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
         target = store.run(run_id) if run_id else _run_before(store, current)
         if not target.record["added_columns"]:
             raise InputError(f"Run {target.id} has no labels to publish. Pick another from `clusterflow runs {out}`.")
+        target.check()
         destination = last_destination(store) | ({"write_to": write_to} if write_to else {})
         if destination and not target.job.key:
             raise InputError(f"Run {target.id} has no key, so the warehouse could not follow it. Pick another run.")
@@ -64,6 +69,7 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
         return target.record
 
 
+@explaining_storage_faults()
 def load_model(out: Folder) -> "Model":
     """The model that is published in an output folder, or the one in a run's own folder."""
     from ..data.model import model_file as model_files
@@ -86,13 +92,15 @@ def _existing_store(out: Folder) -> Store:
 
 
 def _run_before(store: Store, current: StoredRun | None) -> StoredRun:
-    older = [run for run in store.runs() if current and run.folder.name < current.folder.name and run.is_readable]
+    """The run that `current` replaced or, if retention has taken that one, the published run before it."""
+    older = list(dropwhile(lambda run: run != current, store.history()))[1:]
+    replaced = current.previous_id if current else None
+    if own := [run for run in older if run.folder.name == replaced and run.is_readable]:
+        return own[0]
     if current and current.is_readable:
-        # Its own predecessor, or the one before that if retention has taken it.
-        older = [run for run in older if run.id <= (current.record["previous_run"] or "")]
+        older = [run for run in older if run.folder.name <= (replaced or "")]
     passed_over = store.rolled_back()
     for run in older:
-        is_predecessor = current is not None and current.is_readable and run.id == current.record["previous_run"]
-        if store.was_published(run) and (is_predecessor or run.id not in passed_over):
+        if run.is_readable and store.was_published(run) and run.id not in passed_over:
             return run
     raise InputError(f"{store.folder} has no earlier published run to return to. See `clusterflow runs`.")

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -26,6 +27,7 @@ class LocalStore(Store):
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
+        self._refuse_another_folders_inside()
         try:
             self._work.mkdir(parents=True, exist_ok=True)
             lock = self._take_lock()
@@ -35,6 +37,7 @@ class LocalStore(Store):
             raise InputError(f"Cannot write to {self.folder}: {error.strerror}. Pass another --out.") from None
         with lock:
             self._clear_leftovers()
+            self._finish_first_publication()
             try:
                 yield
             finally:
@@ -57,15 +60,8 @@ class LocalStore(Store):
     def point_to(self, run_id: str) -> None:
         if (pointer := self._root / "latest").is_dir() and not pointer.is_symlink():
             pointer.rename(self._work / f"copy-of-{self.latest_id()}")
-        link = self._work / f"{run_id}.link"
-        link.unlink(missing_ok=True)
-        try:
-            link.symlink_to(f"runs/{run_id}", target_is_directory=True)
-        except OSError:  # a file system with no links
+        if sys.platform == "win32" or not self._link(pointer, run_id):
             self.replace_file("latest", f"runs/{run_id}\n".encode())
-        else:
-            link.replace(pointer)
-            sync(self._root)
 
     def draft_folder(self, run_id: str) -> Location:
         return Location(self._work.as_posix()) / run_id
@@ -87,7 +83,27 @@ class LocalStore(Store):
         draft = self._work / "draft"
         draft.write_bytes(content)
         sync(draft)
-        sync(draft.replace(self._root / name).parent)
+        target = self._root / name
+        try:
+            draft.replace(target)
+        except PermissionError:
+            if not target.is_symlink():
+                raise
+            target.unlink()  # Windows removes a link to a folder, but renames nothing onto one
+            draft.replace(target)
+        sync(target.parent)
+
+    def _link(self, pointer: Path, run_id: str) -> bool:
+        """Make `pointer` a link to the run. False on a file system that cannot make one, or cannot replace one."""
+        link = self._work / f"{run_id}.link"
+        link.unlink(missing_ok=True)
+        try:
+            link.symlink_to(f"runs/{run_id}", target_is_directory=True)
+            link.replace(pointer)
+        except OSError:
+            return False
+        sync(self._root)
+        return True
 
     def _take_lock(self) -> AbstractContextManager[object]:
         lock = FileLock(self._work / "lock", thread_local=False)

@@ -22,7 +22,16 @@ from ..location import Location, sync
 from ..table.gather import Gather
 from .partition_names import MAX_PARTITIONS, check_partition_values, folder_name
 
-__all__ = ["MAX_PARTITIONS", "Bound", "check_partition_values", "read_partitions", "write_partitions"]
+__all__ = [
+    "MAX_PARTITIONS",
+    "Bound",
+    "check_partition_values",
+    "count_rows",
+    "damaged",
+    "opened",
+    "read_partitions",
+    "write_partitions",
+]
 
 _ROW_GROUP_BYTES = 16 << 20  # what a thread gathers at a time
 _FILE_BYTES = 128 << 20  # a larger partition is several files, so that threads share it and a reader holds little
@@ -91,12 +100,41 @@ def read_partitions(
     found = False
     for location, stored_groups in footers:
         if groups := [number for number, ranges in enumerate(stored_groups) if _may_overlap(ranges, bounds)]:
-            with _opened(location) as file:
+            with opened(location) as file:
                 rows = _read(file, groups, schema, _folder_values(location, folder))
             found = True
             yield rows
     if not found:
         yield pa.Table.from_batches([], schema)
+
+
+def count_rows(folder: Location) -> int:
+    """How many rows `read_partitions` would give, by the files' footers."""
+
+    def rows(location: Location) -> int:
+        with opened(location) as file:
+            return file.metadata.num_rows if _SCHEMA in (file.metadata.metadata or {}) else 0
+
+    return sum(map(rows, _our_files(folder)))
+
+
+@contextmanager
+def opened(location: Location) -> Iterator[pq.ParquetFile]:
+    """A stored Parquet file, whose pages are checked as they are read. Damage is an InputError that names it."""
+    try:
+        with location.open() as stream:
+            yield pq.ParquetFile(stream, page_checksum_verification=True)
+    except FileNotFoundError:
+        raise damaged(location, "is missing") from None
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        # Arrow reports a corrupt page as an OSError too, but one with no number.
+        if getattr(error, "errno", None) or isinstance(error, MemoryError) or "AWS Error" in str(error):
+            raise
+        raise damaged(location, f"is damaged ({str(error).strip().splitlines()[0].rstrip('.')})") from None
+
+
+def damaged(location: Location, fault: str) -> InputError:
+    return InputError(f"{location} {fault}. Restore it, roll back to another run, or pass --fresh to start again.")
 
 
 def _check_types(schema: pa.Schema) -> None:
@@ -160,7 +198,10 @@ def _shares(positions: np.ndarray, most: int) -> list[np.ndarray]:
 def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table], footer: dict[bytes, bytes]) -> None:
     # Dictionary encoding doubles the time for numbers. A dictionary column needs it to keep its levels' order.
     encoded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    with location.create() as stream, pq.ParquetWriter(stream, schema, use_dictionary=encoded) as writer:
+    with (
+        location.create() as stream,
+        pq.ParquetWriter(stream, schema, use_dictionary=encoded, write_page_checksum=True) as writer,
+    ):
         for group in groups:
             writer.write_table(group)
         writer.add_key_value_metadata(footer)
@@ -173,15 +214,6 @@ def _our_files(folder: Location) -> list[Location]:
     return [file for file in files if named.fullmatch(file.name)] or files
 
 
-@contextmanager
-def _opened(location: Location) -> Iterator[pq.ParquetFile]:
-    try:
-        with location.open() as stream:
-            yield pq.ParquetFile(stream)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{location} is damaged: {error} Restore it, roll back, or pass --fresh.") from None
-
-
 @lru_cache(1)  # every file of a run has the same
 def _decoded(stored: bytes) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
@@ -191,12 +223,12 @@ def _footers(folder: Location, columns: tuple[str, ...]) -> tuple[pa.Schema, lis
     """The schema that was written, and each file with the ranges of `columns` in each of its row groups."""
     schema, footers = None, []
     for location in _our_files(folder):
-        with _opened(location) as file:
+        with opened(location) as file:
             if ours := (file.metadata.metadata or {}).get(_SCHEMA):
                 schema = _decoded(ours)
                 footers.append((location, _ranges(file, columns, schema, _folder_values(location, folder))))
     if schema is None:
-        raise InputError(f"{folder} holds no published rows. Restore it, roll back, or pass --fresh.")
+        raise damaged(folder, "holds no published rows")
     return schema, footers
 
 

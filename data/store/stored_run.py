@@ -18,7 +18,8 @@ from ..model.output_names import Names
 from ..table.key_spans import Span
 from ..table.lookup import gathered, positions_in
 from ..table.table import comparable
-from .partitions import read_partitions
+from .manifest import check_run
+from .partitions import damaged, opened, read_partitions
 
 FORMAT_VERSION = 1
 
@@ -43,6 +44,17 @@ class StoredRun:
         except InputError:
             return False
 
+    @property
+    def previous_id(self) -> str | None:
+        """The run that was published when this one was made, if its record can be read."""
+        return self.record["previous_run"] if self.is_readable else None
+
+    def check(self) -> None:
+        """Raise InputError, naming the file, unless the run has everything that it was written with."""
+        if "checked" not in vars(self):
+            check_run(self.folder, self.record)
+            vars(self)["checked"] = True
+
     @cached_property
     def job(self) -> Job:
         return Job(**self.record["job"])
@@ -57,23 +69,23 @@ class StoredRun:
             content = json.loads(location.read_bytes())
             version = content["format_version"]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{location} is missing or damaged. Restore it, roll back, or pass --fresh to start again."
-            ) from None
+            raise damaged(location, "is missing or damaged") from None
         if version > FORMAT_VERSION:
             raise InputError(f"{location} has format {version}, from a newer clusterflow. Upgrade to read it.")
         return content
 
     def read_table(self, name: str) -> pa.Table:
-        with (self.folder / name).open() as file:
-            return pq.ParquetFile(file).read()
+        with opened(self.folder / name) as file:
+            return file.read()
 
     def labels(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The published rows, a file at a time, with partition columns restored to their own types."""
+        self.check()
         return read_partitions(self.folder / "labels", columns)
 
     def lookup(self, keys: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         """This run's `columns` for each row of `keys`, in that order; null where it did not have the key."""
+        self.check()
         today, others = comparable(keys), {f"value{index}": name for index, name in enumerate(columns)}
         found = pl.concat(Span.around(today).rows(self.folder / "labels", keys.columns, today.schema, others))
         # The first counts, if the key's type has changed and two old keys now read the same.
@@ -87,7 +99,12 @@ def write_json(content: Any, location: Location) -> None:
 
 def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:
     with location.create() as file:
-        pq.write_table(rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows, file, use_dictionary=False)
+        pq.write_table(
+            rows.to_arrow() if isinstance(rows, pl.DataFrame) else rows,
+            file,
+            use_dictionary=False,
+            write_page_checksum=True,
+        )
 
 
 def plain_json(value: Any) -> Any:
