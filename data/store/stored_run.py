@@ -15,9 +15,6 @@ from ...errors import InputError
 from ...job import Job
 from ..location import Location
 from ..model.output_names import Names
-from ..table.key_spans import Span
-from ..table.lookup import gathered, positions_in
-from ..table.table import comparable
 from .manifest import check_run
 from .partitions import damaged, opened, read_partitions
 
@@ -82,15 +79,6 @@ class StoredRun:
         """The published rows, a file at a time, with partition columns restored to their own types."""
         self.check()
         return read_partitions(self.folder / "labels", columns)
-
-    def lookup(self, keys: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-        """This run's `columns` for each row of `keys`, in that order; null where it did not have the key."""
-        self.check()
-        today, others = comparable(keys), {f"value{index}": name for index, name in enumerate(columns)}
-        found = pl.concat(Span.around(today).rows(self.folder / "labels", keys.columns, today.schema, others))
-        # The first counts, if the key's type has changed and two old keys now read the same.
-        found = found.unique(today.columns, keep="first")
-        return gathered(found[list(others)], positions_in(today, found[today.columns])).rename(others)
 
 
 def write_json(content: Any, location: Location) -> None:
