@@ -7,7 +7,7 @@ in memory, on disk or on Dask workers is the business of the `Blocks` subclass a
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..jit.vectors import VECTOR_BYTES
 Result = TypeVar("Result")
 
 TILE = 64  # rows in a tile: four vectors of float32, or eight of float64
+UNWEIGHTED = np.empty(0)  # the weights of rows that each count once
 
 
 class Block(NamedTuple):
@@ -32,6 +33,7 @@ class Block(NamedTuple):
     n_rows: int
     start: int
     memory: dict[str, Any]
+    weights: np.ndarray = UNWEIGHTED  # or how many rows each stands for, above 0, padded with zeros to whole tiles
 
     def rows(self, indices: np.ndarray) -> np.ndarray:
         """The rows at `indices` within this block, one per row of the result."""
@@ -44,10 +46,20 @@ class Blocks(ABC):
     n_rows: int
     origin: np.ndarray
     dtype: np.dtype
+    is_weighted: bool = False  # whether the blocks have weights
 
     @property
     def n_features(self) -> int:
         return len(self.origin)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """How many rows the blocks stand for."""
+        return float(sum(self.map(_reduced_weights, np.sum))) if self.is_weighted else self.n_rows
+
+    @cached_property
+    def least_weight(self) -> float:
+        return float(min(self.map(_reduced_weights, np.min))) if self.is_weighted else 1.0
 
     @abstractmethod
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -61,6 +73,10 @@ class Blocks(ABC):
         """The rows at ascending `indices`, less the origin."""
         return np.concatenate(self.map(rows_among, indices))
 
+    def take_weights(self, indices: np.ndarray) -> np.ndarray:
+        """The weights of the rows at ascending `indices`."""
+        return np.concatenate(self.map(_weights_among, indices)) if self.is_weighted else np.ones(len(indices))
+
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `size` different rows, less the origin, in row order."""
         return self.take(sample_indices(self.n_rows, size, rng))
@@ -69,18 +85,18 @@ class Blocks(ABC):
 class ArrayBlocks(Blocks):
     """Blocks in memory, visited by the thread pool."""
 
-    def __init__(self, X: np.ndarray, origin: np.ndarray | None = None) -> None:
+    def __init__(self, X: np.ndarray, origin: np.ndarray | None = None, weights: np.ndarray | None = None) -> None:
         """Pack X, a float32 or float64 matrix. The origin defaults to a point amid the rows."""
-        self.n_rows, self.dtype = len(X), X.dtype
+        self.n_rows, self.dtype, self.is_weighted = len(X), X.dtype, weights is not None
         self.origin = central_point(X) if origin is None else origin
-        self.blocks = pack(X, self.origin)
+        self.blocks = _pack(X, self.origin, weights, least_values=2**14)
 
     @classmethod
-    def of_sample(cls, rows: np.ndarray, origin: np.ndarray) -> Self:
+    def of_sample(cls, rows: np.ndarray, origin: np.ndarray, weights: np.ndarray) -> Self:
         """Blocks of rows that are already less `origin`, as `take` gives them. A sample seldom repays threads."""
         sample = cls.__new__(cls)
-        sample.n_rows, sample.dtype, sample.origin = len(rows), rows.dtype, origin
-        sample.blocks = pack(rows, np.zeros_like(origin), least_values=2**17)
+        sample.n_rows, sample.dtype, sample.origin, sample.is_weighted = len(rows), rows.dtype, origin, True
+        sample.blocks = _pack(rows, np.zeros_like(origin), weights, least_values=2**17)
         return sample
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -110,22 +126,23 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return raw[offset : offset + size].view(dtype).reshape(shape)
 
 
-def pack(X: np.ndarray, origin: np.ndarray, start: int = 0, least_values: int = 2**14) -> list[Block]:
-    """Cut X into blocks whose size depends on its shape alone. `start` is the position of its first row."""
+def _pack(X: np.ndarray, origin: np.ndarray, weights: np.ndarray | None, least_values: int) -> list[Block]:
+    """Cut X into blocks whose size depends on its shape alone."""
     n_rows, n_features = X.shape
     tiles = aligned_empty((-(-n_rows // TILE), n_features, TILE), X.dtype)
     # Enough blocks to share out, each long enough to repay a call from Python.
     block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), least_values // TILE // n_features, 16)
 
     def pack_range(first: int, stop: int) -> Block:
-        return _packed(X[first:stop], origin, start + first, tiles[first // TILE : -(-stop // TILE)])
+        own = None if weights is None else weights[first:stop]
+        return _packed(X[first:stop], origin, first, tiles[first // TILE : -(-stop // TILE)], own)
 
     return parallel_ranges(pack_range, n_rows, block_rows)
 
 
-def pack_block(X: np.ndarray, origin: np.ndarray, start: int, dtype: Any) -> Block:
+def pack_block(X: np.ndarray, origin: np.ndarray, start: int, dtype: Any, weights: np.ndarray | None = None) -> Block:
     """All of X as one block, cast to `dtype` after the origin is taken off."""
-    return _packed(X, origin, start, aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), dtype))
+    return _packed(X, origin, start, aligned_empty((-(-len(X) // TILE), X.shape[1], TILE), dtype), weights)
 
 
 def float64_tiles(X: np.ndarray) -> np.ndarray:
@@ -133,10 +150,11 @@ def float64_tiles(X: np.ndarray) -> np.ndarray:
     return pack_block(X, np.zeros(X.shape[1]), 0, np.float64).tiles
 
 
-def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray) -> Block:
+def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray, weights: np.ndarray | None) -> Block:
     by_column = X.strides[0] < X.strides[1]
     _transpose_tiles(read_only(X.T).T if by_column else read_only(X), np.array(origin, np.float64), tiles)
-    return Block(tiles, len(X), start, {})
+    padded = UNWEIGHTED if weights is None else np.append(weights, np.zeros(-len(X) % TILE))
+    return Block(tiles, len(X), start, {}, padded)
 
 
 def untiled(tiles: np.ndarray, n_rows: int) -> np.ndarray:
@@ -162,5 +180,17 @@ def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> No
 
 
 def rows_among(block: Block, indices: np.ndarray) -> np.ndarray:
+    return block.rows(_within(block, indices))
+
+
+def _weights_among(block: Block, indices: np.ndarray) -> np.ndarray:
+    return block.weights[_within(block, indices)]
+
+
+def _within(block: Block, indices: np.ndarray) -> np.ndarray:
     first, stop = np.searchsorted(indices, [block.start, block.start + block.n_rows])
-    return block.rows(indices[first:stop] - block.start)
+    return indices[first:stop] - block.start
+
+
+def _reduced_weights(block: Block, reduction: Callable[[np.ndarray], float]) -> float:
+    return reduction(block.weights[: block.n_rows])

@@ -1,10 +1,11 @@
-"""Checks of the numbers that estimators take as parameters."""
+"""Checks of the parameters that algorithms take. Each returns the value, or raises InputError with its name."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-from ...errors import InputError
+from ...errors import InputError, suggestion
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
@@ -21,3 +22,9 @@ def check_number(name: str, value: Any, least: float, *, exclusive: bool = False
         upper = f" and at most {most:g}" if most < math.inf else ""
         raise InputError(f"{name} is {value!r}. Use a finite number {lower}{upper}.")
     return number
+
+
+def check_option(name: str, value: Any, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f'There is no {name} "{value}". {suggestion(str(value), known)}')
+    return value

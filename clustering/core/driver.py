@@ -1,4 +1,4 @@
-"""Convergence, restarts and continuation, for every iterative algorithm."""
+"""Convergence and restarts, for every iterative algorithm."""
 
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -44,8 +44,3 @@ def converge(step: Callable[[State], Step[State]], state: State, max_iter: int) 
 def best_of(solve: Callable[[Start], Solution[State]], starts: Sequence[Start]) -> Solution[State]:
     """The lowest objective over the starts; the earliest wins a tie."""
     return min(map(solve, starts), key=lambda solution: solution.objective)
-
-
-def continued_or_fresh(continued: Solution[State], fresh: Solution[State], margin: float) -> Solution[State]:
-    """The fit that started from the previous model, unless a fresh fit beats its objective by more than `margin`."""
-    return fresh if fresh.objective < continued.objective - margin else continued

@@ -81,6 +81,7 @@ class Previous(NamedTuple):
 
     rule: Rule
     params: Mapping[str, Any]
+    keep: bool = False  # whether a fit must continue from it, however much better a fresh one is
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ class Fit:
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """An algorithm with its parameters set. A subclass adds a field, with its default, for each that it takes."""
+    """An algorithm with its parameters set. A subclass adds a field, with its default, for each that it takes.
+
+    It checks them as it is made. Its estimator makes one too, so defaults and checks are written once.
+    """
 
     metric: Metric = field(default_factory=Metric)
     seed: int = 0
@@ -121,9 +125,27 @@ class Method(ABC):
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
         """Choose the main parameter from X, which is all of `n_rows` complete rows or a sample of them.
 
-        If the user fixed the parameter, that value is chosen and is the only one tried, unless `survey` asks for the
-        whole curve. With `previous`, the earlier value stays unless the evidence now clearly says otherwise.
+        If the user fixed the parameter, that value is chosen and is the only one tried, unless `survey` is set.
+        With `previous`, the earlier value stays unless the evidence now clearly says otherwise.
         """
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMethod(Method):
+    """A method whose main parameter is the number of clusters."""
+
+    k: int | None = None
+    k_min: int | None = None
+    k_max: int | None = None
+    choose: str = "auto"
+
+    def sweep_options(
+        self, n_rows: int, previous: Previous | int | None, survey: bool = False, **fixed: Any
+    ) -> dict[str, Any]:
+        """The keywords of `selection.sweep.sweep_k`, given the previous run or its K."""
+        previous_k = previous.rule.n_clusters if isinstance(previous, Previous) else previous
+        own = {name: getattr(self, name) for name in ("k", "k_min", "k_max", "choose", "metric", "seed")}
+        return own | {"n_rows": n_rows, "previous_k": previous_k, "survey": survey} | fixed
 
 
 @dataclass(frozen=True, kw_only=True)

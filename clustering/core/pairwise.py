@@ -15,7 +15,7 @@ LANES = v.VECTOR_BYTES // 8  # of float64
 NO_TABLE = read_only(np.empty((0, 0)))
 
 
-class Rows(NamedTuple):
+class TiledRows(NamedTuple):
     """Rows by position, laid out as a `Tree` lays them out. A table's entries stand in for reduced distances."""
 
     tiles: np.ndarray  # (tiles, features, LEAF) of float64
@@ -24,14 +24,14 @@ class Rows(NamedTuple):
     power: float | None
 
 
-def tiled_rows(X: np.ndarray, order: np.ndarray, metric: Metric) -> Rows:
+def tiled_rows(X: np.ndarray, order: np.ndarray, metric: Metric) -> TiledRows:
     """The rows of X, prepared or precomputed, in the given order."""
     precomputed = metric.name == "precomputed"
     tiles = aligned_empty((-(-len(order) // LEAF), 1 if precomputed else X.shape[1], LEAF), np.float64)
     if not precomputed:
         padded = np.resize(order, (len(tiles), LEAF))
         tiles[:] = X[padded].transpose(0, 2, 1)
-    return Rows(tiles, order, read_only(X) if precomputed else NO_TABLE, None if metric.p == 2 else metric.p)
+    return TiledRows(tiles, order, read_only(X) if precomputed else NO_TABLE, None if metric.p == 2 else metric.p)
 
 
 def root_of(metric: Metric) -> float:
@@ -58,7 +58,7 @@ def tile_distances(tiles: np.ndarray, power: float | None, position: int, first:
 
 
 @subroutine
-def row_distances(rows: Rows, position: int, first: int) -> Any:
+def row_distances(rows: TiledRows, position: int, first: int) -> Any:
     """Like `tile_distances`, from the table if there is one. Lanes past the last row hold any number."""
     tiles, order, table, power = rows
     if not len(table):

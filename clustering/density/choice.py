@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core.hysteresis import EPS_SHARE
 from ..core.method import Previous, Sweep, Verdict
 from ..selection.knee import knee
 from .eps_stability import SPECK, Levels
@@ -10,7 +11,6 @@ from .eps_stability import SPECK, Levels
 _USUAL_CHANCE, _CHANCE = 3.0, 4.5
 _CLEAR_STABILITY = 0.45  # touching clusters score below this
 _PLATEAU = 0.98  # of the best score: within this, levels differ by a few stray rows
-_KEEP = 0.8  # of the best score: what an earlier eps needs in order to stay
 _GIANT, _MOSTLY_NOISE = 0.9, 0.5  # shares of the rows
 _MAX_PILES = 64  # more distinct points than this are a rounded measurement, not categories
 _CURVE_ROWS = 200
@@ -25,30 +25,30 @@ def quantiles(distances: np.ndarray) -> np.ndarray:
 def knee_eps(core_distances: np.ndarray) -> float | None:
     """Where the sorted k-distances bend upwards, if they do."""
     ordered = np.sort(core_distances)
-    bend = knee(np.arange(len(ordered)), ordered)
-    return None if bend is None or not ordered[bend] else float(ordered[bend])
+    knee_at = knee(np.arange(len(ordered)), ordered)
+    return None if knee_at is None or not ordered[knee_at] else float(ordered[knee_at])
 
 
-def choose_eps(levels: Levels, criterion: str, bend: float | None, previous: Previous | None, piled: bool) -> Sweep:
+def choose_eps(levels: Levels, criterion: str, knee_at: float | None, previous: Previous | None, piled: bool) -> Sweep:
     """Choose by `criterion`, but keep the previous eps, or else its number of clusters, if nearly as good.
 
-    `bend` is the k-distance curve's knee, and `piled` says that most rows have enough copies to be core at any eps.
+    `knee_at` is the k-distance curve's knee, and `piled` says that most rows have enough copies to be core at any eps.
     """
     scores = levels.validity if criterion == "validity" else levels.stability
     chosen, advice = _middle_of_peak(scores), []
     if criterion in ("knee", "elbow"):
-        if bend is None:
+        if knee_at is None:
             advice.append("The k-distance curve has no knee, so eps was chosen for stability.")
         else:
-            chosen = level_of(levels, bend)
+            chosen = level_of(levels, knee_at)
     elif criterion == "auto" and not has_gaps(levels):
-        chosen = 0 if piled and levels.clusters[0] <= _MAX_PILES else _single_cluster_level(levels, bend)
+        chosen = 0 if piled and levels.clusters[0] <= _MAX_PILES else _single_cluster_level(levels, knee_at)
     if previous and (earlier := previous.params.get("eps")):
         alike = scores * (levels.clusters == previous.rule.n_clusters)
         if _still_serves(levels, scores, level_of(levels, earlier), chosen):
             chosen = level_of(levels, earlier)
             advice.append("The previous run's eps still serves, so it was kept.")
-        elif has_gaps(levels) and alike.max() >= _KEEP * scores.max():
+        elif has_gaps(levels) and alike.max() >= EPS_SHARE * scores.max():
             chosen = _middle_of_peak(alike)
     return describe(levels, chosen, piled, tuple(advice))
 
@@ -62,9 +62,9 @@ def has_gaps(levels: Levels) -> bool:
     return bool(levels.evidence[_middle_of_peak(levels.stability)] >= _USUAL_CHANCE)
 
 
-def _single_cluster_level(levels: Levels, bend: float | None) -> int:
+def _single_cluster_level(levels: Levels, knee_at: float | None) -> int:
     """The first level from the knee up with one cluster. The few rows that it leaves as noise are outliers."""
-    single = (levels.clusters == 1) & (levels.eps >= (bend or 0)) & (levels.largest_share >= _GIANT)
+    single = (levels.clusters == 1) & (levels.eps >= (knee_at or 0)) & (levels.largest_share >= _GIANT)
     return int(single.argmax()) if single.any() else len(single) - 1
 
 
@@ -124,7 +124,7 @@ def _still_serves(levels: Levels, scores: np.ndarray, earlier: int, best: int) -
     """Evidence has to pass the threshold of chance by a factor of two, either way, to unseat an earlier eps."""
     if levels.largest_share[earlier] > _GIANT and levels.evidence[best] < 2 * _USUAL_CHANCE:
         return True
-    return bool(scores[earlier] >= _KEEP * scores.max() and levels.evidence[earlier] >= _USUAL_CHANCE / 2)
+    return bool(scores[earlier] >= EPS_SHARE * scores.max() and levels.evidence[earlier] >= _USUAL_CHANCE / 2)
 
 
 def _runners_up(levels: Levels, chosen: int) -> list[int]:
@@ -133,7 +133,7 @@ def _runners_up(levels: Levels, chosen: int) -> list[int]:
     # A peak is the best within about 10 % of eps either way.
     around = np.lib.stride_tricks.sliding_window_view(np.pad(stability, 5), 11).max(axis=1)
     peaks = np.flatnonzero(
-        (stability == around) & (stability >= _KEEP * stability.max()) & (levels.evidence >= _CHANCE)
+        (stability == around) & (stability >= EPS_SHARE * stability.max()) & (levels.evidence >= _CHANCE)
     )
     for peak in peaks[np.argsort(-stability[peaks], kind="stable")]:
         found.setdefault(levels.clusters[peak], int(peak))

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.method import NOISE
 from ..core.metrics import Metric
 from ..neighbours.disjoint import components
-from ..neighbours.distance import strict_bound, true_distances
+from ..neighbours.distance import strict_bound
 from ..neighbours.limits import check_rows
 from ..neighbours.screen import is_wide
 from ..neighbours.search import count_within, nearest_rows
@@ -20,8 +20,8 @@ from .numbering import number_by_first_row
 _PASSES = 2  # counting, linking and finding borders each skip most rows
 
 
-class Clusters(NamedTuple):
-    """Clusters are numbered in the order of their first core rows, as in scikit-learn."""
+class CoreClusters(NamedTuple):
+    """DBSCAN's clusters, numbered in the order of their first core rows, as in scikit-learn."""
 
     labels: np.ndarray  # (n,) int32
     core: np.ndarray  # (n,) bool
@@ -38,10 +38,10 @@ class Clusters(NamedTuple):
         return distances
 
 
-def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clusters:
+def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> CoreClusters:
     """Cluster prepared rows, or a full matrix of distances. Arithmetic is in float64, whatever X holds."""
     if min_samples > len(X):
-        return Clusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
+        return CoreClusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
     if metric.name == "precomputed":
         return _from_table(X, eps, min_samples, metric)
     if metric.name == "cosine" and eps < 1 and not (directed := np.count_nonzero(X, axis=1) > 0).all():
@@ -61,24 +61,24 @@ def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clust
     labels, numbers = number_by_first_row(tree.by_row(roots), len(roots))
     core = labels != NOISE
     if not len(others):
-        return Clusters(labels, core, np.empty(0))
+        return CoreClusters(labels, core, np.empty(0))
     nearest, reduced = nearest_rows(tree, X[others], metric, bound)
     labels[others] = np.where(nearest < 0, NOISE, numbers[roots[nearest]])
-    return Clusters(labels, core, true_distances(reduced, metric))
+    return CoreClusters(labels, core, metric.distance(reduced))
 
 
-def _among(kept: np.ndarray, clusters: Clusters) -> Clusters:
+def _among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
     """Put back as noise the rows of zeros, which have no direction and are at a cosine distance of 1 from all."""
     labels, core, distances = np.full(len(kept), NOISE, np.int32), np.zeros_like(kept), np.full(len(kept), np.nan)
     labels[kept], core[kept], distances[kept] = clusters.labels, clusters.core, clusters.distances()
-    return Clusters(labels, core, distances[~core])
+    return CoreClusters(labels, core, distances[~core])
 
 
-def _from_table(D: np.ndarray, eps: float, min_samples: int, metric: Metric) -> Clusters:
+def _from_table(D: np.ndarray, eps: float, min_samples: int, metric: Metric) -> CoreClusters:
     left, right, heights, core_distances = spanning_tree(D, metric, min_samples)
     core, short = core_distances <= eps, heights <= eps
     roots = np.where(core, components(len(D), left[short], right[short]), NOISE)
-    clusters = Clusters(number_by_first_row(roots, len(D))[0], core, np.empty(0))
+    clusters = CoreClusters(number_by_first_row(roots, len(D))[0], core, np.empty(0))
     others = clusters.rule(D, eps, metric).assign(D[~core])
     clusters.labels[~core] = others.labels
     return clusters._replace(border_distances=others.distance)

@@ -33,7 +33,7 @@ class Levels(NamedTuple):
     evidence: np.ndarray  # the lives of all but the largest cluster, in units of what chance gives
 
 
-class _Clusters(NamedTuple):
+class _LevelClusters(NamedTuple):
     """Every cluster of every level, from the lowest level up."""
 
     level: np.ndarray
@@ -43,9 +43,7 @@ class _Clusters(NamedTuple):
 
 def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_samples: int, also: list[float]) -> Levels:
     """Measure a geometric series of eps that spans the tree's edges, and the values in `also`."""
-    # For cosine, rows lie on a sphere, and a distance is the square of a length.
-    on_sphere = metric.name == "cosine"
-    length_power = 2 if on_sphere else 1
+    length_power = 2 if metric.name == "cosine" else 1  # a cosine distance is the square of a length
     eps = _candidates(tree.heights, _STEP * length_power, also)
     clusters, n_rows = _grow(tree, *borders(X, metric, tree.core_distances), eps), len(X)
     level, size, share = clusters.level, clusters.size, clusters.size / n_rows
@@ -68,7 +66,7 @@ def measure_levels(X: np.ndarray, metric: Metric, tree: SpanningTree, min_sample
     # Where several tie for largest, they share the place.
     is_largest = size == largest[level]
     others = size**2 * (1 - is_largest / total(is_largest)[level])
-    dimensions = 2 if metric.name == "precomputed" else np.clip(X.shape[1] - on_sphere, 1, _MAX_DIMENSIONS)
+    dimensions = 2 if metric.name == "precomputed" else np.clip(X.shape[1] - metric.is_spherical, 1, _MAX_DIMENSIONS)
     chance = _roughness(tree, length_power) * _chance_life(size / min_samples, dimensions)
     beyond_chance = np.where(life > 2.5 * _STEP, life / chance, 0)  # copies of one row live two levels by construction
     return Levels(
@@ -113,7 +111,7 @@ def _candidates(heights: np.ndarray, step: float, also: list[float]) -> np.ndarr
     return np.union1d(np.exp(np.arange(low, high + step, step)), [eps for eps in also if eps > 0])
 
 
-def _grow(tree: SpanningTree, radius: np.ndarray, anchor: np.ndarray, eps: np.ndarray) -> _Clusters:
+def _grow(tree: SpanningTree, radius: np.ndarray, anchor: np.ndarray, eps: np.ndarray) -> _LevelClusters:
     """Raise eps level by level, adding the edges and the rows that it reaches."""
     order = np.argsort(radius)
     edges = np.searchsorted(tree.heights, eps, "right")
@@ -129,12 +127,17 @@ def _grow(tree: SpanningTree, radius: np.ndarray, anchor: np.ndarray, eps: np.nd
         sizes.append(size)
         count += len(size)
     level = np.repeat(np.arange(len(eps)), [len(size) for size in sizes])
-    return _Clusters(level, np.concatenate(sizes), np.concatenate([*parents, np.full(len(size), -1)]))
+    return _LevelClusters(level, np.concatenate(sizes), np.concatenate([*parents, np.full(len(size), -1)]))
 
 
 @kernel
 def _lives(
-    clusters: _Clusters, log_eps: np.ndarray, substantial: int, heir: np.ndarray, second: np.ndarray, life: np.ndarray
+    clusters: _LevelClusters,
+    log_eps: np.ndarray,
+    substantial: int,
+    heir: np.ndarray,
+    second: np.ndarray,
+    life: np.ndarray,
 ) -> None:
     """Fill `life`, 0 for a cluster that never meets another, and `heir`, each cluster's largest part a level down."""
     level, size, parent = clusters

@@ -1,21 +1,19 @@
 """DBSCAN and HDBSCAN with scikit-learn's names, and prediction."""
 
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ..core.checks import check_count, check_option
 from ..core.estimator import Estimator
 from ..core.metrics import Metric
-from ..neighbours.limits import check_rows
-from ..neighbours.spanning import linkage_matrix, spanning_tree
+from ..neighbours.spanning import linkage_matrix
 from ..neighbours.table import symmetric_distances
 from ..rules.exemplar import NearestExemplar
 from .dbscan import dbscan
 from .hdbscan import select_clusters
-from .method import DBSCANMethod
-from .parameters import TREE_PASSES, default_min_samples
+from .method import DBSCANMethod, HDBSCANMethod
+from .parameters import default_min_samples
 
 
 class _DensityEstimator(Estimator):
@@ -54,15 +52,11 @@ class DBSCAN(_DensityEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X, metric = self._prepared(X)
-        given = self.min_samples
-        self.min_samples_ = default_min_samples(X, metric) if given is None else _whole("min_samples", given, 1)
-        if self.eps == "auto":
-            self.sweep_: Any = DBSCANMethod(metric=metric, min_samples=self.min_samples_).sweep(X, len(X))
-        elif isinstance(self.eps, Real) and float(self.eps) > 0:
-            self.sweep_ = None
-        else:
-            raise InputError(f'eps is {self.eps!r}. Use a distance above 0, or "auto".')
-        self.eps_ = float(self.sweep_.chosen if self.sweep_ else self.eps)
+        eps: Any = None if self.eps == "auto" else self.eps
+        method = DBSCANMethod(metric=metric, eps=eps, min_samples=self.min_samples)
+        self.min_samples_ = self.min_samples or default_min_samples(X, metric)
+        self.sweep_ = None if eps else method.sweep(X, len(X))
+        self.eps_ = float(self.sweep_.chosen if self.sweep_ else eps)
         clusters = dbscan(X, self.eps_, self.min_samples_, metric)
         self.labels_, self.core_sample_indices_ = clusters.labels, np.flatnonzero(clusters.core)
         self.rule_ = clusters.rule(X, self.eps_, metric)
@@ -93,24 +87,13 @@ class HDBSCAN(_DensityEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X, metric = self._prepared(X)
-        min_size, method = _whole("min_cluster_size", self.min_cluster_size, 2), self.cluster_selection_method
-        min_samples = min_size if self.min_samples is None else _whole("min_samples", self.min_samples, 1)
-        if method not in ("eom", "leaf"):
-            raise InputError(
-                f'There is no cluster_selection_method "{method}". {suggestion(str(method), ["eom", "leaf"])}'
-            )
-        if min_samples > len(X):
-            raise InputError(f"min_samples is {min_samples}, but X has only {len(X)} sample(s). Lower it.")
-        check_rows(X, metric, TREE_PASSES, min_samples, screened=True)
-        tree = spanning_tree(X, metric, min_samples)
+        min_size = check_count("min_cluster_size", self.min_cluster_size, 2)
+        method = check_option("cluster_selection_method", self.cluster_selection_method, ["eom", "leaf"])
+        tree = HDBSCANMethod(metric=metric, min_samples=self.min_samples).reachability_tree(
+            X, self.min_samples or min_size
+        )
         self.linkage_matrix_ = linkage_matrix(*tree[:3])
         selection = select_clusters(self.linkage_matrix_, min_size, method == "leaf", bool(self.allow_single_cluster))
         self.labels_, self.probabilities_ = selection
         self.rule_ = selection.rule(X, tree.core_distances, metric)
         return self
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Use a whole number of at least {least}.")
-    return int(value)

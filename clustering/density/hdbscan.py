@@ -39,13 +39,13 @@ def select_clusters(
     leaves: bool = False,
     allow_single: bool = False,
     stable_eps: float = 0.0,
-    lean: float = 1.0,
+    bias: float = 1.0,
 ) -> Selection:
     """The clusters of greatest excess of mass in a linkage matrix, or else the `leaves` of its condensed tree.
 
     Chance cuts a ring or a line into pieces whose masses add up to more than its own. So a piece of a cluster that
     is whole at `stable_eps` counts only if its rows stay, on average, to twice the λ of its birth. Against its
-    parts' masses, a cluster's own counts `lean` times.
+    parts' masses, a cluster's own counts `bias` times.
     """
     n_rows = len(linkage) + 1
     if n_rows < min_size:
@@ -57,7 +57,7 @@ def select_clusters(
     pieces = (tree.parent > 0) & (tree.birth * stable_eps > 1)
     tree.stability[pieces & (tree.stability < tree.size * tree.birth)] = 0
     chosen = np.full(count, NOISE)
-    _choose(tree, leaves, allow_single, lean, np.zeros(count), chosen)
+    _choose(tree, leaves, allow_single, bias, np.zeros(count), chosen)
     clusters, leaving = chosen[holder[:n_rows]], leaving[:n_rows]
     if chosen[0] == 0:
         # The root holds every row, however remote, so only those that stay to its end count, as in scikit-learn.
@@ -106,11 +106,11 @@ def _condense(
 
 @kernel
 def _choose(
-    tree: _Condensed, leaves: bool, allow_single: bool, lean: float, below: np.ndarray, chosen: np.ndarray
+    tree: _Condensed, leaves: bool, allow_single: bool, bias: float, below: np.ndarray, chosen: np.ndarray
 ) -> None:
     """Set `chosen` to the selected cluster that holds each cluster, where one does."""
     for cluster in range(len(chosen) - 1, -1, -1):
-        wins = below[cluster] == 0 if leaves else lean * tree.stability[cluster] >= below[cluster]
+        wins = below[cluster] == 0 if leaves else bias * tree.stability[cluster] >= below[cluster]
         if wins and (cluster > 0 or allow_single):
             chosen[cluster] = cluster
         below[tree.parent[cluster]] += 1.0 if leaves else tree.stability[cluster] if wins else below[cluster]

@@ -6,18 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
 from ..core.blocks import sample_indices
-from ..core.estimator import random_generator
+from ..core.checks import check_count, check_number, check_option
+from ..core.hysteresis import SELECTION_BIASES
+from ..core.inputs import random_generator
 from ..core.method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
-from ..neighbours.distance import true_distances
 from ..neighbours.limits import check_rows
 from ..neighbours.search import kth_distances
 from ..neighbours.spanning import SpanningTree, linkage_matrix, spanning_tree
 from ..neighbours.table import table_k_distances
 from ..neighbours.tree import build_tree
 from . import EPS_CRITERIA, choice
-from .dbscan import Clusters, dbscan
+from .dbscan import CoreClusters, dbscan
 from .eps_stability import SPECK, measure_levels
 from .hdbscan import Selection, select_clusters
 from .parameters import TREE_PASSES, default_min_samples, default_min_size
@@ -26,13 +27,15 @@ from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
 _SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 2, 4, 8, 16)  # the other sizes on HDBSCAN's curve
 _MAX_MIN_SAMPLES = 100  # with a given min_size to remove specks, more neighbours only cost time
-# A few rows more or less can move a cluster's mass this much against its parts', so the previous run decides.
-_LEANS = (1.25, 1 / 1.25, 1.5, 1 / 1.5, 2.0, 1 / 2)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _DensityMethod(WholeMethod):
     min_samples: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.min_samples is not None:
+            check_count("min_samples", self.min_samples)
 
     def memory(self, n_rows: int, n_features: int) -> int:
         """Time is checked in `sweep`, since it depends on how well the rows prune and not on their shape."""
@@ -43,11 +46,10 @@ class _DensityMethod(WholeMethod):
 
     def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
         earlier = previous.params.get("min_samples") if previous else None
-        if self.min_samples is not None and self.min_samples > len(X):
-            raise InputError(f"min_samples is {self.min_samples}, but there are only {len(X)} rows to fit. Lower it.")
         return self.min_samples or min(earlier or default_min_samples(X, self.metric), len(X))
 
-    def _spanning_tree(self, X: np.ndarray, min_samples: int) -> SpanningTree:
+    def reachability_tree(self, X: np.ndarray, min_samples: int) -> SpanningTree:
+        _check_enough(X, min_samples)
         check_rows(X, self.metric, TREE_PASSES, min_samples, screened=True)
         return spanning_tree(X, self.metric, min_samples)
 
@@ -61,19 +63,23 @@ class DBSCANMethod(_DensityMethod):
     spread: Spread | None = None
     workers: int = 1
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("way to choose eps called", self.choose, EPS_CRITERIA)
+        if self.eps not in (None, np.inf):
+            check_number("eps", self.eps, 0, exclusive=True)
+
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        if self.choose not in EPS_CRITERIA:
-            raise InputError(f'"{self.choose}" is no way to choose eps. {suggestion(self.choose, EPS_CRITERIA)}')
         min_samples = self._min_samples(X, previous)
         if self.eps is not None and not survey:
             return self._given(X, self.eps, min_samples)
-        tree = self._spanning_tree(X, min_samples)
-        bend, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
-        wanted = [self.eps, earlier, bend if self.choose in ("knee", "elbow") else None]
+        tree = self.reachability_tree(X, min_samples)
+        knee_at, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
+        wanted = [self.eps, earlier, knee_at if self.choose in ("knee", "elbow") else None]
         levels = measure_levels(X, self.metric, tree, min_samples, [eps for eps in wanted if eps])
         piled = _piled(tree, min_samples)
         if self.eps is None:
-            sweep = choice.choose_eps(levels, self.choose, bend, previous, piled)
+            sweep = choice.choose_eps(levels, self.choose, knee_at, previous, piled)
         else:
             sweep = choice.describe(levels, choice.level_of(levels, self.eps), piled)
         return replace(sweep, k_distances=choice.quantiles(tree.core_distances))
@@ -87,13 +93,14 @@ class DBSCANMethod(_DensityMethod):
         figures = {"core_rows": core_rows, "border_rows": int((clusters.labels != NOISE).sum()) - core_rows}
         return Fit(rule, {"eps": eps, "min_samples": min_samples}, figures, assignment)
 
-    def _cluster(self, X: np.ndarray, eps: float, min_samples: int) -> Clusters:
+    def _cluster(self, X: np.ndarray, eps: float, min_samples: int) -> CoreClusters:
         if self.spread and self.metric.name != "precomputed" and X.shape[1] <= MAX_FEATURES:
             return partitioned_dbscan(X, eps, min_samples, self.metric, self.spread, self.workers)
         return dbscan(X, eps, min_samples, self.metric)
 
     def _given(self, X: np.ndarray, eps: float, min_samples: int) -> Sweep:
         """A curve of one row, from the fit itself."""
+        _check_enough(X, min_samples)
         clusters = self._cluster(X, eps, min_samples)
         curve = {name: np.array([value]) for name, value in {"eps": eps, **_summary(clusters.labels)}.items()}
         verdict, reason, advice = _judge(f"eps {eps:.3g}", clusters.labels, "clear", "and no other eps was tried")
@@ -105,7 +112,7 @@ class DBSCANMethod(_DensityMethod):
         if self.metric.name == "precomputed":
             return table_k_distances(sample, k)
         tree, queries = (build_tree(rows.astype(np.float64, copy=False), self.metric) for rows in (X, sample))
-        return true_distances(kth_distances(tree, k, queries)[: len(sample)], self.metric)
+        return self.metric.distance(kth_distances(tree, k, queries)[: len(sample)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,12 +121,15 @@ class HDBSCANMethod(_DensityMethod):
 
     min_size: int | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_size is not None:
+            check_count("min_size", self.min_size, 2)
+
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        if self.min_size is not None and self.min_size < 2:
-            raise InputError(f"min_size is {self.min_size}, and an HDBSCAN cluster has at least 2 rows. Raise it.")
         min_samples = self._min_samples(X, previous)
         size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
-        tree = self._spanning_tree(X, min_samples)
+        tree = self.reachability_tree(X, min_samples)
         linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
         levels = measure_levels(X, self.metric, tree, min_samples, [])
         by_eps = choice.choose_eps(levels, "auto", choice.knee_eps(core), None, _piled(tree, min_samples))
@@ -152,12 +162,17 @@ class HDBSCANMethod(_DensityMethod):
         return super()._min_samples(X, previous)
 
 
+def _check_enough(X: np.ndarray, min_samples: int) -> None:
+    if min_samples > len(X):
+        raise InputError(f"min_samples is {min_samples}, but there are only {len(X)} sample(s) to fit. Lower it.")
+
+
 def _steady(select: Callable[..., Selection], previous: Previous | None) -> Selection:
     """The best selection, unless one that is nearly as good keeps the previous number of clusters."""
     best = select()
     if not previous or best.labels.max() + 1 == previous.rule.n_clusters:
         return best
-    others = (select(lean=lean) for lean in _LEANS)
+    others = (select(bias=bias) for bias in SELECTION_BIASES)
     return next((other for other in others if other.labels.max() + 1 == previous.rule.n_clusters), best)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.method import NOISE
 from ..core.metrics import Metric
 from ..neighbours.disjoint import components
-from .dbscan import Clusters, dbscan
+from .dbscan import CoreClusters, dbscan
 from .numbering import number_by_first_row
 
 Spread = Callable[[Callable[..., Any], Sequence[Any]], list[Any]]
@@ -30,9 +30,9 @@ class _Part(NamedTuple):
 
 def partitioned_dbscan(
     X: np.ndarray, eps: float, min_samples: int, metric: Metric, spread: Spread, workers: int
-) -> Clusters:
+) -> CoreClusters:
     """The same result as `dbscan`. `spread(function, items)` is an ordered map that may run on other machines."""
-    reach = _MARGIN * (np.sqrt(2 * eps) if metric.name == "cosine" else eps)
+    reach = _MARGIN * metric.length(eps)
     parts = list(_split(X, _Part(np.arange(len(X)), np.empty(0, np.int64)), reach, _PARTS_PER_WORKER * workers))
     solve = partial(dbscan, eps=eps, min_samples=min_samples, metric=metric)
     return _merge(len(X), parts, spread(solve, [X[np.concatenate(part)] for part in parts]))
@@ -57,7 +57,7 @@ def _split(X: np.ndarray, part: _Part, reach: float, pieces: int) -> Iterator[_P
     yield from _split(X, _Part(own[upper], above), reach, pieces - pieces // 2)
 
 
-def _merge(n_rows: int, parts: list[_Part], solutions: list[Clusters]) -> Clusters:
+def _merge(n_rows: int, parts: list[_Part], solutions: list[CoreClusters]) -> CoreClusters:
     """Join the clusters that share a core row: one in the row's own part, and one where it lies in the margin."""
     groups, core, distances = np.empty(n_rows, np.int64), np.empty(n_rows, bool), np.empty(n_rows)
     shared_rows, shared_groups, count = [], [], 0
@@ -71,4 +71,4 @@ def _merge(n_rows: int, parts: list[_Part], solutions: list[Clusters]) -> Cluste
     roots = components(count, groups[np.concatenate(shared_rows)], np.concatenate(shared_groups))
     groups = np.append(roots, NOISE)[groups]
     _, numbers = number_by_first_row(groups[core], count)
-    return Clusters(numbers[groups], core, distances[~core])
+    return CoreClusters(numbers[groups], core, distances[~core])

@@ -124,12 +124,12 @@ def _lloyd(
             sums[0, feature] = sums[1, feature] = 0
         first_weight = second_weight = 0.0
         for row in range(start, stop, step):
-            lean = 0.0
+            projection = 0.0
             for feature in range(points.shape[1]):
                 middle = (centres[0, feature] + centres[1, feature]) / 2
-                lean += (points[row, feature] - middle) * (centres[1, feature] - centres[0, feature])
+                projection += (points[row, feature] - middle) * (centres[1, feature] - centres[0, feature])
             # Ties are shared out, or equidistant rows, such as one-hot ones, would leave one at a time.
-            side = np.int64(lean > 0) | (np.int64(lean == 0) & row)
+            side = np.int64(projection > 0) | (np.int64(projection == 0) & row)
             second[row] = side
             first_weight += weights[row] * (1 - side)
             second_weight += weights[row] * side

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.hysteresis import HEIGHT_SLACK, SPLIT_SLACK
 from ..core.metrics import Metric
 from ..neighbours.disjoint import components
 from ..neighbours.spanning import linkage_matrix, spanning_tree
 from ..rules.exemplar import NearestExemplar
 from ..scores.dispersion import dispersion
 from .cuts import numbered_by_size
-from .linkages import Clusters, Linkage, Merges, singletons
+from .linkages import Branches, Linkage, Merges, singletons
 from .matrix import merge_on_matrix
+from .trees import bisecting_heights
 
 MAX_CARRIED = 5_000  # clusters, whose matrix takes 100 MB. With more they are small, and a change of rows stays local.
-SLACK = 1.2  # the factor by which a height must pass the cut; rebuilding a branch seldom moves its top so far
-_SWAP = 1.7  # the same at a fixed K, where a split forces a merge and so moves twice the rows
 _MENDED = 0.01  # of the rows each night, which is more than new rows blur the borders by
 
 
@@ -44,14 +44,14 @@ class Continuation:
         within = self._within(self._mended(labels) if self.seeks_least_squares else labels)
         if height is None:
             # The k − 1 highest merges are undone, with the joins between yesterday's clusters given a head start.
-            heights = np.concatenate([within.heights, _SWAP * self._joins(within).heights])
+            heights = np.concatenate([within.heights, SPLIT_SLACK * self._joins(within).heights])
             splits = int((np.argsort(heights, kind="stable")[len(heights) - k + 1 :] < len(within.heights)).sum())
         else:
-            splits = int((within.heights > SLACK * height).sum())
+            splits = int((within.heights > HEIGHT_SLACK * height).sum())
         within = Merges(*(column[: len(column) - splits] for column in within))
         joins = self._joins(within)
         if height is not None:
-            k = len(joins.heights) + 1 - int((joins.heights < height / SLACK).sum())
+            k = len(joins.heights) + 1 - int((joins.heights < height / HEIGHT_SLACK).sum())
         ends, heights = within.followed_by(joins)
         below, above = np.split(heights, [len(self.X) - k])
         level = below.max(initial=0) if height is None else height
@@ -93,13 +93,13 @@ class Continuation:
             if self.linkage is None:
                 joins = self._by_sum_of_squares(joins, labels)
             return Merges(heads[joins.ends], np.maximum.accumulate(joins.heights))
-        unit = 2 if self.metric.name == "cosine" else 1
+        unit = 1 / Linkage.ENERGY.true_heights(np.ones(1), self.metric)
         # The energy heights within a cluster add up to its size times its mean distance.
         spreads = unit * np.bincount(labels[within.ends[:, 0]], within.heights, count) / sizes
         order = np.argsort(labels, kind="stable")
-        clusters = Clusters(order, np.append(0, sizes.cumsum()), shares[order], sizes * 1.0)
+        clusters = Branches(order, np.append(0, sizes.cumsum()), shares[order], sizes * 1.0)
         ends, heights = merge_on_matrix(self.X, clusters, self.linkage, self.metric, spreads)
-        return Merges(ends, np.maximum.accumulate(heights) / unit)
+        return Merges(ends, self.linkage.true_heights(np.maximum.accumulate(heights), self.metric))
 
     def _by_sum_of_squares(self, joins: Merges, labels: np.ndarray) -> Merges:
         """Ward's merges of the clusters, at the heights that bisecting k-means gives their unions."""
@@ -107,7 +107,7 @@ class Continuation:
         for left, right, height, _ in _as_tree(joins):
             squares.append(squares[int(left)] + squares[int(right)] + height**2 / 2)
         unions = np.array(squares[-len(joins.heights) :])
-        return Merges(joins.ends, unions if self.metric.name == "cosine" else np.sqrt(2 * unions)).by_height()
+        return Merges(joins.ends, bisecting_heights(2 * unions, self.metric)).by_height()
 
 
 def _as_tree(merges: Merges) -> np.ndarray:

@@ -1,20 +1,17 @@
 """Flat clusters from a linkage matrix."""
 
-from numbers import Integral
-
 import numpy as np
 
 from ...errors import InputError
 from ..core.blocks import read_only
+from ..core.checks import check_count
 from ..core.matching import ids_by_size
 from ..jit.compiler import kernel
 
 
 def cut(linkage: np.ndarray, k: int) -> np.ndarray:
     """Each row's cluster once the last k − 1 merges are undone, even where heights fall. The largest cluster is 0."""
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"The number of clusters is {k!r}. Pass a whole number of at least 1.")
-    if k > (distinct := clusters_at(linkage, 0)):
+    if check_count("The number of clusters", k) > (distinct := clusters_at(linkage, 0)):
         raise InputError(f"Cannot make {k:,} clusters of {distinct:,} distinct rows. Ask for {distinct:,} or fewer.")
     return numbered_by_size(branches(linkage, k)[: len(linkage) + 1])
 

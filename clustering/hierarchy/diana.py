@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.metrics import Metric
-from ..core.pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
+from ..core.pairwise import LANES, TiledRows, root_of, row_distances, take_root, tiled_rows
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..neighbours.spanning import linkage_matrix
 from ..neighbours.tree import LEAF
 
 
-class _Tally(NamedTuple):
+class _Totals(NamedTuple):
     """By position."""
 
     weights: np.ndarray
@@ -26,16 +26,16 @@ class Diana:
     def __init__(self, X: np.ndarray, weights: np.ndarray, metric: Metric) -> None:
         self.order, self.root = np.arange(len(X)), root_of(metric)
         self.rows = tiled_rows(X, self.order, metric)
-        self.tally = _Tally(np.pad(weights, (0, LANES)), np.zeros(len(X) + LANES), np.full(len(X), np.inf))
+        self.state = _Totals(np.pad(weights, (0, LANES)), np.zeros(len(X) + LANES), np.full(len(X), np.inf))
 
     def split(self, runs: np.ndarray, second: np.ndarray, heights: np.ndarray) -> None:
-        _diameters(self.rows, self.root, self.tally, runs, heights)
-        _splinter(self.rows, self.root, self.tally, runs, second, np.empty(len(self.order) + LANES))
+        _diameters(self.rows, self.root, self.state, runs, heights)
+        _splinter(self.rows, self.root, self.state, runs, second, np.empty(len(self.order) + LANES))
 
     def move(self, sources: np.ndarray, targets: np.ndarray) -> None:
         tiles = self.rows.tiles
         tiles[targets // LEAF, :, targets % LEAF] = tiles[sources // LEAF, :, sources % LEAF]
-        for array in (self.order, *self.tally):
+        for array in (self.order, *self.state):
             array[targets] = array[sources]
 
 
@@ -61,13 +61,13 @@ def as_banner(tree: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _diameters(rows: Rows, root: float, tally: _Tally, runs: np.ndarray, heights: np.ndarray) -> None:
+def _diameters(rows: TiledRows, root: float, state: _Totals, runs: np.ndarray, heights: np.ndarray) -> None:
     """Set each run's height to its diameter, and bring its rows' totals up to date.
 
     Only a row whose reach might be the diameter is measured again. That keeps a table that sheds one row at a time
     from going cubic, and renews any total from which a far outlier has been subtracted.
     """
-    weights, totals, reach = tally
+    weights, totals, reach = state
     for run in range(len(runs)):
         start, stop, diameter = runs[run, 0], runs[run, 1], 0.0
         widest = start
@@ -90,13 +90,13 @@ def _diameters(rows: Rows, root: float, tally: _Tally, runs: np.ndarray, heights
 
 @kernel
 def _splinter(
-    rows: Rows, root: float, tally: _Tally, runs: np.ndarray, second: np.ndarray, to_splinter: np.ndarray
+    rows: TiledRows, root: float, state: _Totals, runs: np.ndarray, second: np.ndarray, to_splinter: np.ndarray
 ) -> None:
     """Start a group from each run's most remote row. Move over the row that prefers it most, for as long as one does.
 
     A row's preference is its mean distance to the other remaining rows, less its mean distance to the group.
     """
-    weights, totals, reach = tally
+    weights, totals, reach = state
     for run in range(len(runs)):
         start, stop = runs[run, 0], runs[run, 1]
         mover, remaining, moved = start, 0.0, 0.0

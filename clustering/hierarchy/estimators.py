@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...errors import InputError
-from ..core.estimator import Estimator, random_generator
+from ..core.estimator import Estimator
 from ..core.exemplars import every_row
+from ..core.inputs import random_generator
 from ..core.metrics import Metric
 from ..neighbours.table import symmetric_distances
 from .cuts import clusters_at, cut

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.hysteresis import PLATEAU_SHARE
 from ..core.method import NOISE, Sweep, Verdict
 from .cuts import branches, clusters_at, numbered_by_size
 
 _WEAK, _CLEAR = 1.6, 2.6  # scores that about 1 in 25, and 1 in 200, simulated Gaussians and boxes of 50 rows up reach
-_LOYALTY = 0.7  # of the best score, which the previous K must keep
 _MAX_STRAYS = 0.25  # more rows than this outside the branches are clusters yet to form, not strays
 _LEAST_SPREAD = 0.05  # of the log heights; lattices have none
 _CUT_ANYWAY = "Single linkage only finds clusters that gaps separate. Try --linkage ward, or pass --k or --height."
@@ -42,7 +42,7 @@ def sweep_gaps(linkage: np.ndarray, k_min: int, k_max: int | None, previous_k: i
         if previous_k == 1:
             holds = found.score[best] < _CLEAR
         else:
-            holds = found.score[earlier] >= _LOYALTY * max(found.score[best], _WEAK)
+            holds = found.score[earlier] >= PLATEAU_SHARE * max(found.score[best], _WEAK)
         best = earlier if holds else best
     k, score = int(found.k[best]), found.score[best]
     verdict: Verdict = "none" if k == 1 else "clear" if score >= _CLEAR else "weak"

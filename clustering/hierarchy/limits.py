@@ -1,6 +1,7 @@
 """What each way of building a tree will cost, and the sizes past which it is refused."""
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
+from ..core.checks import check_option
 from ..core.metrics import Metric
 from .linkages import Linkage
 
@@ -8,7 +9,6 @@ MAX_MATRIX = 32_000  # clusters on a triangle of float64: 4.1 GB
 MAX_PAIRWISE = 2e12  # rows² × features where every pair of rows is measured: a few minutes on two cores
 MAX_DIANA = 2e11  # the same for DIANA, which measures every pair several times and starts on one core
 _QUICK_DIANA = 1.6e9  # about a second: 10,000 rows of up to 16 features
-HAS_MEANS = ("euclidean", "cosine")
 _NARROW = 16  # features. With more, centres rule out too few clusters to beat a matrix.
 _SMALL_MATRIX = 1024  # clusters whose triangle stays in cache
 _QUICK_MATRIX = 16_000  # clusters (1 GB) up to which wide rows take a matrix that their linkage could do without
@@ -50,14 +50,12 @@ def agglomerative_memory(n_rows: int, n_features: int, linkage: Linkage, metric:
 def default_splitter(n_rows: int, n_features: int, metric: Metric) -> str:
     """DIANA where it is quick, or where means make no sense."""
     quick = _pairwise_work(n_rows, n_features, metric) <= _QUICK_DIANA
-    return "diana" if quick or metric.name not in HAS_MEANS else "bisecting"
+    return "diana" if quick or not metric.has_means else "bisecting"
 
 
 def divisive_memory(n_rows: int, n_features: int, splitter: str, metric: Metric) -> int:
     """Peak bytes, the rows aside. Raises InputError past the limits, or if the splitter cannot honour the metric."""
-    if splitter not in ("diana", "bisecting"):
-        raise InputError(f'There is no splitter "{splitter}". {suggestion(str(splitter), ["diana", "bisecting"])}')
-    if splitter == "bisecting" and metric.name not in HAS_MEANS:
+    if check_option("splitter", splitter, ["diana", "bisecting"]) == "bisecting" and not metric.has_means:
         raise InputError(
             f"Bisecting k-means takes means, so it needs the euclidean or cosine metric, not {metric.name}. "
             "Use one of those, or the diana splitter."

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
+from ..core.checks import check_option
 from ..core.metrics import Metric
 
 
@@ -23,9 +24,7 @@ class Linkage(IntEnum):
     def named(cls, name: str, metric: Metric) -> "Linkage":
         """The linkage that users call `name`, if it can honour the metric. A table is taken to be Euclidean."""
         known = {linkage.name.lower(): linkage for linkage in cls}
-        if name not in known:
-            raise InputError(f'There is no linkage "{name}". {suggestion(str(name), known)}')
-        if known[name].between_centres and metric.name not in ("euclidean", "precomputed"):
+        if known[check_option("linkage", name, known)].between_centres and (metric.p != 2 or metric.name == "cosine"):
             raise InputError(
                 f"The {name} linkage measures between centres, so it needs the euclidean metric, not {metric.name}. "
                 "Use that metric, or the average, complete, weighted, single or energy linkage."
@@ -44,6 +43,12 @@ class Linkage(IntEnum):
         Then heights never fall, and any two clusters that are each other's nearest may merge at once.
         """
         return self < Linkage.CENTROID
+
+    def true_heights(self, heights: np.ndarray, metric: Metric) -> np.ndarray:
+        """Heights as `root_of` has them, as the metric's distances. On a globe, those weighed by size stay chords."""
+        if metric.name == "cosine":
+            return metric.distance(heights)
+        return metric.distance_at(heights) if self < Linkage.ENERGY else heights
 
 
 class Merges(NamedTuple):
@@ -64,7 +69,7 @@ def room_for(count: int) -> Merges:
     return Merges(np.empty((count, 2), np.int64), np.empty(count))
 
 
-class Clusters(NamedTuple):
+class Branches(NamedTuple):
     """A partition of weighted points, part of the way up a tree."""
 
     order: np.ndarray  # the points, one cluster after another
@@ -73,5 +78,5 @@ class Clusters(NamedTuple):
     sizes: np.ndarray  # (clusters,) how many rows each stands for
 
 
-def singletons(weights: np.ndarray) -> Clusters:
-    return Clusters(np.arange(len(weights)), np.arange(len(weights) + 1), np.ones(len(weights)), weights.copy())
+def singletons(weights: np.ndarray) -> Branches:
+    return Branches(np.arange(len(weights)), np.arange(len(weights) + 1), np.ones(len(weights)), weights.copy())

@@ -3,17 +3,17 @@
 import numpy as np
 
 from ..core.metrics import Metric
-from ..core.pairwise import LANES, Rows, root_of, row_distances, take_root, tiled_rows
+from ..core.pairwise import LANES, TiledRows, root_of, row_distances, take_root, tiled_rows
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from ..jit.threads import parallel_ranges
-from .linkages import Clusters, Linkage, Merges, room_for
+from .linkages import Branches, Linkage, Merges, room_for
 
 _TASKS = 64  # the triangle's first rows are its longest, so it takes many tasks to even out the threads
 
 
 def merge_on_matrix(
-    X: np.ndarray, clusters: Clusters, linkage: Linkage, metric: Metric, spreads: np.ndarray | None = None
+    X: np.ndarray, clusters: Branches, linkage: Linkage, metric: Metric, spreads: np.ndarray | None = None
 ) -> Merges:
     """Merge the clusters down to one. Heights are distances, in the sense of `root_of`.
 
@@ -42,8 +42,8 @@ def _row_start(a: int, count: int) -> int:
 
 @kernel
 def _measure(
-    rows: Rows,
-    clusters: Clusters,
+    rows: TiledRows,
+    clusters: Branches,
     spreads: np.ndarray,
     linkage: int,
     root: float,

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ..core.agreement import agree_closely
 from ..core.blocks import sample_indices
-from ..core.estimator import random_generator
 from ..core.exemplars import condensed, every_row
-from ..core.method import NOISE, Fit, Previous, Sweep, WholeMethod
+from ..core.hysteresis import CUT_MARGIN, CUT_MARGIN_ACROSS_GAPS, HEIGHT_SLACK, Rival, carried_or_fresh
+from ..core.inputs import random_generator
+from ..core.method import NOISE, Fit, KMethod, Previous, Sweep, WholeMethod
 from ..kmeans.path import KMeansPath
 from ..rules.exemplar import NearestExemplar
 from ..scores.dispersion import dispersion
 from ..selection.sweep import Partition, sweep_k
 from . import limits
-from .continuation import SLACK, Continuation
+from .continuation import Continuation
 from .cuts import branches, clusters_at, coarsened, cut, numbered_by_size
 from .gaps import sweep_gaps
 from .linkages import Linkage
@@ -28,8 +28,6 @@ _TOP = 128  # branches; past every K that a sweep reaches by itself, so that its
 _PROBE = 4096  # rows on which a compact rule is tried, for a standard error of 0.3 %
 _MOST_WRONG = 0.03  # of the rows; each that the rule mislabels changes cluster the next night
 _MOST_KEPT = 2**23  # values (64 MB) up to which a rule that errs more keeps every row instead
-_LUCK = 0.12  # of the sum of squares: on a table without gaps, the cuts of two nights' exact trees differ by less
-_ACROSS_GAPS = 0.02  # the saving that is enough for a cut whose clusters are clearly apart
 
 
 class _Start(NamedTuple):
@@ -39,13 +37,9 @@ class _Start(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _HierarchyMethod(WholeMethod):
+class _HierarchyMethod(KMethod, WholeMethod):
     """Given the `tree` of an earlier fit to the same rows, it only cuts again."""
 
-    k: int | None = None
-    k_min: int | None = None
-    k_max: int | None = None
-    choose: str = "auto"
     height: float | None = None
     tree: np.ndarray | None = field(default=None, compare=False, repr=False)
 
@@ -94,10 +88,6 @@ class _HierarchyMethod(WholeMethod):
         return Fit(rule, params, {}, rule.assignment(labels, distance), tree, tuple(notes))
 
     @property
-    def _sweep_options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("k_min", "k_max", "choose", "metric", "seed")}
-
-    @property
     def _is_automatic(self) -> bool:
         return self.k is None and self.height is None
 
@@ -109,22 +99,28 @@ class _HierarchyMethod(WholeMethod):
     def _continued(self, X: np.ndarray, n_rows: int, fresh: Sweep, previous: Previous) -> Sweep:
         """The sweep of a tree that keeps the previous clusters, unless the exact tree does too or is clearly better."""
         earlier, params = numbered_by_size(previous.rule.assign(X).labels), self._params(X, previous)
-        if agree_closely(earlier, fresh.start.labels):
-            return fresh
         continuation = Continuation(X, lambda rows: self._build(rows, params), self._joining(params), self.metric)
-        if (kept := self._constrained(continuation, n_rows, earlier, fresh)) is None:
-            return fresh
-        labels, rival = kept.start.labels, cut(fresh.start.tree, int(kept.chosen))
-        if kept.chosen == fresh.chosen and agree_closely(labels, rival):
-            return fresh
-        # Other trees often halve the sum of squares by luck, and it is their heights that keep them in check.
-        margin = _ACROSS_GAPS if fresh.verdict == "clear" else _LUCK if continuation.seeks_least_squares else 1
-        if dispersion(X, rival).within_ss < (1 - margin) * dispersion(X, labels).within_ss:
-            note = "A fresh tree was clearly better than the previous clusters, and replaced them."
-            return replace(fresh, start=fresh.start._replace(notes=(note,)))
-        slack = "" if self.height is None else f" They hold while within a factor of {SLACK} of --height."
-        note = f"The tree was constrained to keep the previous clusters.{slack} --fresh builds the exact tree."
-        return replace(kept, start=kept.start._replace(notes=(note,)))
+
+        def carry() -> Rival[Sweep] | None:
+            kept = self._constrained(continuation, n_rows, earlier, fresh)
+            return None if kept is None else Rival(kept, kept.start.labels, kept.chosen)
+
+        def is_clearly_beaten(kept: Sweep) -> bool:
+            # Other trees often halve the sum of squares by luck, and it is their heights that keep them in check.
+            luck = CUT_MARGIN if continuation.seeks_least_squares else 1
+            margin, rival = CUT_MARGIN_ACROSS_GAPS if fresh.verdict == "clear" else luck, cut(tree, int(kept.chosen))
+            return dispersion(X, rival).within_ss < (1 - margin) * dispersion(X, kept.start.labels).within_ss
+
+        tree, labels, _ = fresh.start
+        sweep, outcome = carried_or_fresh(
+            previous, earlier, Rival(fresh, labels, fresh.chosen), carry, is_clearly_beaten
+        )
+        slack = "" if self.height is None else f" They hold while within a factor of {HEIGHT_SLACK} of --height."
+        notes = {
+            "replaced": ("A fresh tree was clearly better than the previous clusters, and replaced them.",),
+            "kept": (f"The tree was constrained to keep the previous clusters.{slack} --fresh builds the exact tree.",),
+        }
+        return replace(sweep, start=sweep.start._replace(notes=notes.get(outcome, ())))
 
     def _constrained(self, continuation: Continuation, n_rows: int, earlier: np.ndarray, fresh: Sweep) -> Sweep | None:
         """The cut of the constrained tree. Without clear gaps, an automatic K changes only if both trees say so."""
@@ -150,8 +146,7 @@ class _HierarchyMethod(WholeMethod):
             height = float(tree[-size, 2]) if size < len(X) else 0.0
             return Partition(np.cumsum(np.bincount(groups) > 0)[groups] - 1, {"height": height})
 
-        options = self._sweep_options
-        sweep = sweep_k(X[rows], partition_at, k=k, previous_k=previous_k, survey=survey, n_rows=n_rows, **options)
+        sweep = sweep_k(X[rows], partition_at, **self.sweep_options(n_rows, previous_k, survey, k=k))
         if self.height is not None:
             sweep = replace(sweep, reason=f"A cut at height {self.height:g} leaves {k:,} clusters. {sweep.reason}")
         return replace(sweep, start=_Start(tree, cut(tree, int(sweep.chosen))))
@@ -184,13 +179,17 @@ class AgglomerativeMethod(_HierarchyMethod):
 
     linkage: str | None = None
 
+    def __post_init__(self) -> None:
+        _ = self._linkage  # which checks it against the metric
+
     def memory(self, n_rows: int, n_features: int) -> int:
         linkage = self._linkage if self.tree is None else Linkage.SINGLE  # which needs no more than a cut does
         return limits.agglomerative_memory(n_rows, n_features, linkage, self.metric)
 
     @property
     def _linkage(self) -> Linkage:
-        return Linkage.named(self.linkage or ("ward" if self.metric.name == "euclidean" else "average"), self.metric)
+        default = "ward" if self.metric.has_means and self.metric.name != "cosine" else "average"
+        return Linkage.named(self.linkage or default, self.metric)
 
     @property
     def _cuts_at_gaps(self) -> bool:
@@ -231,11 +230,11 @@ class DivisiveMethod(_HierarchyMethod):
 
     def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
         """An early split often runs through a cluster and blurs every cut below it, so k-means counts the clusters."""
-        if not (self._is_automatic and self.choose == "auto" and self.metric.name in limits.HAS_MEANS):
+        if not (self._is_automatic and self.choose == "auto" and self.metric.has_means):
             return super()._choose_cut(X, n_rows, tree, previous_k, survey)
-        rows, options = X[self._swept_rows(X, None)], self._sweep_options
+        rows = X[self._swept_rows(X, None)]
         path = KMeansPath(rows, self.metric, self.seed)
-        found = sweep_k(rows, lambda k: Partition(path[k].labels), previous_k=previous_k, n_rows=n_rows, **options)
+        found = sweep_k(rows, lambda k: Partition(path[k].labels), **self.sweep_options(n_rows, previous_k))
         fixed = replace(self, k=int(found.chosen), k_max=int(found.curve["k"][-1]))
         own = fixed._choose_cut(X, n_rows, tree, previous_k, survey)
         reason = f"K comes from k-means on the same rows: {found.reason}"

@@ -19,7 +19,7 @@ from .linkages import Linkage
 END = -1
 
 
-class Members(NamedTuple):
+class MemberLists(NamedTuple):
     """Each cluster's points, as a linked list. Linkages between centres pass None, and compile without it."""
 
     points: np.ndarray  # (points, features), padded with zeros to whole vectors
@@ -47,7 +47,7 @@ def is_stale(front: Front, position: int) -> bool:
 
 @kernel
 def find_nearest(
-    tree: Tree, front: Front, members: Members | None, linkage: int, start: int, stop: int, stack: np.ndarray
+    tree: Tree, front: Front, members: MemberLists | None, linkage: int, start: int, stop: int, stack: np.ndarray
 ) -> None:
     """Search for the stale clusters at positions `start` to `stop`, a vector of them at a time."""
     tiles, sizes, costs = tree.tiles, front.sizes, front.costs
@@ -89,7 +89,7 @@ def _may_beat(linkage: int, distance: Any, sizes: Any, other_sizes: Any, best: A
 @subroutine
 def _try_candidates(
     front: Front,
-    members: Members | None,
+    members: MemberLists | None,
     linkage: int,
     power: float | None,
     position: int,
@@ -114,7 +114,7 @@ def _try_candidates(
 
 
 @subroutine
-def _member_cost(members: Members, linkage: int, power: float | None, a: int, head: int, limit: float) -> float:
+def _member_cost(members: MemberLists, linkage: int, power: float | None, a: int, head: int, limit: float) -> float:
     """The greatest or the mean distance between the lists that start at `a` and `head`. May give up at `limit`."""
     points, following, shares, root = members
     total = 0.0

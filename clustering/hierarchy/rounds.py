@@ -12,8 +12,8 @@ from ..jit.compiler import kernel, subroutine
 from ..neighbours.disjoint import components
 from ..neighbours.tree import LEAF, Tree, build_tree
 from ..neighbours.walk import ROOT, home_leaf, new_stack, over_leaves
-from .linkages import Clusters, Linkage, Merges, room_for
-from .nearest import END, Front, Members, find_nearest, is_stale
+from .linkages import Branches, Linkage, Merges, room_for
+from .nearest import END, Front, MemberLists, find_nearest, is_stale
 
 _FEW_PAIRS = 1 / 32  # of the clusters. Scattered points give about 0.2; chains, lattices and hubs next to none.
 _REINDEX = 0.75  # of the clusters: by then vacant places and stretched boxes cost more than a new tree
@@ -21,7 +21,7 @@ _REINDEX = 0.75  # of the clusters: by then vacant places and stretched boxes co
 
 def merge_in_rounds(
     X: np.ndarray, weights: np.ndarray, linkage: Linkage, metric: Metric, until: int
-) -> tuple[Merges, Clusters | None]:
+) -> tuple[Merges, Branches | None]:
     """Merge distinct weighted points until at most `until` clusters remain. Heights are as `root_of` has them.
 
     A round merges every pair of mutual nearest neighbours at once (Bruynooghe, 1977). Where those are few, or the
@@ -48,9 +48,9 @@ def merge_in_rounds(
     return Merges(ends, costs ** (1 / root_of(metric))), clusters
 
 
-def _members(X: np.ndarray, metric: Metric) -> Members:
+def _members(X: np.ndarray, metric: Metric) -> MemberLists:
     points = np.pad(X, [(0, 0), (0, -X.shape[1] % LANES)])
-    return Members(points, np.full(len(X), END), np.ones(len(X)), root_of(metric))
+    return MemberLists(points, np.full(len(X), END), np.ones(len(X)), root_of(metric))
 
 
 def _selected(front: Front, positions: np.ndarray) -> Front:
@@ -70,15 +70,17 @@ def _by_position(front: Front, tree: Tree) -> Front:
     return Front(*padded, tree.by_node(padded[1][: len(tree.order)], np.minimum, 1))  # type: ignore[call-arg]
 
 
-def _clusters(ends: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> Clusters:
+def _clusters(ends: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> Branches:
     owners = components(len(weights), ends[:, 0], ends[:, 1])
     order = np.argsort(owners, kind="stable")
     starts = np.flatnonzero(np.diff(owners[order], prepend=-1, append=-1))
-    return Clusters(order, starts, shares[order], np.add.reduceat(weights[order], starts[:-1]))
+    return Branches(order, starts, shares[order], np.add.reduceat(weights[order], starts[:-1]))
 
 
 @kernel
-def _merge_mutual(tree: Tree, front: Front, members: Members | None, linkage: int, merges: Merges, step: int) -> int:
+def _merge_mutual(
+    tree: Tree, front: Front, members: MemberLists | None, linkage: int, merges: Merges, step: int
+) -> int:
     """Merge the clusters that are each other's nearest, recording them from `step`, and count the pairs."""
     pairs = 0
     for a in range(len(tree.order)):
@@ -92,7 +94,7 @@ def _merge_mutual(tree: Tree, front: Front, members: Members | None, linkage: in
 def _merge_cheapest(
     tree: Tree,
     front: Front,
-    members: Members | None,
+    members: MemberLists | None,
     linkage: int,
     merges: Merges,
     step: int,
@@ -112,7 +114,9 @@ def _merge_cheapest(
 
 
 @kernel
-def _join(tree: Tree, front: Front, members: Members | None, linkage: int, merges: Merges, step: int, a: int) -> None:
+def _join(
+    tree: Tree, front: Front, members: MemberLists | None, linkage: int, merges: Merges, step: int, a: int
+) -> None:
     """Merge into the cluster at position `a` its nearest one, whose position falls vacant."""
     heads, sizes, nearest, nearest_size, costs, _ = front
     b, tiles = nearest[a], tree.tiles
@@ -134,7 +138,7 @@ def _join(tree: Tree, front: Front, members: Members | None, linkage: int, merge
 
 
 @subroutine
-def _rescale(members: Members, point: int, factor: float) -> int:
+def _rescale(members: MemberLists, point: int, factor: float) -> int:
     """Multiply the shares in the list that starts at `point`, and return its last point."""
     while True:
         members.shares[point] *= factor

@@ -7,7 +7,6 @@ import numpy as np
 from ...errors import InputError
 from ..core.distinct import distinct_rows
 from ..core.metrics import Metric
-from ..neighbours.distance import true_distances
 from ..neighbours.limits import check_rows
 from ..neighbours.spanning import linkage_matrix, spanning_tree
 from . import limits
@@ -35,7 +34,8 @@ def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.nd
             merges, clusters = merge_in_rounds(points, weights, linkage, metric, size)
             if clusters is not None:
                 merges = merges.followed_by(merge_on_matrix(points, clusters, linkage, metric))
-        return merges.by_height() if linkage.reducible else merges
+        merges = merges.by_height() if linkage.reducible else merges
+        return merges._replace(heights=linkage.true_heights(merges.heights, metric))
 
     return _over_distinct_rows(X, metric, build)
 
@@ -44,12 +44,18 @@ def divisive_tree(X: np.ndarray, splitter: str, metric: Metric, rng: np.random.G
     def build(points: np.ndarray, weights: np.ndarray) -> Merges:
         limits.divisive_memory(len(points), X.shape[1], splitter, metric)
         if splitter == "diana":
-            return divide(Diana(points, weights, metric))
-        merges = divide(Bisector(points, weights, rng))
-        return merges if metric.name == "cosine" else merges._replace(heights=true_distances(merges.heights, metric))
+            ends, diameters = divide(Diana(points, weights, metric))
+            return Merges(ends, Linkage.COMPLETE.true_heights(diameters, metric))
+        ends, squares = divide(Bisector(points, weights, rng))
+        return Merges(ends, bisecting_heights(squares, metric))
 
     tree = _over_distinct_rows(X, metric, build)
     return as_banner(tree) if splitter == "diana" else tree
+
+
+def bisecting_heights(doubled_squares: np.ndarray, metric: Metric) -> np.ndarray:
+    """The heights of clusters with twice these sums of squares, which for two rows is their distance or chord."""
+    return (Metric() if metric.globe_radius else metric).distance(doubled_squares)
 
 
 def _over_distinct_rows(X: np.ndarray, metric: Metric, build: Callable[[np.ndarray, np.ndarray], Merges]) -> np.ndarray:
@@ -66,5 +72,5 @@ def _over_distinct_rows(X: np.ndarray, metric: Metric, build: Callable[[np.ndarr
     originals = distinct.rows[distinct.inverse]
     copies = np.flatnonzero(originals != np.arange(len(X)))
     merges = Merges(np.column_stack([originals[copies], copies]), np.zeros(len(copies)))
-    ends, heights = merges.followed_by(Merges(distinct.rows[ends], heights / 2 if metric.name == "cosine" else heights))
+    ends, heights = merges.followed_by(Merges(distinct.rows[ends], heights))
     return linkage_matrix(ends[:, 0], ends[:, 1], heights)

@@ -2,18 +2,15 @@
 
 import numpy as np
 
+from ..core.hysteresis import OBJECTIVE_MARGIN
 from .lloyd import on_sphere
 from .moves import merged
 from .sample import Sample
 
-# Moves that save less than this share of the objective creep along a flat valley, relabelling rows for nothing.
-CONTINUED_GAIN = 2e-4
-# A fresh fit is clearly better when it saves this share. Local optima of a table without gaps lie closer together.
-MARGIN = 0.018
 _MAX_SWAPS = 4  # past this many, the table has changed too much for its centres to be worth keeping
 
 
-def carried_centres(sample: Sample, previous: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+def carried_centres(sample: Sample, previous: np.ndarray, fresh: np.ndarray, may_swap: bool) -> np.ndarray:
     """The previous centres, brought to as many as `fresh` has, as a start for today's iterations.
 
     Where swapping a centre for a fresh one clearly pays, it is swapped before anything moves. So when one cluster
@@ -23,8 +20,8 @@ def carried_centres(sample: Sample, previous: np.ndarray, fresh: np.ndarray) -> 
     while len(centres) < len(fresh):
         centres = _with_best_of(sample, centres, fresh)
     centres = _reduced(sample, centres, len(fresh))
-    worthwhile = MARGIN / 2 * _cost(sample, fresh)  # half, since the iterations that follow will add to the saving
-    for _ in range(_MAX_SWAPS):
+    worthwhile = OBJECTIVE_MARGIN / 2 * _cost(sample, fresh)  # half: the iterations that follow add to the saving
+    for _ in range(_MAX_SWAPS * may_swap):
         swapped = _reduced(sample, _with_best_of(sample, centres, fresh), len(fresh))
         if _cost(sample, swapped) >= _cost(sample, centres) - worthwhile:
             break

@@ -7,11 +7,11 @@ import numpy as np
 from ..core.blocks import ArrayBlocks, untiled
 from ..core.checks import check_count
 from ..core.driver import Solution
-from ..core.estimator import Estimator, random_generator
+from ..core.estimator import Estimator
+from ..core.inputs import random_generator
 from ..core.metrics import Metric
-from ..rules.centre import distance_of_cost
-from .fitting import DEFAULT_TOL, Plan
-from .relocation import Clusters
+from .fitting import DEFAULT_TOL, KMeansSettings
+from .relocation import CentreState
 from .tally import costs_in, labels_and_cost, nearest_in
 
 
@@ -20,7 +20,7 @@ class CentreEstimator(Estimator):
 
     n_clusters: int
     init: Any
-    n_init: int | str
+    n_init: Any
     max_iter: int
     tol: float
 
@@ -32,7 +32,7 @@ class CentreEstimator(Estimator):
         """Each row's distance to every centre, in the metric."""
         blocks = self._blocks_to_predict(X)
         costs = costs_in(blocks, self._centres, self._metric.p)
-        return distance_of_cost(untiled(costs, blocks.n_rows), self._metric)
+        return self._metric.distance(untiled(costs, blocks.n_rows))
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X).transform(X)
@@ -41,14 +41,14 @@ class CentreEstimator(Estimator):
         """Minus the inertia of X."""
         return -float(nearest_in(self._blocks_to_predict(X), self._centres, self._metric.p).cost.sum())
 
-    def _begin(self, X: Any, metric: Metric) -> tuple[ArrayBlocks, int, Plan]:
+    def _begin(self, X: Any, metric: Metric) -> tuple[ArrayBlocks, int, KMeansSettings]:
         """Check the parameters and pack the rows."""
         k = check_count("n_clusters", self.n_clusters)
-        n_init = None if self.n_init in ("auto", None) else check_count("n_init", self.n_init)
-        plan, self._metric = Plan(metric, self.init, n_init, self.max_iter, self.tol), metric
+        n_init, self._metric = None if self.n_init == "auto" else self.n_init, metric
+        plan = KMeansSettings(metric=metric, init=self.init, n_init=n_init, max_iter=self.max_iter, tol=self.tol)
         return self._packed(self._rows_to_fit(X), None), k, plan
 
-    def _finish(self, blocks: ArrayBlocks, solution: Solution[Clusters]) -> None:
+    def _finish(self, blocks: ArrayBlocks, solution: Solution[CentreState]) -> None:
         # Predictions repeat the fit's arithmetic, origin and all, so that they agree with `labels_` even on near ties.
         self._origin, self._centres = blocks.origin, solution.state.centres
         self.cluster_centers_ = self._centres + self._origin
@@ -92,5 +92,5 @@ class KMeans(CentreEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         blocks, k, plan = self._begin(X, Metric.named(self.metric, self.p))
-        self._finish(blocks, plan.fit(blocks, k, random_generator(self.random_state)))
+        self._finish(blocks, plan.solve(blocks, k, random_generator(self.random_state)))
         return self

@@ -1,6 +1,6 @@
 """A whole k-means fit: draw a sample, search it for good centres, and polish those on all the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from ..core.checks import check_count, check_number
 from ..core.driver import Solution, best_of
 from ..core.metrics import Metric
 from .lloyd import lloyd, on_sphere
-from .relocation import Clusters, Stopping
-from .sample import Sample, distinct_rows, has_distinct, importance_sample
+from .relocation import CentreState, Stopping
+from .sample import Sample, has_distinct, importance_sample, require_distinct
 from .search import improve, settle
 from .seeding import given_centres, plus_plus, seeding_named
 
@@ -39,7 +39,7 @@ def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator
 
 def sample_for(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:
     """A sample with at least k different rows. Raises InputError if the blocks have fewer."""
-    witnesses = distinct_rows(blocks, k)
+    witnesses = require_distinct(blocks, k)
     sample = draw_sample(blocks, k, metric, rng)
     if has_distinct(sample.rows, k):
         return sample
@@ -47,11 +47,14 @@ def sample_for(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator)
     return Sample(rows, blocks.origin, metric, weights)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The user's choices for a fit. `init` is the name of a start, or centres in the rows' own units."""
+@dataclass(frozen=True, kw_only=True)
+class KMeansSettings:
+    """The parameters of a k-means fit, with their defaults and checks.
 
-    metric: Metric
+    `init` is the name of a start, or centres in the rows' own units.
+    """
+
+    metric: Metric = field(default_factory=Metric)
     init: Any = "k-means++"
     n_init: int | None = None  # None: as many as are cheap
     max_iter: int = 300
@@ -61,10 +64,12 @@ class Plan:
         if self.metric.name in ("chebyshev", "precomputed"):
             raise InputError(
                 f"K-means has no centre for the {self.metric.name} metric. "
-                "Use euclidean, manhattan, cosine, or minkowski with a finite p."
+                "Use euclidean, manhattan, cosine, haversine, or minkowski with a finite p."
             )
         check_count("max_iter", self.max_iter)
         check_number("tol", self.tol, 0)
+        if not self.has_centres:
+            seeding_named(self.init)
         if self.n_init is not None:
             check_count("n_init", self.n_init)
 
@@ -77,9 +82,9 @@ class Plan:
         polishes = not (self.has_centres or sample.is_whole)
         return Stopping(self.max_iter, self.tol, POLISH_GAIN * self.tol / default_tol if polishes else 0)
 
-    def fit(
+    def solve(
         self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
-    ) -> Solution[Clusters]:
+    ) -> Solution[CentreState]:
         """Fit k centres to all the rows. `hint` holds centres, less the origin, for one more search to start from."""
         if self.has_centres:
             return lloyd(blocks, self.given_start(blocks, k), self.metric, Stopping(self.max_iter, self.tol))
@@ -89,24 +94,24 @@ class Plan:
 
     def given_start(self, blocks: Blocks, k: int) -> np.ndarray:
         """The user's centres, less the origin."""
-        centres = self.metric.prepare(given_centres(self.init, k, blocks.n_features))
-        distinct_rows(blocks, k)
+        centres = self.metric.prepare(given_centres(self.init, k, 2 if self.metric.globe_radius else blocks.n_features))
+        require_distinct(blocks, k)
         return centres - blocks.origin
 
     def search(
         self, sample: Sample, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
-    ) -> Solution[Clusters]:
+    ) -> Solution[CentreState]:
         """The best of some searches of the sample. Each has its own generator, so a further one never does harm."""
         seeding = seeding_named(self.init)
 
-        def solve(start: tuple[np.ndarray | None, int]) -> Solution[Clusters]:
+        def descend(start: tuple[np.ndarray | None, int]) -> Solution[CentreState]:
             centres, own_rng = start[0], np.random.default_rng(start[1])
             if centres is None:
                 centres = on_sphere(seeding(sample, k, own_rng), self.metric, sample.blocks.origin)
             return improve(sample, settle(sample, centres), _PATIENCE, own_rng)
 
         starts = ([] if hint is None else [hint]) + [None] * self.restarts(sample, k)
-        return best_of(solve, [(start, int(rng.integers(2**63))) for start in starts])
+        return best_of(descend, [(start, int(rng.integers(2**63))) for start in starts])
 
     def restarts(self, sample: Sample, k: int) -> int:
         n_rows, n_features = sample.rows.shape

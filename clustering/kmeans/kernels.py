@@ -12,7 +12,7 @@ from ..core.blocks import TILE, aligned_empty
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from .panels import Four, load_four, squared_costs, store_four
-from .screen import Screen, screened_costs
+from .screen import CentreScreen, screened_costs
 
 
 class Nearest(NamedTuple):
@@ -116,7 +116,7 @@ def reassign(
     weights: np.ndarray,
     centres: np.ndarray,
     p: float,
-    screen: Screen | None,
+    screen: CentreScreen | None,
     costs: np.ndarray,
     labels: np.ndarray,
     sums: np.ndarray,

@@ -7,18 +7,17 @@ from ..core.blocks import Block, Blocks
 from ..core.driver import Solution
 from ..core.metrics import Metric
 from .minimisers import medians, power_minimisers
-from .relocation import Clusters, Stopping, relocate
-from .tally import UNWEIGHTED, farthest_rows, tally
+from .relocation import CentreState, Stopping, relocate
+from .tally import farthest_rows, tally
 
 # By bytes in a float. The kernels clip a power that overflows, so a total this large cannot be trusted.
 _COST_LIMIT = {4: 1e37, 8: 1e306}
 
 
-def lloyd(
-    blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stopping, weights: np.ndarray = UNWEIGHTED
-) -> Solution[Clusters]:
+def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stopping) -> Solution[CentreState]:
     """Lower Σ |x − c|ᵖ by giving rows to their nearest centres and moving each centre to its rows' minimiser."""
-    p = metric.p
+    # Sums are revised as rows come and go, so an empty cluster's weight is whatever rounding leaves.
+    p, nothing = metric.p, max(blocks.least_weight / 2, 1e-13 * blocks.total_weight)
 
     def minimisers(centres: np.ndarray, sums: np.ndarray, objective: float) -> np.ndarray:
         if p == 2:
@@ -26,41 +25,39 @@ def lloyd(
         if not objective < _COST_LIMIT[blocks.dtype.itemsize]:
             raise InputError(f"Distances to the power {p:g} overflow. Scale the features or use a lower p.")
         if p == 1:
-            return medians(blocks, centres, weights, sums[:, -1], objective, stopping.rough)
-        return power_minimisers(blocks, centres, p, weights, sums[:, -1], objective, stopping.rough)
+            return medians(blocks, centres, sums[:, -1], objective, stopping.rough)
+        return power_minimisers(blocks, centres, p, sums[:, -1], objective, stopping.rough)
 
-    def weigh(centres: np.ndarray, is_first: bool) -> Clusters:
-        sums, objective = blocks.total(_statistics, centres, p, weights, not is_first)
-        sizes = sums[:, -1].copy()
-        (empty,) = (sizes < 0.5).nonzero()
-        seeds = _reseed(blocks, centres, p, sums, len(empty), p == 2 and not len(weights)) if len(empty) else None
+    def weigh(centres: np.ndarray, is_first: bool) -> CentreState:
+        sums, objective = blocks.total(_statistics, centres, p, not is_first)
+        sizes = np.where(sums[:, -1] < nothing, 0, sums[:, -1])
+        (empty,) = (sizes == 0).nonzero()
+        seeds = _reseed(blocks, centres, p, sums, len(empty), nothing) if len(empty) else None
         targets = minimisers(centres, sums, objective)
         if seeds is not None:
             targets[empty[: len(seeds)]] = seeds
         variance = (objective / sizes.sum() / centres.shape[1]) ** (2 / p)
-        return Clusters(centres, sizes, objective, variance, on_sphere(targets, metric, blocks.origin))
+        return CentreState(centres, sizes, objective, variance, on_sphere(targets, metric, blocks.origin))
 
     return relocate(weigh, centres, stopping)
 
 
 def on_sphere(centres: np.ndarray, metric: Metric, origin: np.ndarray) -> np.ndarray:
-    """The centres at unit length for cosine, else unchanged."""
-    return metric.prepare(centres + origin) - origin if metric.name == "cosine" else centres
+    """The centres, moved onto the sphere if the metric's rows lie on one."""
+    return metric.prepare(centres + origin) - origin if metric.is_spherical else centres
 
 
-def _statistics(
-    block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resume: bool
-) -> tuple[np.ndarray, float]:
-    known = tally(block, centres, p, weights, resume)
+def _statistics(block: Block, centres: np.ndarray, p: float, resume: bool) -> tuple[np.ndarray, float]:
+    known = tally(block, centres, p, resume)
     return known.sums.copy(), known.cost
 
 
-def _reseed(blocks: Blocks, centres: np.ndarray, p: float, sums: np.ndarray, count: int, donate: bool) -> np.ndarray:
-    """The costliest rows, to restart `count` empty clusters. `donate` takes them out of their old clusters' `sums`."""
+def _reseed(blocks: Blocks, centres: np.ndarray, p: float, sums: np.ndarray, count: int, nothing: float) -> np.ndarray:
+    """The costliest rows, to restart `count` empty clusters. Unweighted, they leave their old clusters' means."""
     seeds, donors = farthest_rows(blocks, centres, p, count)
-    if donate:
+    if p == 2 and not blocks.is_weighted:
         np.subtract.at(sums, donors, np.column_stack([seeds, np.ones(len(seeds))]))
     # A cluster left with no rows counts its own centre as one, and so stays where it is.
-    bare = sums[:, -1] < 0.5
+    bare = sums[:, -1] < nothing
     sums[bare] = np.column_stack([centres, np.ones(len(centres))])[bare]
     return seeds

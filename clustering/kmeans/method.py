@@ -7,39 +7,27 @@ from typing import Any
 import numpy as np
 
 from ..core.blocks import ArrayBlocks, Blocks
-from ..core.driver import Solution, continued_or_fresh
-from ..core.method import BlockMethod, Fit, Previous, Sweep
+from ..core.driver import Solution
+from ..core.hysteresis import CENTRES_GAIN, continued_or_fresh
+from ..core.method import BlockMethod, Fit, KMethod, Previous, Sweep
 from ..rules.centre import NearestCentre
 from ..selection.sweep import Partition, sweep_k
-from .continuation import CONTINUED_GAIN, MARGIN, carried_centres
-from .fitting import DEFAULT_TOL, Plan, sample_for
+from .continuation import carried_centres
+from .fitting import KMeansSettings, sample_for
 from .lloyd import lloyd
 from .path import KMeansPath
-from .relocation import Clusters, Stopping
+from .relocation import CentreState, Stopping
 from .sample import Sample
 from .seeding import given_centres
 from .tally import labels_and_cost
 
 
 @dataclass(frozen=True, kw_only=True)
-class CentreMethod(BlockMethod):
-    """A method whose model is k centres. `init` is the name of a start, or centres in scaled units."""
-
-    k: int | None = None
-    k_min: int | None = None
-    k_max: int | None = None
-    choose: str = "auto"
-    init: Any = "k-means++"
-    n_init: int | None = None
-    max_iter: int = 300
-    tol: float = DEFAULT_TOL
-
-    @property
-    def plan(self) -> Plan:
-        return Plan(self.metric, self.init, self.n_init, self.max_iter, self.tol)
+class CentreMethod(KMeansSettings, KMethod, BlockMethod):
+    """A method whose model is k centres. Centres given as `init` are in scaled units."""
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        k = len(given_centres(self.init, self.k, X.shape[1])) if self.plan.has_centres else self.k
+        k = len(given_centres(self.init, self.k, self.metric.unprepare(X[:1]).shape[1])) if self.has_centres else self.k
         one_only = k is not None and not survey and self.k_min is None and self.k_max is None
         path = None if one_only else KMeansPath(X, self.metric, self.seed)
         centres: dict[int, np.ndarray] = {}
@@ -51,25 +39,13 @@ class CentreMethod(BlockMethod):
             centres[k], labels, _ = path[k]
             return Partition(labels, self._curve_columns(path.sample, centres[k] - path.sample.blocks.origin))
 
-        sweep = sweep_k(
-            X,
-            partition_at,
-            k=k,
-            k_min=self.k_min,
-            k_max=self.k_max,
-            choose=self.choose,
-            metric=self.metric,
-            seed=self.seed,
-            previous_k=previous.rule.n_clusters if previous else None,
-            survey=survey,
-            n_rows=n_rows,
-        )
+        sweep = sweep_k(X, partition_at, **self.sweep_options(n_rows, previous, survey, k=k))
         return replace(sweep, start=centres[int(sweep.chosen)])
 
     def _fit_one(self, X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         blocks = ArrayBlocks(X)
         # Its own stream of draws, so that `fit` searches anew.
-        centres = self.plan.fit(blocks, k, np.random.default_rng([self.seed, 1])).state.centres
+        centres = self.solve(blocks, k, np.random.default_rng([self.seed, 1])).state.centres
         return centres + blocks.origin, labels_and_cost(blocks, centres, self.metric.p)[0]
 
     def _curve_columns(self, sample: Sample, centres: np.ndarray) -> dict[str, float]:
@@ -83,17 +59,18 @@ class CentreMethod(BlockMethod):
         self,
         blocks: Blocks,
         previous: Previous | None,
-        fresh: Solution[Clusters],
-        run: Callable[[np.ndarray, Stopping], Solution[Clusters]],
+        fresh: Solution[CentreState],
+        run: Callable[[np.ndarray, Stopping], Solution[CentreState]],
         scale: float,
-    ) -> tuple[Solution[Clusters], tuple[str, ...]]:
+    ) -> tuple[Solution[CentreState], tuple[str, ...]]:
         """The solution to publish, and notes on it. Differences in the objective are judged against `scale`."""
         solution, notes = fresh, []
         if previous is not None and isinstance(previous.rule, NearestCentre):
-            stopping = Stopping(self.max_iter, self.tol, CONTINUED_GAIN)
+            stopping = Stopping(self.max_iter, self.tol, CENTRES_GAIN)
             sample = sample_for(blocks, len(fresh.state.centres), self.metric, np.random.default_rng(self.seed))
-            carried = run(carried_centres(sample, previous.rule.centres - blocks.origin, fresh.state.centres), stopping)
-            solution = continued_or_fresh(carried, fresh, MARGIN * scale)
+            earlier = previous.rule.centres - blocks.origin
+            carried = run(carried_centres(sample, earlier, fresh.state.centres, not previous.keep), stopping)
+            solution = continued_or_fresh(previous, carried, fresh, scale)
             if solution is fresh:
                 notes.append(
                     f"A fresh fit replaced the previous centres: its objective is {fresh.objective:.6g} "
@@ -103,8 +80,10 @@ class CentreMethod(BlockMethod):
             notes.append(f"The centres were still moving after {self.max_iter} iterations. Raise --max-iter.")
         return solution, tuple(notes)
 
-    def _report(self, rule: NearestCentre, solution: Solution[Clusters], notes: tuple[str, ...], **params: Any) -> Fit:
-        init = np.asarray(self.init, np.float64).tolist() if self.plan.has_centres else self.init
+    def _report(
+        self, rule: NearestCentre, solution: Solution[CentreState], notes: tuple[str, ...], **params: Any
+    ) -> Fit:
+        init = np.asarray(self.init, np.float64).tolist() if self.has_centres else self.init
         shared = {"k": rule.n_clusters, "init": init, "n_init": self.n_init, "max_iter": self.max_iter, "tol": self.tol}
         metrics = {
             "iterations": solution.n_iter,
@@ -117,10 +96,10 @@ class CentreMethod(BlockMethod):
 @dataclass(frozen=True, kw_only=True)
 class KMeansMethod(CentreMethod):
     def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        def run(centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
+        def run(centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:
             return lloyd(blocks, centres, self.metric, stopping)
 
-        fresh = self.plan.fit(blocks, int(sweep.chosen), np.random.default_rng(self.seed), self._hint(blocks, sweep))
+        fresh = self.solve(blocks, int(sweep.chosen), np.random.default_rng(self.seed), self._hint(blocks, sweep))
         solution, notes = self._continue(blocks, previous, fresh, run, fresh.objective)
         rule = NearestCentre(solution.state.centres + blocks.origin, self.metric)
         return self._report(rule, solution, notes)

@@ -32,16 +32,14 @@ class _Histogram:
         )
 
 
-def medians(
-    blocks: Blocks, centres: np.ndarray, weights: np.ndarray, sizes: np.ndarray, objective: float, rough: bool
-) -> np.ndarray:
+def medians(blocks: Blocks, centres: np.ndarray, sizes: np.ndarray, objective: float, rough: bool) -> np.ndarray:
     """Each cluster's exact median in each feature. A pass bins the values, and the next looks inside the middle bin."""
     # A median seldom moves by more than this, and the outermost bins catch it when it does.
     reach = objective / sizes.sum() / centres.shape[1] / 2
     low, high, found = centres - reach, centres + reach, centres.copy()
     pending = np.ones(centres.shape, bool)
     while pending.any():
-        (histogram,) = blocks.total(_block_histogram, centres, weights, low, high)
+        (histogram,) = blocks.total(_block_histogram, centres, low, high)
         below = histogram.weight.cumsum(axis=2)
         half = below[..., -1:] / 2
         # The two middle values of an even count may fall in different bins.
@@ -58,15 +56,11 @@ def medians(
     return found
 
 
-def _block_histogram(
-    block: Block, centres: np.ndarray, weights: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> tuple[_Histogram]:
+def _block_histogram(block: Block, centres: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[_Histogram]:
     shape = (*centres.shape, _BINS)
     histogram = _Histogram(np.zeros(shape), np.full(shape, np.inf), np.full(shape, -np.inf))
-    labels, width = block_labels(block, centres, 1.0, weights), np.maximum(high - low, 1e-300) / (_BINS - 3)
-    _bin_values(
-        block.tiles, labels, weights[block.start :], low, width, histogram.weight, histogram.least, histogram.greatest
-    )
+    labels, width = block_labels(block, centres, 1.0), np.maximum(high - low, 1e-300) / (_BINS - 3)
+    _bin_values(block.tiles, labels, block.weights, low, width, histogram.weight, histogram.least, histogram.greatest)
     return (histogram,)
 
 
@@ -94,12 +88,12 @@ def _bin_values(
 
 
 def power_minimisers(
-    blocks: Blocks, centres: np.ndarray, p: float, weights: np.ndarray, sizes: np.ndarray, objective: float, rough: bool
+    blocks: Blocks, centres: np.ndarray, p: float, sizes: np.ndarray, objective: float, rough: bool
 ) -> np.ndarray:
     """Newton's method on each coordinate's slope, bisecting wherever a step fails to halve the last."""
     if rough:
         # Below p = 2 Newton can overshoot, so this is a step of reweighted least squares there.
-        pull, curvature = blocks.total(_block_slopes, centres, p, weights, centres)
+        pull, curvature = blocks.total(_block_slopes, centres, p, centres)
         return centres + min(p - 1, 1) * pull / np.where(curvature > 0, curvature, np.inf)
     # By Minkowski's inequality, no minimiser is farther than this from the present centre.
     reach = np.broadcast_to(2 * (objective / sizes[:, None]) ** (1 / p), centres.shape)
@@ -108,7 +102,7 @@ def power_minimisers(
     for _ in range(_MAX_PASSES):
         if not pending.any():
             break
-        pull, curvature = blocks.total(_block_slopes, centres, p, weights, guess)
+        pull, curvature = blocks.total(_block_slopes, centres, p, guess)
         low, high = np.where(pull > 0, guess, low), np.where(pull < 0, guess, high)
         newton = guess + pull / np.where(curvature > 0, curvature, np.inf)
         trusted = (pull == 0) | ((low < newton) & (newton < high) & (2 * abs(newton - guess) <= last_step))
@@ -119,22 +113,12 @@ def power_minimisers(
     return guess
 
 
-def _block_slopes(
-    block: Block, centres: np.ndarray, p: float, weights: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _block_slopes(block: Block, centres: np.ndarray, p: float, guess: np.ndarray) -> tuple[np.ndarray, ...]:
     """Minus the first derivative of Σ |x − guess|ᵖ / p, and the second, by cluster and feature."""
-    labels = block_labels(block, centres, p, weights)
+    labels = block_labels(block, centres, p)
     pull, curvature = np.zeros(guess.shape), np.zeros(guess.shape)
-    _add_slopes(
-        block.tiles,
-        labels,
-        weights[block.start :],
-        np.ascontiguousarray(guess),
-        float(p),
-        np.zeros((2, TILE)),
-        pull,
-        curvature,
-    )
+    guess = np.ascontiguousarray(guess)
+    _add_slopes(block.tiles, labels, block.weights, guess, float(p), np.zeros((2, TILE)), pull, curvature)
     return pull, (p - 1) * curvature
 
 

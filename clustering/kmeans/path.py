@@ -8,7 +8,7 @@ from ..core.blocks import ArrayBlocks
 from ..core.metrics import Metric
 from .fitting import POLISH_GAIN, draw_sample
 from .lloyd import lloyd
-from .relocation import Clusters, Stopping
+from .relocation import CentreState, Stopping
 from .search import breathe, improve, settle
 from .tally import farthest_rows, labels_and_cost
 
@@ -45,7 +45,7 @@ class KMeansPath:
         labels, _ = labels_and_cost(self._blocks, solution.centres, self._metric.p)
         return PathPoint(solution.centres + self._blocks.origin, labels, solution.objective)
 
-    def _next(self) -> Clusters:
+    def _next(self) -> CentreState:
         last, k = self._solutions[-1], len(self._solutions) + 1
         if last.objective > 0:
             grown = breathe(self.sample, self._searched.state.centres, k, k - 1, 1, self._rng)
@@ -60,5 +60,5 @@ class KMeansPath:
                 return solution
         return last._replace(centres=np.concatenate([last.centres, last.centres[:1]]))
 
-    def _polish(self, centres: np.ndarray) -> Clusters:
+    def _polish(self, centres: np.ndarray) -> CentreState:
         return lloyd(self._blocks, centres, self._metric, _POLISH).state

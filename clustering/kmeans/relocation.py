@@ -20,22 +20,22 @@ class Stopping(NamedTuple):
     rough: bool = False  # whether a move may stop short of a minimiser that takes several passes to find
 
 
-class Clusters(NamedTuple):
+class CentreState(NamedTuple):
     """What one pass over the rows says of some centres."""
 
     centres: np.ndarray
-    sizes: np.ndarray  # the weight of each centre's rows; below ½ is empty, since no row weighs less than 1
+    sizes: np.ndarray  # the weight of each centre's rows
     objective: float
     variance: float  # the typical squared gap between a row and its nearest centre, in one feature
     targets: np.ndarray  # where the centres go next
 
 
 def relocate(
-    weigh: Callable[[np.ndarray, bool], Clusters], centres: np.ndarray, stopping: Stopping
-) -> Solution[Clusters]:
+    weigh: Callable[[np.ndarray, bool], CentreState], centres: np.ndarray, stopping: Stopping
+) -> Solution[CentreState]:
     """Iterate `weigh(centres, is_first_pass)`. The last act is a pass, so the result describes its own centres."""
 
-    def step(clusters: Clusters) -> Step[Clusters]:
+    def step(clusters: CentreState) -> Step[CentreState]:
         move = clusters.targets - clusters.centres
         shift = np.einsum("ij,ij->i", move, move)
         # For means, moving a centre saves its size times its squared shift.
@@ -51,5 +51,5 @@ def relocate(
     return converge(step, weigh(np.asarray(centres, np.float64), True), stopping.max_iter)
 
 
-def _all_used(clusters: Clusters) -> bool:
-    return clusters.sizes.min() >= 0.5
+def _all_used(clusters: CentreState) -> bool:
+    return bool(clusters.sizes.all())

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...errors import InputError
-from ..core.blocks import TILE, ArrayBlocks, Block, Blocks
+from ..core.blocks import ArrayBlocks, Block, Blocks
 from ..core.driver import Solution
 from ..core.metrics import Metric
 from .kernels import Nearest
 from .lloyd import lloyd
-from .relocation import Clusters, Stopping
+from .relocation import CentreState, Stopping
 from .tally import block_nearest, costs_in, nearest_in
 
 
@@ -18,8 +18,7 @@ class Sample:
     def __init__(self, rows: np.ndarray, origin: np.ndarray, metric: Metric, weights: np.ndarray | None = None) -> None:
         self.rows, self.metric, self.is_whole = rows, metric, weights is None
         self.weights = np.ones(len(rows)) if weights is None else weights
-        self.blocks = ArrayBlocks.of_sample(rows, origin)
-        self.padded_weights = np.concatenate([self.weights, np.zeros(TILE)])
+        self.blocks = ArrayBlocks.of_sample(rows, origin, self.weights)
 
     def nearest(self, centres: np.ndarray) -> Nearest:
         return nearest_in(self.blocks, centres, self.metric.p)
@@ -29,8 +28,8 @@ class Sample:
         tiles = costs_in(self.blocks, centres, self.metric.p)
         return tiles.transpose(1, 0, 2).reshape(len(centres), -1)[:, : len(self.rows)]
 
-    def lloyd(self, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
-        return lloyd(self.blocks, centres, self.metric, stopping, self.padded_weights)
+    def lloyd(self, centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:
+        return lloyd(self.blocks, centres, self.metric, stopping)
 
 
 def importance_sample(blocks: Blocks, pilot: Sample, centres: np.ndarray, size: int, seed: int) -> Sample:
@@ -58,7 +57,7 @@ def _draw_rows(
     return block.rows(drawn), np.minimum(chances[drawn], 1)
 
 
-def distinct_rows(blocks: Blocks, count: int) -> np.ndarray:
+def require_distinct(blocks: Blocks, count: int) -> np.ndarray:
     """`count` different rows, less the origin. Raises InputError if there are not that many."""
     rows = _first_distinct(blocks.take(np.arange(min(4 * count, blocks.n_rows))), count)
     if len(rows) < count:

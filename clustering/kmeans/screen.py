@@ -19,7 +19,7 @@ _MOST_CANDIDATES = 4 * TILE  # more would cost about as much as measuring the wh
 _UNDERFLOW = 1e-30  # more than all that is lost below float32's least number, with centres scaled to about 1
 
 
-class Screen(NamedTuple):
+class CentreScreen(NamedTuple):
     """The centres in float32, times `scale`, and scratch space for one tile."""
 
     scale: float
@@ -32,7 +32,7 @@ class Screen(NamedTuple):
     candidates: np.ndarray  # each is centre · TILE + row
 
 
-def screen_for(centres: np.ndarray, p: float) -> Screen | None:
+def screen_for(centres: np.ndarray, p: float) -> CentreScreen | None:
     """A screen for centres in the tiles' precision, or None where it would not pay."""
     k, n_features = centres.shape
     if p != 2 or centres.dtype != np.float64 or k < _LEAST_CENTRES or n_features < _LEAST_FEATURES:
@@ -42,11 +42,11 @@ def screen_for(centres: np.ndarray, p: float) -> Screen | None:
     squares = np.einsum("ij,ij->i", scaled, scaled)
     bounds = (each.astype(np.float32) for each in (-2 * scaled, squares * (1 - error), squares * (1 + error)))
     scratch = (aligned_empty((1, size, TILE), np.float32) for size in (n_features, k))
-    return Screen(scale, error, *bounds, *scratch, np.zeros(_MOST_CANDIDATES + 4, np.int64))  # type: ignore[call-arg]
+    return CentreScreen(scale, error, *bounds, *scratch, np.zeros(_MOST_CANDIDATES + 4, np.int64))  # type: ignore[call-arg]
 
 
 @subroutine
-def screened_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, screen: Screen, costs: np.ndarray) -> bool:
+def screened_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, screen: CentreScreen, costs: np.ndarray) -> bool:
     """costs[0, k, i] = |row i − centre k|² where k may be the nearest, else infinity. False if too many may be."""
     size = tiles.shape[1] * TILE
     for at in range(0, size, v.lanes(tiles)):
@@ -63,7 +63,7 @@ def screened_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, screen: Sc
 
 
 @subroutine
-def _list_candidates(screen: Screen) -> int:
+def _list_candidates(screen: CentreScreen) -> int:
     """List the centres that each row cannot rule out, and count them. A row that overflows rules out none."""
     tile, products, count = screen.tile, screen.products, 0
     lanes = v.lanes(tile)

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.driver import Solution
 from .lloyd import on_sphere
 from .moves import merged, transferred
-from .relocation import Clusters, Stopping
+from .relocation import CentreState, Stopping
 from .sample import Sample
 from .seeding import draw, far_rows
 
@@ -21,7 +21,7 @@ _SPLIT_STEP = 0.05  # of the way from a centre to one of its rows: the twin then
 _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
 
 
-def settle(sample: Sample, centres: np.ndarray) -> Solution[Clusters]:
+def settle(sample: Sample, centres: np.ndarray) -> Solution[CentreState]:
     """A local optimum near `centres`."""
     if sample.metric.name == "euclidean" and sample.is_whole and sample.rows.size * len(centres) <= _TRANSFER_WORK:
         centres = transferred(sample.rows, sample.nearest(centres).labels, len(centres))
@@ -30,7 +30,7 @@ def settle(sample: Sample, centres: np.ndarray) -> Solution[Clusters]:
 
 def breathe(
     sample: Sample, centres: np.ndarray, k: int, splits: int, jumps: int, rng: np.random.Generator
-) -> Solution[Clusters]:
+) -> Solution[CentreState]:
     """A local optimum with k centres, reached by splitting `splits` clusters, adding `jumps` far rows, and merging."""
     labels, cost, _ = sample.nearest(centres)
     twins = _twins(sample, centres, labels, cost, min(splits, _MAX_SPLITS), rng)
@@ -42,7 +42,9 @@ def breathe(
     return settle(sample, on_sphere(grown, sample.metric, sample.blocks.origin))
 
 
-def improve(sample: Sample, best: Solution[Clusters], patience: int, rng: np.random.Generator) -> Solution[Clusters]:
+def improve(
+    sample: Sample, best: Solution[CentreState], patience: int, rng: np.random.Generator
+) -> Solution[CentreState]:
     """Breathe until `patience` breaths in a row have gained next to nothing."""
     k, failures = len(best.state.centres), 0
     spare = len(sample.rows) - k
@@ -54,7 +56,7 @@ def improve(sample: Sample, best: Solution[Clusters], patience: int, rng: np.ran
     return best
 
 
-def _better(holder: Solution[Clusters], challenger: Solution[Clusters]) -> Solution[Clusters]:
+def _better(holder: Solution[CentreState], challenger: Solution[CentreState]) -> Solution[CentreState]:
     return challenger if challenger.objective < holder.objective * (1 - _IMPROVEMENT) else holder
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
+from ..core.checks import check_option
 from .sample import Sample
 
 Seeding = Callable[[Sample, int, np.random.Generator], np.ndarray]
@@ -56,9 +57,7 @@ SEEDINGS: dict[str, Seeding] = {
 
 
 def seeding_named(name: str) -> Seeding:
-    if name not in SEEDINGS:
-        raise InputError(f'There is no init "{name}". {suggestion(name, SEEDINGS)}')
-    return SEEDINGS[name]
+    return SEEDINGS[check_option("init", name, SEEDINGS)]
 
 
 def given_centres(init: Any, k: int | None, n_features: int) -> np.ndarray:

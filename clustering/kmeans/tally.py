@@ -8,11 +8,9 @@ from ..core.blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
 from .kernels import Nearest, all_costs, nearest_centres, reassign
 from .screen import screen_for
 
-UNWEIGHTED = np.empty(0)
-
 
 @dataclass
-class Tally:
+class BlockTally:
     """A block's rows, each given to the nearest of `centres`. It lives in the block's memory between visits."""
 
     centres: np.ndarray | None
@@ -22,14 +20,11 @@ class Tally:
     cost: float = 0.0
 
 
-def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resume: bool = True) -> Tally:
-    """Assign the block's rows, revising its last tally if there is one and `resume` allows.
-
-    `weights` is UNWEIGHTED, or has a weight for each row of all the blocks, and TILE more as padding.
-    """
+def tally(block: Block, centres: np.ndarray, p: float, resume: bool = True) -> BlockTally:
+    """Assign the block's rows, revising its last tally if there is one and `resume` allows."""
     known = block.memory.get("tally") if resume else None
     if known is None or len(known.sums) != len(centres):
-        known = block.memory["tally"] = Tally(
+        known = block.memory["tally"] = BlockTally(
             None,
             np.full(len(block.tiles) * TILE, -1, np.int32),
             np.zeros((len(centres), centres.shape[1] + 1)),
@@ -40,7 +35,7 @@ def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resu
         known.cost = reassign(
             block.tiles,
             block.n_rows,
-            weights[block.start :],
+            block.weights,
             rounded,
             float(p),
             screen_for(rounded, p),
@@ -51,8 +46,8 @@ def tally(block: Block, centres: np.ndarray, p: float, weights: np.ndarray, resu
     return known
 
 
-def block_labels(block: Block, centres: np.ndarray, p: float, weights: np.ndarray) -> np.ndarray:
-    return tally(block, centres, p, weights).labels[: block.n_rows]
+def block_labels(block: Block, centres: np.ndarray, p: float) -> np.ndarray:
+    return tally(block, centres, p).labels[: block.n_rows]
 
 
 def labels_and_cost(blocks: Blocks, centres: np.ndarray, p: float) -> tuple[np.ndarray, float]:
@@ -62,7 +57,7 @@ def labels_and_cost(blocks: Blocks, centres: np.ndarray, p: float) -> tuple[np.n
 
 
 def _labels_and_cost(block: Block, centres: np.ndarray, p: float) -> tuple[np.ndarray, float]:
-    known = tally(block, centres, p, UNWEIGHTED)
+    known = tally(block, centres, p)
     return known.labels[: block.n_rows], known.cost
 
 

@@ -11,9 +11,9 @@ from ..core.blocks import Block, Blocks
 from ..core.driver import Solution, Step, converge
 from ..rules.gaussian import GaussianScore
 from . import tied
-from .gaussians import Moments, Precisions
+from .gaussians import Components, Precisions
 from .kernels import gather_statistics, panel
-from .models import Frame, Model
+from .models import CovarianceModel, Frame
 
 MAX_ITER = 500
 _LEAST_COUNT = 1e-10  # of rows: a component that has lost them all keeps its place, and a weight with a logarithm
@@ -22,8 +22,8 @@ _LEAST_COUNT = 1e-10  # of rows: a component that has lost them all keeps its pl
 class Mixture(NamedTuple):
     """The state of EM. Its means are less the blocks' origin."""
 
-    model: Model
-    moments: Moments
+    model: CovarianceModel
+    moments: Components
     precisions: Precisions
     frame: Frame | None
     reached: float = math.inf  # the objective one iteration ago
@@ -36,7 +36,7 @@ class Mixture(NamedTuple):
     def n_parameters(self) -> int:
         return self.model.n_parameters(*self.moments.means.shape)
 
-    def bic(self, log_likelihood: float, n_rows: int) -> float:
+    def bic(self, log_likelihood: float, n_rows: float) -> float:
         """mclust's sign: higher is better."""
         return 2 * log_likelihood - self.n_parameters * math.log(n_rows)
 
@@ -57,7 +57,7 @@ class EM:
     blocks: Blocks
     floor: np.ndarray
 
-    def begin(self, model: Model, start: Moments) -> Mixture:
+    def begin(self, model: CovarianceModel, start: Components) -> Mixture:
         """The mixture of this model that is nearest to any components."""
         scatters = start.variances() if model.diagonal else start.matrices()
         covariances, frame = model.estimate(start.weights, scatters, self.floor, None)
@@ -74,22 +74,26 @@ class EM:
 
         return converge(step, mixture, max_iter)
 
-    def expect(self, mixture: Mixture, diagonal: bool = True) -> tuple[float, Moments]:
+    def expect(self, mixture: Mixture, diagonal: bool = True) -> tuple[float, Components]:
         """One pass: the objective, and the moments of the rows as the mixture shares them out.
 
         A diagonal model gives variances only, unless `diagonal` is False.
         """
         diagonal &= mixture.model.diagonal
-        (weights, means, _), n_rows, d = mixture.moments, self.blocks.n_rows, self.blocks.n_features
+        (weights, means, _), n_rows, d = mixture.moments, self.blocks.total_weight, self.blocks.n_features
         model = mixture.precisions.kernel_model(weights, means, self.blocks.dtype)
         log_likelihood, counts, sums, products = self.blocks.total(_statistics, *model, diagonal)
-        counts = np.maximum(counts, _LEAST_COUNT)
+        counts = np.maximum(counts, self._least_count)
         shifts, squares = sums / counts[:, None], products[:, :d, :d] / counts[:, None, None]
         if diagonal:
             scatters = squares[:, :, 0] - shifts**2
         else:
             scatters = np.where(np.tri(d, dtype=bool), squares, squares.mT) - shifts[:, :, None] * shifts[:, None]
-        return -log_likelihood / n_rows, Moments(counts / counts.sum(), model[0] + shifts, scatters)
+        return -log_likelihood / n_rows, Components(counts / counts.sum(), model[0] + shifts, scatters)
+
+    @property
+    def _least_count(self) -> float:
+        return _LEAST_COUNT * self.blocks.least_weight
 
     def _is_tied(self, mixture: Mixture) -> bool:
         """Whether the shortcut for a shared covariance applies, pays and is accurate."""
@@ -101,19 +105,19 @@ class EM:
     def _second_moments(self) -> np.ndarray:
         return tied.second_moments(self.blocks)
 
-    def _expect_tied(self, mixture: Mixture) -> tuple[float, Moments]:
+    def _expect_tied(self, mixture: Mixture) -> tuple[float, Components]:
         """Like `expect`, but every component has the pooled scatter."""
-        (weights, means, _), factor, n_rows = mixture.moments, mixture.precisions.factors[0], self.blocks.n_rows
+        (weights, means, _), factor, n_rows = mixture.moments, mixture.precisions.factors[0], self.blocks.total_weight
         whitened = means @ factor.T
         constants = mixture.precisions.constants(weights) - np.square(whitened).sum(axis=1) / 2
         linear, counts, sums = self.blocks.total(tied.linear_statistics, whitened @ factor, constants)
         quadratic = np.einsum("ij,ij", factor @ self._second_moments, factor) / 2
-        means = np.where(counts[:, None] > _LEAST_COUNT, sums / counts[:, None], means)
-        weights = np.maximum(counts, _LEAST_COUNT) / n_rows
+        means = np.where(counts[:, None] > self._least_count, sums / counts[:, None], means)
+        weights = np.maximum(counts, self._least_count) / n_rows
         pooled = self._second_moments - means.T * weights @ means
-        return quadratic - linear / n_rows, Moments(weights, means, pooled[None].repeat(len(means), axis=0))
+        return quadratic - linear / n_rows, Components(weights, means, pooled[None].repeat(len(means), axis=0))
 
-    def _maximise(self, current: Mixture, observed: Moments, objective: float) -> Mixture:
+    def _maximise(self, current: Mixture, observed: Components, objective: float) -> Mixture:
         covariances, frame = current.model.estimate(observed.weights, observed.covariances, self.floor, current.frame)
         precisions = Precisions.of(covariances)
         # Taking an approximate M-step only if it fits better keeps the likelihood from falling.
@@ -122,7 +126,7 @@ class EM:
         return Mixture(current.model, observed._replace(covariances=covariances), precisions, frame, objective)
 
 
-def _misfit(precisions: Precisions, observed: Moments) -> float:
+def _misfit(precisions: Precisions, observed: Components) -> float:
     """Σ weight · (ln det Σ + trace Σ⁻¹ S): what the M-step for covariances Σ minimises, given scatters S."""
     factors = precisions.factors
     scaled = factors * observed.covariances[:, :, None] if observed.diagonal else factors @ observed.covariances
@@ -136,4 +140,5 @@ def _statistics(
     padded = -(-d // 4) * 4
     space = panel(k + padded, means.dtype)
     sums = (np.zeros(k), np.zeros((k, d)), np.zeros((k, d, 1) if diagonal else (k, padded, padded)))
-    return gather_statistics(block.tiles, block.n_rows, means, factors, constants, space[:k], space[k:], *sums), *sums
+    rows = block.tiles, block.n_rows, block.weights
+    return gather_statistics(*rows, means, factors, constants, space[:k], space[k:], *sums), *sums

@@ -8,13 +8,13 @@ import numpy as np
 from ...errors import InputError
 from ..core.blocks import ArrayBlocks
 from ..core.checks import check_count, check_number
-from ..core.estimator import Estimator, random_generator
-from ..kmeans.sample import distinct_rows
-from ..kmeans.seeding import given_centres
-from .em import EM, MAX_ITER, default_tolerance
-from .gaussians import Moments, Precisions, upper_roots
-from .models import models_named
-from .search import Search, Start
+from ..core.estimator import Estimator
+from ..core.inputs import random_generator
+from ..kmeans.sample import require_distinct
+from .em import EM, MAX_ITER
+from .gaussians import Components, Precisions, upper_roots
+from .method import MixtureMethod
+from .search import Start
 from .sweep import sweep_mixtures
 from .variance_floor import DEFAULT_SHARE
 
@@ -41,7 +41,7 @@ class GaussianMixture(Estimator):
         tol: float | None = None,
         reg_covar: float = DEFAULT_SHARE,
         max_iter: int = MAX_ITER,
-        n_init: int | str = "auto",
+        n_init: Any = "auto",
         init_params: str = "kmeans",
         weights_init: Any = None,
         means_init: Any = None,
@@ -56,13 +56,20 @@ class GaussianMixture(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         X = self._rows_to_fit(X)
         k = None if self.n_components == "auto" else check_count("n_components", self.n_components)
-        max_iter = check_count("max_iter", self.max_iter)
-        tol = default_tolerance(len(X)) if self.tol is None else check_number("tol", self.tol, 0)
+        method = MixtureMethod(
+            k=k,
+            covariance=self.covariance_type,
+            init=_INITS.get(self.init_params, self.init_params) if self.means_init is None else self.means_init,
+            n_init=None if self.n_init == "auto" else self.n_init,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            floor_share=check_number("reg_covar", self.reg_covar, 0),
+        )
         blocks = ArrayBlocks(X)
-        distinct_rows(blocks, k or 1)
-        start = self._start(X, k)
+        require_distinct(blocks, k or 1)
+        start = self._start(X, method)
         em = EM(blocks, start.floor)
-        solution = em.run(start.on(em), max_iter, tol)
+        solution = em.run(start.on(em), method.max_iter, method.tolerance(blocks))
         mixture = solution.state
         self._rule = rule = mixture.rule(blocks.origin)
         self.weights_, self.means_, self.covariances_ = rule.weights, rule.means, self._compact(rule.covariances)
@@ -112,21 +119,17 @@ class GaussianMixture(Estimator):
         rows = [mean + rng.standard_normal((count, len(mean))) @ root for count, mean, root in parts]
         return np.concatenate(rows), np.repeat(np.arange(len(counts)), counts)
 
-    def _start(self, X: np.ndarray, k: int | None) -> Start:
-        rng, models, d = random_generator(self.random_state), models_named(self.covariance_type), X.shape[1]
-        means = None if self.means_init is None else given_centres(self.means_init, k, d)
-        init = _INITS.get(self.init_params, self.init_params) if means is None else means
-        n_init = None if self.n_init == "auto" else check_count("n_init", self.n_init)
-        search = Search(X, models, rng, init, n_init, check_number("reg_covar", self.reg_covar, 0))
-        if means is not None:
-            start = search.start(len(means)) if len(models) > 1 else search.plain_start()
-        elif k:
-            start = search.start(k)
+    def _start(self, X: np.ndarray, method: MixtureMethod) -> Start:
+        search = method.search(X, rng := random_generator(self.random_state))
+        if self.means_init is not None:
+            start = search.start(len(self.means_init)) if len(search.models) > 1 else search.plain_start()
+        elif method.k:
+            start = search.start(method.k)
         else:
             start = sweep_mixtures(search, seed=int(rng.integers(2**31)), n_rows=len(X)).start
         return start._replace(moments=self._with_given(start.moments))
 
-    def _with_given(self, moments: Moments) -> Moments:
+    def _with_given(self, moments: Components) -> Components:
         """The moments with the user's own weights and precisions in their place."""
         if self.weights_init is not None:
             weights = _given("weights_init", self.weights_init, moments.weights.shape)

@@ -8,7 +8,7 @@ import numpy as np
 _RIDGE = 1e-13  # of each variance: above the rounding error of a covariance, so Cholesky's method cannot fail
 
 
-class Moments(NamedTuple):
+class Components(NamedTuple):
     """The weight (K,), mean (K, d) and covariance (K, d, d) of each component. Diagonal covariances are (K, d)."""
 
     weights: np.ndarray

@@ -101,10 +101,11 @@ def _score_panel(
 
 
 @subroutine
-def _root_memberships(scores: np.ndarray, row: int, count: int) -> Any:
+def _root_memberships(scores: np.ndarray, row: int, count: int, weight: Any) -> Any:
     """Turn the scores of one vector of rows into the square roots of their memberships, and return their log density.
 
-    Both are 0 from row `count` on. Weighting deviations by the roots makes a scatter matrix a plain Gram matrix.
+    Both count `weight` times, and are 0 from row `count` on. Weighting deviations by the roots makes a scatter matrix
+    a plain Gram matrix.
     """
     stride = scores.shape[1]
     top, total = v.load(scores, row), v.splat(scores, 0)
@@ -116,10 +117,10 @@ def _root_memberships(scores: np.ndarray, row: int, count: int) -> Any:
         v.store(scores, k * stride + row, root)
         total = v.fma(root, root, total)
     real = v.lane_numbers(scores) < count - row
-    scale = v.select(real, 1 / v.sqrt(total), 0)
+    scale = v.select(real, 1 / v.sqrt(total / weight), 0)
     for k in range(len(scores)):
         v.store(scores, k * stride + row, v.load(scores, k * stride + row) * scale)
-    return v.select(real, top + v.log(total), 0)
+    return v.select(real, (top + v.log(total)) * weight, 0)
 
 
 @subroutine
@@ -143,6 +144,7 @@ def _add_outer_products(weighted: np.ndarray, count: int, d: int, products: np.n
 def gather_statistics(
     tiles: np.ndarray,
     n_rows: int,
+    weights: np.ndarray,
     means: np.ndarray,
     factors: np.ndarray,
     constants: np.ndarray,
@@ -154,7 +156,8 @@ def gather_statistics(
 ) -> float:
     """One E-step fused with the sums of the M-step (Dempster, Laird and Rubin, 1977). Returns the log-likelihood.
 
-    With r a membership and c = x − means[k], it adds Σ r to `counts` (K,), Σ r c to `sums` (K, d), and to `products`
+    With r a membership times the row's weight, if there are `weights`, and c = x − means[k], it adds
+    Σ r to `counts` (K,), Σ r c to `sums` (K, d), and to `products`
     the lower triangle of Σ r c cᵀ if it is (K, D, D), or the diagonal if it is (K, d, 1). All three are float64.
     D is d rounded up to a multiple of 4; `scores` and `weighted` are panels of K and of D values.
     """
@@ -166,7 +169,8 @@ def gather_statistics(
         _score_panel(tiles, first, count, means, factors, constants, scores)
         densities = zero
         for row in range(0, -(-count // (4 * width)) * 4 * width, width):
-            densities += _root_memberships(scores, row, count)
+            weight = v.load_as(weights, first + row, tiles) if len(weights) else v.splat(tiles, 1)
+            densities += _root_memberships(scores, row, count, weight)
         log_likelihood += v.lane_sum(densities)
         for k in range(len(means)):
             totals = zeros
@@ -216,7 +220,7 @@ def label_rows(
         count = min(stride, len(labels) - first)
         _score_panel(tiles, first, count, means, factors, constants, scores)
         for row in range(0, count, width):
-            density = _root_memberships(scores, row, count)
+            density = _root_memberships(scores, row, count, 1)
             top, best = v.load(scores, row), v.splat(tiles, 0)
             for k in range(1, len(means)):
                 root = v.load(scores, k * stride + row)

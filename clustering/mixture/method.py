@@ -6,55 +6,59 @@ from typing import Any
 import numpy as np
 
 from ..core.blocks import Blocks
-from ..core.driver import Solution, continued_or_fresh
-from ..core.method import BlockMethod, Fit, Previous, Sweep
+from ..core.checks import check_count, check_number
+from ..core.driver import Solution
+from ..core.hysteresis import LIKELIHOOD_GAIN, continued_or_fresh
+from ..core.method import BlockMethod, Fit, KMethod, Previous, Sweep
 from ..kmeans.seeding import given_centres
 from ..rules.gaussian import GaussianScore
 from .em import EM, MAX_ITER, Mixture, default_tolerance
-from .gaussians import Moments
+from .gaussians import Components
 from .models import models_named
 from .search import Search, Start
 from .sweep import sweep_mixtures
+from .variance_floor import DEFAULT_SHARE
 
-_CLEARLY_BETTER = 0.018  # of the objective, so that a continued fit is always within 2 % of a fresh one
 _OBJECTIVE_RANGE = (0.25, 1.42)  # per feature. A log density has no natural zero; z-scored rows give at most 1.42
-_CONTINUED_TOLERANCE = 1e-3  # per row: past this EM drifts along flat ridges, moving rows for no gain
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureMethod(BlockMethod):
-    k: int | None = None
-    k_min: int | None = None
-    k_max: int | None = None
-    choose: str = "auto"
+class MixtureMethod(KMethod, BlockMethod):
+    """A Gaussian mixture. `floor_share` is the least variance, as a share of each feature's own."""
+
     covariance: str = "auto"
     init: Any = "k-means++"
     n_init: int | None = None
     max_iter: int = MAX_ITER
     tol: float | None = None
+    floor_share: float = DEFAULT_SHARE
+
+    def __post_init__(self) -> None:
+        models_named(self.covariance)
+        check_count("max_iter", self.max_iter)
+        check_count("n_init", 1 if self.n_init is None else self.n_init)
+        check_number("tol", self.tol or 0, 0)
+
+    def search(self, X: np.ndarray, rng: np.random.Generator) -> Search:
+        init = self.init if isinstance(self.init, str) else given_centres(self.init, self.k, X.shape[1])
+        return Search(X, models_named(self.covariance), rng, init, self.n_init, self.floor_share)
+
+    def tolerance(self, blocks: Blocks) -> float:
+        return default_tolerance(blocks.n_rows) if self.tol is None else self.tol
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        init = self.init if isinstance(self.init, str) else given_centres(self.init, self.k, X.shape[1])
-        return sweep_mixtures(
-            Search(X, models_named(self.covariance), np.random.default_rng(self.seed), init, self.n_init),
-            k=self.k if isinstance(init, str) else len(init),
-            k_min=self.k_min,
-            k_max=self.k_max,
-            choose=self.choose,
-            seed=self.seed,
-            previous_k=previous.rule.n_clusters if previous else None,
-            survey=survey,
-            n_rows=n_rows,
-        )
+        search = self.search(X, np.random.default_rng(self.seed))
+        k = self.k if isinstance(self.init, str) else len(self.init)
+        return sweep_mixtures(search, **self.sweep_options(n_rows, previous, survey, k=k))
 
     def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
         em, notes = EM(blocks, sweep.start.floor), []
-        tol = default_tolerance(blocks.n_rows) if self.tol is None else self.tol
+        tol = self.tolerance(blocks)
         solution = fresh = self._solve(em, sweep.start, tol)
-        if earlier := self._earlier_start(previous, sweep.start):
-            continued = self._solve(em, earlier, _CONTINUED_TOLERANCE if self.tol is None else tol)
+        if previous and (earlier := self._earlier_start(previous, sweep.start)):
+            continued = self._solve(em, earlier, LIKELIHOOD_GAIN if self.tol is None else tol)
             size = np.clip(abs(fresh.objective), *np.multiply(_OBJECTIVE_RANGE, blocks.n_features))
-            solution = continued_or_fresh(continued, fresh, _CLEARLY_BETTER * size)
+            solution = continued_or_fresh(previous, continued, fresh, size)
             if solution is fresh:
                 notes.append("A fresh fit was clearly better than the previous model, and replaced it.")
         if not solution.converged:
@@ -80,12 +84,10 @@ class MixtureMethod(BlockMethod):
             solution.history[-1] = em.expect(solution.state)[0]
         return solution
 
-    def _earlier_start(self, previous: Previous | None, fresh: Start) -> Start | None:
+    def _earlier_start(self, previous: Previous, fresh: Start) -> Start | None:
         """The previous model, if it has today's K."""
-        if previous is None or not isinstance(rule := previous.rule, GaussianScore):
-            return None
-        if rule.n_clusters != len(fresh.moments.weights):
+        if not isinstance(rule := previous.rule, GaussianScore) or rule.n_clusters != len(fresh.moments.weights):
             return None
         name = previous.params.get("covariance")
         model = next((model for model in models_named(self.covariance) if model.name == name), fresh.model)
-        return Start(model, Moments(rule.weights, rule.means, rule.covariances), fresh.floor)
+        return Start(model, Components(rule.weights, rule.means, rule.covariances), fresh.floor)

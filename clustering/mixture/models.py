@@ -27,7 +27,7 @@ class Frame(NamedTuple):
     axes: np.ndarray | None  # (d, d), as columns, if all components share them
 
 
-class Model(NamedTuple):
+class CovarianceModel(NamedTuple):
     volume: str
     shape: str
     axes: str
@@ -97,10 +97,10 @@ class Model(NamedTuple):
         return volumes[:, None] * shape
 
 
-MODELS = tuple(Model(*name) for name in _NAMES)
+MODELS = tuple(CovarianceModel(*name) for name in _NAMES)
 
 
-def models_named(name: str) -> tuple[Model, ...]:
+def models_named(name: str) -> tuple[CovarianceModel, ...]:
     """All the models for "auto", else the one that mclust or scikit-learn calls `name`."""
     text = str(name)
     if text.lower() == "auto":
@@ -108,7 +108,7 @@ def models_named(name: str) -> tuple[Model, ...]:
     letters = ALIASES.get(text.lower(), text.upper())
     if letters not in _NAMES:
         raise InputError(f'There is no covariance model "{name}". {suggestion(text, ["auto", *ALIASES, *_NAMES])}')
-    return (Model(*letters),)
+    return (CovarianceModel(*letters),)
 
 
 def _pooled(weights: np.ndarray, scatters: np.ndarray) -> np.ndarray:

@@ -12,11 +12,11 @@ from ..kmeans.path import KMeansPath
 from ..kmeans.sample import Sample, has_distinct
 from ..kmeans.seeding import plus_plus, seeding_named
 from .em import EM, Mixture
-from .gaussians import Moments
-from .models import MODELS, Model
+from .gaussians import Components
+from .models import MODELS, CovarianceModel
 from .spurious import Support
 from .starts import merge, partition_moments, splits
-from .successive_halving import Run, race, ranked
+from .successive_halving import Entrant, race, ranked
 from .variance_floor import DEFAULT_SHARE, variance_floor
 
 _SEARCH_ROWS = 8192  # a pass takes about a millisecond, and a cluster of 0.3 % still has two dozen rows
@@ -34,8 +34,8 @@ _WIDEST = 512  # features, past which only diagonal models are tried: a sample h
 class Start(NamedTuple):
     """Where EM on all the rows begins, in the units of X."""
 
-    model: Model
-    moments: Moments
+    model: CovarianceModel
+    moments: Components
     floor: np.ndarray
 
     def on(self, em: EM) -> Mixture:
@@ -48,7 +48,7 @@ class Search:
     def __init__(
         self,
         X: np.ndarray,
-        models: Sequence[Model],
+        models: Sequence[CovarianceModel],
         rng: np.random.Generator,
         init: Any = "k-means++",
         n_init: int | None = None,
@@ -65,10 +65,10 @@ class Search:
         self._n_starts = n_init or int(np.clip(_START_VALUES // self.rows.size, *_STARTS))
         self.wide = X.shape[1] > _WIDE
         self._small = self.rows.size * _STARTS[1] <= _START_VALUES
-        self._runs: dict[int, list[Run]] = {}
+        self._runs: dict[int, list[Entrant]] = {}
         self._deepened: set[int] = set()
 
-    def runs(self, k: int) -> list[Run]:
+    def runs(self, k: int) -> list[Entrant]:
         """The best run of each model that suits k components, best first. It is quick if k − 1 came before."""
         if k not in self._runs:
             self._runs[k] = []
@@ -85,7 +85,7 @@ class Search:
                 self.runs(size)
             self.deepen(k)
 
-    def deepen(self, k: int) -> Run:
+    def deepen(self, k: int) -> Entrant:
         """The best run after more starts, and merge-and-split moves (Ueda, Nakano, Ghahramani and Hinton, 2000)."""
         if k not in self._deepened:
             self._deepened.add(k)
@@ -120,7 +120,7 @@ class Search:
         moments = partition_moments(self._centred, labels, len(self._means), model.diagonal)
         return Start(model, moments._replace(means=self._means), self._em.floor)
 
-    def _contest(self, k: int, partitions: list[np.ndarray], guide: list[Run], finalists: int = 1) -> None:
+    def _contest(self, k: int, partitions: list[np.ndarray], guide: list[Entrant], finalists: int = 1) -> None:
         """Race the partitions under the models likeliest to win, then every model from the best result."""
         if not partitions:
             return
@@ -139,7 +139,7 @@ class Search:
             if (winner := self._runs[k][0].mixture.model) not in scouts and finalists > 1:
                 self._race(k, [winner], starts, finalists)
 
-    def _race(self, k: int, models: list[Model], starts: list[Moments], finalists: int) -> None:
+    def _race(self, k: int, models: list[CovarianceModel], starts: list[Components], finalists: int) -> None:
         """Race each model from each start, and keep each model's best run so far."""
         mixtures = [self._em.begin(model, start) for model in models for start in starts]
         # Passes over a wide table are dear, so there a run must also promise to beat every smaller K.
@@ -155,7 +155,7 @@ class Search:
         best = {run.mixture.model: run for run in reversed(ranked(self._runs[k] + runs))}
         self._runs[k] = ranked([best[model] for model in MODELS if model in best])
 
-    def _suitable(self, k: int) -> list[Model]:
+    def _suitable(self, k: int) -> list[CovarianceModel]:
         """The models worth fitting, simplest first. A model that the user named is always fitted."""
         if len(self.models) == 1:
             return list(self.models)
@@ -167,7 +167,7 @@ class Search:
             models = [m for m in models if m.diagonal or (m.name in ("EEE", "VVV") and not self._fading(m, k))]
         return models or list(self.models[:1])
 
-    def _fading(self, model: Model, k: int) -> bool:
+    def _fading(self, model: CovarianceModel, k: int) -> bool:
         """Whether a model has been falling further behind simpler ones as K grows."""
         if k - 2 not in self._runs or k - 1 not in self._runs:
             return False

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .gaussians import Moments, Precisions
+from .gaussians import Components, Precisions
 
 _BORROWED_ROWS = 1.0  # of the pooled covariance, lent to each cluster so that a small one does not start collapsed
 _POWER_STEPS = 4  # toward the quadratic that varies most; EM does the rest
@@ -12,7 +12,7 @@ _HALVED = 2  # components tried, least Gaussian first: the measure is noisy, and
 _LEAST_TO_SPLIT = 4  # rows, two for each side
 
 
-def partition_moments(rows: np.ndarray, labels: np.ndarray, k: int, diagonal: bool) -> Moments:
+def partition_moments(rows: np.ndarray, labels: np.ndarray, k: int, diagonal: bool) -> Components:
     """The Gaussians that fit a partition. An empty cluster gets a row's weight at the overall mean."""
     counts = np.maximum(np.bincount(labels, minlength=k), 1)
     means, scatters = [], []
@@ -21,7 +21,7 @@ def partition_moments(rows: np.ndarray, labels: np.ndarray, k: int, diagonal: bo
         centred = members - means[-1]
         scatters.append(np.einsum("ij,ij->j", centred, centred) if diagonal else centred.T @ centred)
     shrunk = np.array(scatters) + _BORROWED_ROWS * sum(scatters) / len(rows)
-    return Moments(counts / counts.sum(), np.array(means), (shrunk.T / (counts + _BORROWED_ROWS)).T)
+    return Components(counts / counts.sum(), np.array(means), (shrunk.T / (counts + _BORROWED_ROWS)).T)
 
 
 def splits(rows: np.ndarray, labels: np.ndarray, k: int, floor: np.ndarray, diagonal: bool) -> Iterator[np.ndarray]:
@@ -44,7 +44,7 @@ def splits(rows: np.ndarray, labels: np.ndarray, k: int, floor: np.ndarray, diag
             yield split
 
 
-def merge(labels: np.ndarray, moments: Moments) -> np.ndarray:
+def merge(labels: np.ndarray, moments: Components) -> np.ndarray:
     """The partition with one cluster fewer that joins the two components which lose least likelihood as one."""
     weights, means, covariances = moments
     own = weights * (Precisions.of(covariances).log_determinants / 2 - np.log(weights))

@@ -14,7 +14,7 @@ _PATIENCE = 50  # a run is hopeless if this many more iterations at its present 
 _THREADED_WORK = 1 << 18  # multiplications in a pass; below this Python dominates, and threads only fight for its lock
 
 
-class Run(NamedTuple):
+class Entrant(NamedTuple):
     mixture: Mixture
     log_likelihood: float = -math.inf
     bic: float = -math.inf  # less any credit that the mixture owes to spurious components
@@ -28,12 +28,12 @@ def race(
     finalists: int = 1,
     rival: float = -math.inf,
     rounds: int | None = None,
-) -> list[Run]:
+) -> list[Entrant]:
     """A run from each mixture, best first.
 
     The last `finalists` standing go on to convergence, or for `rounds`, while they may yet pass `rival`, a BIC.
     """
-    runs, standing = [Run(mixture) for mixture in mixtures], list(range(len(mixtures)))
+    runs, standing = [Entrant(mixture) for mixture in mixtures], list(range(len(mixtures)))
     work = em.blocks.n_rows * max(mixture.precisions.factors.size for mixture in mixtures)
     for iterations in _ROUNDS[:rounds]:
         moving = [index for index in standing if runs[index].pace > 0]
@@ -52,14 +52,14 @@ def race(
     return ranked(runs)
 
 
-def ranked(runs: Sequence[Run]) -> list[Run]:
+def ranked(runs: Sequence[Entrant]) -> list[Entrant]:
     """Best first. Models that coincide, as all do for one component, keep their order despite rounding."""
     return sorted(runs, key=lambda run: -round(run.bic, 3))
 
 
-def _advance(em: EM, support: Support, run: Run, iterations: int) -> Run:
+def _advance(em: EM, support: Support, run: Entrant, iterations: int) -> Entrant:
     mixture, history, converged = em.run(run.mixture, iterations, _TOLERANCE)
     n_rows = em.blocks.n_rows
     log_likelihood = -history[-1] * n_rows
     bic = mixture.bic(log_likelihood - support.spurious_credit(mixture, n_rows), n_rows)
-    return Run(mixture, log_likelihood, bic, 0 if converged else 2 * n_rows * abs(history[-2] - history[-1]))
+    return Entrant(mixture, log_likelihood, bic, 0 if converged else 2 * n_rows * abs(history[-2] - history[-1]))

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.hysteresis import COMPONENT_GAIN
 from ..core.method import Sweep
 from ..kmeans.sample import has_distinct
 from ..selection.sweep import Partition, sweep_k
@@ -21,7 +22,6 @@ _LIMIT = 100  # and no farther than this unless the user says so
 _PAST_PEAK = 3  # worse values of K that make a maximum a peak
 _FEW = 6  # components, which make a usable answer even if they are tiles
 _WASTED = 0.5  # past a true K, BIC falls by some 0.8 of the new components' penalty; past a tiling, by little
-_NEWCOMER = 0.05  # BIC per row that the last component must add to raise the previous K; the last tile adds far less
 _MATERIAL = 0.1  # of the mean gain in BIC: a component that adds less is a tile, not a cluster
 
 
@@ -89,7 +89,7 @@ def _unsettles(first: int, bic: list[float], previous_k: int | None, n_rows: int
     peak = int(np.argmax(bic))
     if previous_k is None or first + peak <= max(previous_k, first):
         return False
-    return bic[peak] - bic[peak - 1] < _NEWCOMER * n_rows
+    return bic[peak] - bic[peak - 1] < COMPONENT_GAIN * n_rows
 
 
 def _look_below(search: Search, first: int, peak: int) -> None:

@@ -14,7 +14,7 @@ MOST_CANCELLED = 1e10  # total variance over the floor: the pooled scatter is a 
 
 def second_moments(blocks: Blocks) -> np.ndarray:
     """The mean of x · xᵀ, (d, d)."""
-    return blocks.total(_outer_products)[0] / blocks.n_rows
+    return blocks.total(_outer_products)[0] / blocks.total_weight
 
 
 def linear_statistics(block: Block, slopes: np.ndarray, intercepts: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -25,10 +25,14 @@ def linear_statistics(block: Block, slopes: np.ndarray, intercepts: np.ndarray) 
     shares = np.exp(np.maximum(scores - top, -100))  # any smaller would be slow subnormals, and as good as 0
     totals = shares.sum(axis=1, keepdims=True)
     real = np.arange(totals.size).reshape(totals.shape) < block.n_rows
-    shares *= real / totals
-    return float((top + np.log(totals))[real].sum()), shares.sum(axis=(0, 2)), (shares @ tiles.mT).sum(axis=0)
+    weights = block.weights.reshape(totals.shape) if len(block.weights) else real
+    shares *= weights / totals
+    log_sum = float(((top + np.log(totals)) * weights)[real].sum())
+    return log_sum, shares.sum(axis=(0, 2)), (shares @ tiles.mT).sum(axis=0)
 
 
 def _outer_products(block: Block) -> tuple[np.ndarray]:
     rows = untiled(block.tiles, block.n_rows).astype(np.float64, copy=False)
+    if len(block.weights):
+        rows = rows * np.sqrt(block.weights[: block.n_rows, None])
     return (rows.T @ rows,)

@@ -25,21 +25,7 @@ def strict_bound(radius: float, metric: Metric) -> float:
     """The number that a float64 reduced distance is below just when the distance is at most `radius`."""
     slack = _COSINE_SLACK * (radius**0.5 + _COSINE_SLACK) if metric.name == "cosine" else 0
     with np.errstate(over="ignore"):
-        return float(np.nextafter(reduced_distances(np.float64(radius), metric) + slack, np.inf))
-
-
-def reduced_distances(distances: Any, metric: Metric) -> Any:
-    if metric.name == "cosine":
-        return 2 * distances
-    if metric.p == 2:
-        return distances * distances
-    return distances if metric.p == np.inf else distances**metric.p
-
-
-def true_distances(reduced: np.ndarray, metric: Metric) -> np.ndarray:
-    if metric.name == "cosine":
-        return reduced / 2
-    return reduced if metric.p == np.inf else reduced ** (1 / metric.p)
+        return float(np.nextafter(metric.reduced(np.float64(radius)) + slack, np.inf))
 
 
 @subroutine

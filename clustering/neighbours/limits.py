@@ -4,7 +4,6 @@ import numpy as np
 
 from ...errors import InputError
 from ..core.metrics import Metric
-from .distance import true_distances
 from .screen import is_wide
 from .search import kth_distances
 from .tree import LEAF, build_tree
@@ -31,12 +30,12 @@ def check_rows(
         return
     X = X.astype(np.float64, copy=False)
     tree, probes = build_tree(X, metric), build_tree(X[:: max(len(X) // _PROBES, 1)], metric)
-    reach = np.minimum(true_distances(kth_distances(tree, min(k, len(X) - 1), probes), metric), radius)
+    reach = np.minimum(metric.distance(kth_distances(tree, min(k, len(X) - 1), probes)), radius)
     leaves = slice(tree.first_leaf, tree.first_leaf + len(tree.tiles), max(len(tree.tiles) // _PROBED_LEAVES, 1))
     shares = []
     for row, distance in zip(probes.rows_at(np.arange(len(probes.order))), reach, strict=False):
         gaps = np.linalg.norm(row - np.clip(row, tree.low[leaves], tree.high[leaves]), metric.p, axis=1)
-        shares.append(np.mean((gaps**2 / 2 if metric.name == "cosine" else gaps) < distance))
+        shares.append(np.mean(metric.distance_at(gaps) < distance))
     _check(len(X), X.shape[1], passes * X.size * min(LEAF + _SHARED_WALK * float(np.mean(shares)) * len(X), len(X)))
 
 

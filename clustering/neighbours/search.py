@@ -6,11 +6,12 @@ import numpy as np
 
 from ...errors import InputError
 from ..core.blocks import aligned_empty
-from ..core.estimator import as_matrix
+from ..core.checks import check_count
+from ..core.inputs import as_matrix
 from ..core.metrics import Metric
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
-from .distance import Four, box_distance, far_box_distance, four_distances, least_of, tile_offset, true_distances
+from .distance import Four, box_distance, far_box_distance, four_distances, least_of, tile_offset
 from .screen import Screen, any_between, build_screen, is_wide, margin, screened_distances
 from .table import symmetric_distances, table_k_distances
 from .tree import LEAF, Tree, build_tree
@@ -24,14 +25,14 @@ def k_distances(X: Any, k: int, metric: str = "euclidean", p: float | None = Non
     """
     measure = Metric.named(metric, p)
     X = symmetric_distances(X) if measure.name == "precomputed" else as_matrix(X)
-    if not isinstance(k, int | np.integer) or not 1 <= k < len(X):
+    if check_count("k", k) >= len(X):
         raise InputError(f"k is {k}, and each row has {len(X) - 1} others. Use a whole number from 1 to that many.")
     if measure.name == "precomputed":
         return table_k_distances(X, k)
     # Powers other than the square soon leave float32's range, and a screen is for float64.
     as_given = measure.p == 2 and not is_wide(X.shape[1], measure.p)
     tree = build_tree(measure.prepare(X if as_given else X.astype(np.float64, copy=False)), measure)
-    return tree.by_row(true_distances(kth_distances(tree, k), measure))
+    return tree.by_row(measure.distance(kth_distances(tree, k)))
 
 
 def kth_distances(tree: Tree, k: int, queries: Tree | None = None) -> np.ndarray:

@@ -8,7 +8,7 @@ from ..core.metrics import Metric
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from .disjoint import find, unite
-from .distance import box_distance, four_distances, least_of, reduced_distances, tile_offset, true_distances
+from .distance import box_distance, four_distances, least_of, tile_offset
 from .screen import Screen, build_screen, estimates, margin
 from .search import kth_distances
 from .table import table_k_distances
@@ -57,7 +57,7 @@ def spanning_tree(X: np.ndarray, metric: Metric, min_samples: int = 1) -> Spanni
         core = kth_distances(tree, min_samples - 1) if min_samples > 1 else tree.by_position(np.zeros(len(X)), np.inf)
         ends, heights = _boruvka(tree, core)
         left, right = tree.order[ends]
-        heights, core = true_distances(heights, metric), tree.by_row(true_distances(core, metric))
+        heights, core = metric.distance(heights), tree.by_row(metric.distance(core))
     order = _ascending(heights)
     return SpanningTree(left[order], right[order], heights[order], core)
 
@@ -69,11 +69,11 @@ def borders(X: np.ndarray, metric: Metric, core_distances: np.ndarray) -> Border
         anchor = np.array([np.maximum(row, core_distances).argmin() for row in X])
         return Borders(np.maximum(X[rows, anchor], core_distances[anchor]), anchor)
     tree = build_tree(X.astype(np.float64, copy=False), metric)
-    core = tree.by_position(reduced_distances(core_distances, metric), np.inf)
+    core = tree.by_position(metric.reduced(core_distances), np.inf)
     forest = _single_rows(tree, core, tree.by_position(np.zeros(len(X)), np.inf))
     _search(tree, build_screen(tree), forest, core)
     partner = tree.by_row(forest.partner)
-    radius = np.where(partner < 0, core_distances, tree.by_row(true_distances(forest.reach, metric)))
+    radius = np.where(partner < 0, core_distances, tree.by_row(metric.distance(forest.reach)))
     return Borders(np.minimum(radius, core_distances), np.where(partner < 0, rows, tree.order[partner]))
 
 

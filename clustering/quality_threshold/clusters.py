@@ -1,23 +1,21 @@
 """Quality Threshold clusters of a table's rows. X is prepared, or a full table of distances."""
 
 from bisect import bisect_left
-from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
 from ..core.blocks import read_only
 from ..core.distinct import Distinct, distinct_rows
 from ..core.method import NOISE
 from ..core.metrics import Metric
-from ..core.pairwise import LANES, NO_TABLE, Rows
-from ..neighbours.distance import true_distances
+from ..core.pairwise import LANES, NO_TABLE, TiledRows
 from ..neighbours.limits import check_rows
 from ..neighbours.search import count_within
 from ..neighbours.tree import build_tree
 from ..neighbours.walk import new_stack
-from .kernels import Contest, Proposal, take_clusters
+from .kernels import Proposal, ProposalQueue, take_clusters
 
 # Distances × features, a few minutes' work: one for each pair of neighbours, or for each pair of a row's neighbours.
 MAX_WORK = {"radius": 1e13, "diameter": 2e12}
@@ -35,11 +33,8 @@ class QualityClusters(NamedTuple):
 def quality_clusters(
     X: np.ndarray, threshold: float, min_size: int, variant: str, leftovers: str, metric: Metric
 ) -> QualityClusters:
-    _check_parameters(threshold, min_size, variant, leftovers)
-    if (
-        variant == "diameter" and extent(X, metric) * (1 + _ROUNDING) < threshold
-    ):  # every proposal is the whole table, so there is nothing to grow
-        variant = "radius"
+    if variant == "diameter" and extent(X, metric) * (1 + _ROUNDING) < threshold:
+        variant = "radius"  # every proposal is the whole table, so there is nothing to grow
     if metric.name == "precomputed":
         distinct = _by_total_distance(X)
         points, bound = distinct.rows[:, None], float(threshold)
@@ -47,7 +42,7 @@ def quality_clusters(
         _check_work(counts, len(X), 1, threshold, variant)
         # A tree over equal points rules nothing out, so every distance is read from the table.
         tree = build_tree(np.zeros(points.shape), Metric())
-        rows = Rows(tree.tiles, distinct.rows[tree.order], read_only(X), None)
+        rows = TiledRows(tree.tiles, distinct.rows[tree.order], read_only(X), None)
         weights, neighbours = tree.by_position(np.ones(len(X)), 0), tree.by_position(counts, 0)
     else:
         distinct, bound = distinct_rows(X), _bound(threshold, metric)
@@ -55,15 +50,18 @@ def quality_clusters(
         check_rows(points, metric, _PASSES, _REACH, threshold)
         _check_work(_estimated_neighbours(points, bound, metric), len(points), X.shape[1], threshold, variant)
         tree = build_tree(points, metric)
-        rows, weights = Rows(tree.tiles, tree.order, NO_TABLE, tree.power), tree.by_position(distinct.counts * 1.0, 0)
+        rows, weights = (
+            TiledRows(tree.tiles, tree.order, NO_TABLE, tree.power),
+            tree.by_position(distinct.counts * 1.0, 0),
+        )
         neighbours = count_within(tree, bound, weights)
     ranks = tree.by_position(np.arange(len(points), dtype=np.float64), np.inf)
     keys = ranks - len(points) * np.where(weights > 0, neighbours, 0)
-    contest = Contest(weights, ranks, keys.copy(), keys, tree.by_node(keys, np.minimum, np.inf))
+    queue = ProposalQueue(weights, ranks, keys.copy(), keys, tree.by_node(keys, np.minimum, np.inf))
     proposal = Proposal(np.empty(len(keys) // LANES, np.int64), np.empty(len(keys)), new_stack())
     labels, centres = np.full(len(keys), NOISE, np.int32), np.empty(len(points), np.int64)
     min_size = int(min(min_size, len(X) + 1))
-    count = take_clusters(tree, rows, contest, proposal, bound, min_size, variant == "diameter", labels, centres)
+    count = take_clusters(tree, rows, queue, proposal, bound, min_size, variant == "diameter", labels, centres)
     labels, centres = tree.by_row(labels), tree.order[centres[:count]]
     if leftovers == "singletons":
         left = np.flatnonzero(labels == NOISE)
@@ -77,18 +75,7 @@ def extent(X: np.ndarray, metric: Metric) -> float:
         return float(X.max())
     sides = np.ptp(X, axis=0).astype(np.float64)
     longest = sides.max() or 1.0
-    diagonal = float(np.linalg.norm(sides / longest, metric.p) * longest)
-    return diagonal * diagonal / 2 if metric.name == "cosine" else diagonal
-
-
-def _check_parameters(threshold: float, min_size: int, variant: str, leftovers: str) -> None:
-    if not isinstance(threshold, Real) or not 0 < threshold < np.inf:
-        raise InputError(f"The threshold is {threshold!r}. Pass a finite distance above 0.")
-    if not isinstance(min_size, Integral) or min_size < 1:
-        raise InputError(f"min_size is {min_size!r}. Pass a whole number of at least 1.")
-    for name, value, known in (("variant", variant, list(MAX_WORK)), ("leftovers", leftovers, ["noise", "singletons"])):
-        if value not in known:
-            raise InputError(f'{name} cannot be "{value}". {suggestion(str(value), known)}')
+    return float(metric.distance_at(np.linalg.norm(sides / longest, metric.p) * longest))
 
 
 def _by_total_distance(table: np.ndarray) -> Distinct:
@@ -101,7 +88,7 @@ def _bound(threshold: float, metric: Metric) -> float:
     """The least reduced distance that is not nearer than `threshold`. Positive floats sort as their bits do."""
     limit = threshold * (1 - _ROUNDING) if metric.name == "cosine" else threshold
     bits = range(np.float64(np.inf).view(np.int64))
-    found = bisect_left(bits, limit, key=lambda word: true_distances(np.array([word]).view(np.float64), metric)[0])
+    found = bisect_left(bits, limit, key=lambda word: metric.distance(np.array([word]).view(np.float64))[0])
     return float(np.int64(found).view(np.float64))
 
 

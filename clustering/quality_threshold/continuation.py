@@ -6,13 +6,13 @@ clusters first takes the largest proposal among its own rows, and only the rows 
 
 import numpy as np
 
+from ..core.hysteresis import SIZE_FACTOR
 from ..core.method import NOISE
 from ..core.metrics import Metric
 from ..rules.exemplar import NearestExemplar
 from .clusters import QualityClusters, quality_clusters
 
 _RELEASED = 0.05  # of the rows, in the smallest clusters, which regroup freely so that fragments do not pile up
-_CLEARLY_LARGER = 1.5  # times the size of a row's cluster, on average; two tilings of one table differ by up to a third
 
 
 def carried_clusters(
@@ -22,7 +22,7 @@ def carried_clusters(
     labels, centres = np.full(len(X), NOISE, np.int32), np.empty(0, np.int64)
     if len(rows := np.flatnonzero(_has_claim(earlier))):
         # One more feature puts the clusters out of each other's reach, so a single search serves them all.
-        apart = 2 * (threshold**0.5 if metric.name == "cosine" else threshold) * earlier[rows]
+        apart = 2 * min(metric.length(threshold), 4 * metric.globe_radius or np.inf) * earlier[rows]
         inner = quality_clusters(np.column_stack([X[rows], apart]), threshold, min_size, variant, "noise", metric)
         largest = np.sort(np.unique(earlier[rows[inner.centres]], return_index=True)[1])
         numbers = np.full(len(inner.centres) + 1, NOISE)
@@ -50,4 +50,4 @@ def _has_claim(labels: np.ndarray) -> np.ndarray:
 def is_clearly_better(fresh: QualityClusters, carried: QualityClusters) -> bool:
     """Whether its clusters are much larger, which is what the method strives for."""
     fresh_pairs, carried_pairs = (np.square(np.bincount(each.labels + 1)[1:]).sum() for each in (fresh, carried))
-    return bool(fresh_pairs > _CLEARLY_LARGER * carried_pairs)
+    return bool(fresh_pairs > SIZE_FACTOR * carried_pairs)

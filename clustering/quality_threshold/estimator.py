@@ -8,7 +8,7 @@ from ..core.estimator import Estimator
 from ..core.exemplars import every_row
 from ..core.metrics import Metric
 from ..neighbours.table import symmetric_distances
-from .clusters import quality_clusters
+from .method import QualityMethod
 
 
 class QualityThreshold(Estimator):
@@ -25,8 +25,8 @@ class QualityThreshold(Estimator):
         threshold: float = 0.5,
         *,
         min_size: int = 2,
-        variant: str = "radius",
-        leftovers: str = "noise",
+        variant: str = QualityMethod.variant,
+        leftovers: str = QualityMethod.leftovers,
         metric: str = "euclidean",
         p: float | None = None,
     ) -> None:
@@ -41,7 +41,8 @@ class QualityThreshold(Estimator):
         metric = Metric.named(self.metric, self.p)
         X = self._rows_to_fit(symmetric_distances(X) if metric.name == "precomputed" else X)
         rows = metric.prepare(X.astype(np.float64, copy=False))
-        labels, centres = quality_clusters(rows, self.threshold, self.min_size, self.variant, self.leftovers, metric)
+        options = {name: getattr(self, name) for name in ("threshold", "min_size", "variant", "leftovers")}
+        labels, centres = QualityMethod(metric=metric, **options).cluster(rows, self.threshold)
         self.labels_, self.n_clusters_, self.center_indices_ = labels, len(centres), centres
         self.cluster_centers_ = X[centres]
         self._rule = every_row(rows, labels, radius=float(np.nextafter(self.threshold, 0)), metric=metric)

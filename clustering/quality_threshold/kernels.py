@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.pairwise import LANES, Rows, row_distances
+from ..core.pairwise import LANES, TiledRows, row_distances
 from ..core.priority_queue import lowest_position, replay
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
@@ -19,14 +19,14 @@ from ..neighbours.walk import ROOT, first_position
 _MEMBER = -1.0
 
 
-class Contest(NamedTuple):
+class ProposalQueue(NamedTuple):
     """By position, but for `least`."""
 
     weights: np.ndarray
     ranks: np.ndarray
     neighbour_keys: np.ndarray  # the key of proposing every remaining row nearer than the threshold
     keys: np.ndarray  # that, or the key of the smaller proposal that the diameter variant has grown since it changed
-    least: np.ndarray  # the tournament over `keys`
+    least: np.ndarray  # the priority queue over `keys`
 
 
 class Proposal(NamedTuple):
@@ -40,8 +40,8 @@ class Proposal(NamedTuple):
 @kernel
 def take_clusters(
     tree: Tree,
-    rows: Rows,
-    contest: Contest,
+    rows: TiledRows,
+    queue: ProposalQueue,
     proposal: Proposal,
     bound: float,
     min_size: int,
@@ -54,11 +54,11 @@ def take_clusters(
     Rows are near when their reduced distance is below `bound`. A key may promise more than the diameter variant can
     grow, so the proposal with the lowest key is grown, and only wins if it keeps that promise.
     """
-    weights, ranks, _, keys, least = contest
+    weights, ranks, _, keys, least = queue
     blocks, reach, n_rows, count = proposal.blocks, proposal.reach, len(tree.order), 0
     while least[ROOT] < (1 - min_size) * n_rows:
         centre = lowest_position(keys, least)
-        n_blocks = _gather(tree, rows, contest, proposal, centre, bound, by_diameter)
+        n_blocks = _gather(tree, rows, queue, proposal, centre, bound, by_diameter)
         if by_diameter:
             _grow(rows, ranks, proposal, n_blocks, centre, bound)
         weight = v.splat(weights, 0)
@@ -75,7 +75,7 @@ def take_clusters(
                     labels[position], keys[position] = count, np.inf
             replay(keys, least, blocks[i])
         for i in range(n_blocks):
-            _discount(tree, rows, contest, proposal, blocks[i], bound)
+            _discount(tree, rows, queue, proposal, blocks[i], bound)
         centres[count] = centre
         count += 1
     return count
@@ -83,7 +83,7 @@ def take_clusters(
 
 @subroutine
 def _gather(
-    tree: Tree, rows: Rows, contest: Contest, proposal: Proposal, centre: int, bound: float, by_diameter: bool
+    tree: Tree, rows: TiledRows, queue: ProposalQueue, proposal: Proposal, centre: int, bound: float, by_diameter: bool
 ) -> int:
     """List the blocks with remaining rows near `centre`, as members or, for growing, as candidates."""
     blocks, reach, stack = proposal
@@ -92,14 +92,14 @@ def _gather(
     while top:
         top -= 1
         node = stack[np.uint64(top)]
-        if contest.least[node] == np.inf or not own & v.bits(box_distance(tree, tree.tiles, at, node) < bound):
+        if queue.least[node] == np.inf or not own & v.bits(box_distance(tree, tree.tiles, at, node) < bound):
             continue
         if node < tree.first_leaf:
             stack[top], stack[top + 1], top = 2 * node + 1, 2 * node, top + 2
             continue
         for first in range(first_position(tree, node), first_position(tree, node + 1), LANES):
             distance = row_distances(rows, centre, first)
-            near = (distance < bound) & (v.load(contest.keys, first) < np.inf)
+            near = (distance < bound) & (v.load(queue.keys, first) < np.inf)
             v.store(reach, first, v.select(near, distance if by_diameter else v.splat(reach, _MEMBER), np.inf))
             blocks[count] = first
             count += v.bits(near) != 0
@@ -107,7 +107,7 @@ def _gather(
 
 
 @subroutine
-def _grow(rows: Rows, ranks: np.ndarray, proposal: Proposal, n_blocks: int, centre: int, bound: float) -> None:
+def _grow(rows: TiledRows, ranks: np.ndarray, proposal: Proposal, n_blocks: int, centre: int, bound: float) -> None:
     """Add the candidate that widens the proposal least, while any fits (Heyer, Kruglyak and Yooseph, 1999)."""
     blocks, reach, _ = proposal
     best = centre
@@ -134,9 +134,9 @@ def _grow(rows: Rows, ranks: np.ndarray, proposal: Proposal, n_blocks: int, cent
 
 
 @subroutine
-def _discount(tree: Tree, rows: Rows, contest: Contest, proposal: Proposal, block: int, bound: float) -> None:
+def _discount(tree: Tree, rows: TiledRows, queue: ProposalQueue, proposal: Proposal, block: int, bound: float) -> None:
     """Take the weight of one block's members off the proposals of the remaining rows near them."""
-    weights, _, neighbour_keys, keys, least = contest
+    weights, _, neighbour_keys, keys, least = queue
     members, at, stack = v.load(proposal.reach, block) == _MEMBER, tile_offset(tree.tiles, block), proposal.stack
     stack[0], top = ROOT, 1 if v.bits(members) else 0
     while top:

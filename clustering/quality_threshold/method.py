@@ -1,15 +1,17 @@
 """Quality Threshold as the pipeline runs it, and the choice of a threshold."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..core.agreement import agree_closely
 from ..core.blocks import sample_indices
+from ..core.checks import check_count, check_number, check_option
 from ..core.distinct import distinct_rows
-from ..core.estimator import random_generator
 from ..core.exemplars import MAX_CONDENSED, condensed, every_row
+from ..core.hysteresis import THRESHOLD_MARGIN, THRESHOLD_MARGIN_WITHOUT_GAPS, Rival, carried_or_fresh
+from ..core.inputs import random_generator
 from ..core.method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
 from ..rules.exemplar import NearestExemplar
 from ..scores.silhouette import metric_subset, silhouette_samples
@@ -23,9 +25,11 @@ _MAX_THRESHOLDS = 48  # a fortyfold range at that step; a wider one takes longer
 _PIVOTS = 16  # rows whose distances to the others set the range
 _STRONG = 0.5  # the silhouette from which Kaufman and Rousseeuw call a structure reasonable
 _LEAST_SHARE = 0.005  # of the rows in a cluster, where the threshold is automatic: smaller ones are fringes of others
-_LOYALTY = 0.05  # in score, which a change of a few rows in a hundred moves by less
-_LOYALTY_WITHOUT_GAPS = 0.2  # where clusters touch, the luck of the first few proposals moves it by nearly this
 _PLATEAU = 0.01  # scores this near the best are as good
+_NOTES = {
+    "replaced": ("A fresh fit had clearly larger clusters than the previous ones, and replaced them.",),
+    "kept": ("The previous clusters had first claim on their rows. --fresh takes the largest first.",),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,14 @@ class QualityMethod(WholeMethod):
     variant: str = "radius"
     leftovers: str = "noise"
 
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, 0, exclusive=True)
+        if self.min_size is not None:
+            check_count("min_size", self.min_size)
+        check_option("variant", self.variant, _SWEPT_ROWS)
+        check_option("leftovers", self.leftovers, ["noise", "singletons"])
+
     def memory(self, n_rows: int, n_features: int) -> int:
         """Time depends on how many rows lie within the threshold, so it is checked once that is known."""
         if self.metric.name == "precomputed":
@@ -45,7 +57,7 @@ class QualityMethod(WholeMethod):
         return n_rows * (48 * n_features + 300)
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
-        rows = sample_indices(len(X), _SWEPT_ROWS.get(self.variant, 1), random_generator(self.seed))
+        rows = sample_indices(len(X), _SWEPT_ROWS[self.variant], random_generator(self.seed))
         sample, min_size = metric_subset(X, rows, self.metric).astype(np.float64), self._min_size(len(X))
         if min_size > 1:
             min_size = max(round(min_size * len(rows) / len(X)), 2)
@@ -66,7 +78,7 @@ class QualityMethod(WholeMethod):
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         threshold, X = float(sweep.chosen), X.astype(np.float64, copy=False)
-        (labels, centres), notes = self._continued(X, threshold, sweep.start or self._cluster(X, threshold), previous)
+        (labels, centres), notes = self._continued(X, threshold, sweep.start or self.cluster(X, threshold), previous)
         places = centres if self.metric.name == "precomputed" else X[centres]
         rule = every_row(X, labels, radius=float(np.nextafter(threshold, 0)), metric=self.metric, centres=places)
         assignment = rule.assignment(labels, rule.centre_distances(X, labels))
@@ -86,17 +98,17 @@ class QualityMethod(WholeMethod):
         """Clusters that keep to the previous ones, unless the fresh ones do too or are clearly better, and notes."""
         if previous is None or previous.params.get("threshold") != threshold or self.metric.name == "precomputed":
             return fresh, ()
-        if agree_closely(earlier := previous.rule.assign(X).labels, fresh.labels):
-            return fresh, ()
-        min_size = self._min_size(len(X))
-        carried = carried_clusters(X, earlier, threshold, min_size, self.variant, self.leftovers, self.metric)
-        if agree_closely(carried.labels, fresh.labels):
-            return fresh, ()
-        if is_clearly_better(fresh, carried):
-            return fresh, ("A fresh fit had clearly larger clusters than the previous ones, and replaced them.",)
-        return carried, ("The previous clusters had first claim on their rows. --fresh takes the largest first.",)
+        earlier, min_size = previous.rule.assign(X).labels, self._min_size(len(X))
 
-    def _cluster(self, X: np.ndarray, threshold: float) -> QualityClusters:
+        def carry() -> Rival[QualityClusters]:
+            carried = carried_clusters(X, earlier, threshold, min_size, self.variant, self.leftovers, self.metric)
+            return Rival(carried, carried.labels, threshold)
+
+        rival, is_beaten = Rival(fresh, fresh.labels, threshold), partial(is_clearly_better, fresh)
+        clusters, outcome = carried_or_fresh(previous, earlier, rival, carry, is_beaten)
+        return clusters, _NOTES.get(outcome, ())
+
+    def cluster(self, X: np.ndarray, threshold: float) -> QualityClusters:
         return quality_clusters(X, threshold, self._min_size(len(X)), self.variant, self.leftovers, self.metric)
 
     def _min_size(self, n_rows: int) -> int:
@@ -132,7 +144,7 @@ class QualityMethod(WholeMethod):
 
     def _given(self, X: np.ndarray, curve: dict[str, np.ndarray], threshold: float) -> Sweep:
         """The chosen row of the curve describes the fit to every row, since a sample is sparser."""
-        clusters, row = self._cluster(X, threshold), curve["threshold"] == threshold
+        clusters, row = self.cluster(X, threshold), curve["threshold"] == threshold
         shares = np.bincount(clusters.labels + 1) / len(X)
         count, noise = len(clusters.centres), shares[0]
         curve["clusters"][row], curve["noise_share"][row] = count, noise
@@ -152,8 +164,8 @@ class QualityMethod(WholeMethod):
         kept = np.flatnonzero(thresholds == earlier)
         earlier_k = int(curve["clusters"][kept[0]]) if len(kept) else None
         verdict = self._verdict(sample, trials[best], earlier_k)
-        loyalty = _LOYALTY if verdict == "clear" else _LOYALTY_WITHOUT_GAPS
-        if len(kept) and score[kept[0]] >= score.max() - loyalty:
+        margin = THRESHOLD_MARGIN if verdict == "clear" else THRESHOLD_MARGIN_WITHOUT_GAPS
+        if len(kept) and score[kept[0]] >= score.max() - margin:
             best, how = kept[0], "is kept from the previous run, as no other is clearly better"
             verdict = self._verdict(sample, trials[best], earlier_k)
         if verdict == "none":

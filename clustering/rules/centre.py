@@ -27,7 +27,7 @@ class NearestCentre(Rule):
 
     kind: ClassVar[str] = "nearest-centre"
 
-    centres: np.ndarray  # (clusters, features); of unit length for cosine
+    centres: np.ndarray  # (clusters, features); prepared
     metric: Metric = field(default_factory=Metric)
     stiffness: float | None = None
     distance: str = "squared"
@@ -56,10 +56,11 @@ class NearestCentre(Rule):
         labels, distance, confidence = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows)
 
         def assign_chunk(start: int, stop: int) -> None:
-            rows = self.metric.prepare(X[start:stop].astype(np.float64)) if self._is_cosine else X[start:stop]
+            rows = X[start:stop]
+            rows = self.metric.prepare(rows.astype(np.float64)) if self.metric.is_spherical else rows
             tiles, chunk = float64_tiles(rows), slice(start, stop)
             labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, self.metric.p)
-            distance[chunk] = distance_of_cost(cost, self.metric)
+            distance[chunk] = self.metric.distance(cost)
             if softness:
                 tiled = tile_memberships(tiles, self.centres, softness)
                 confidence[chunk] = tiled.max(axis=1).ravel()[: len(rows)]
@@ -67,7 +68,7 @@ class NearestCentre(Rule):
                     shares[chunk] = untiled(tiled, len(rows))
             else:
                 ratio = np.divide(cost, next_cost, out=np.ones(len(rows)), where=cost < next_cost)
-                confidence[chunk] = 1 - (ratio if self._is_cosine else distance_of_cost(ratio, self.metric))
+                confidence[chunk] = 1 - (ratio if self._is_cosine else ratio ** (1 / self.metric.p))
             if self._is_cosine:
                 # A row of zeros has no direction, so it is equally far from every centre.
                 zeros = start + np.flatnonzero(~rows.any(axis=1))
@@ -78,13 +79,8 @@ class NearestCentre(Rule):
         return Assignment(labels, distance, confidence, shares)
 
     def moved(self, affine: Affine) -> Self:
-        return replace(self, centres=self.metric.prepare(affine(self.centres)))
+        return self if self.metric.globe_radius else replace(self, centres=self.metric.prepare(affine(self.centres)))
 
     @property
     def _is_cosine(self) -> bool:
         return self.metric.name == "cosine"
-
-
-def distance_of_cost(cost: np.ndarray, metric: Metric) -> np.ndarray:
-    """The metric's distance for a cost Σ |x − c|ᵖ between prepared rows."""
-    return cost / 2 if metric.name == "cosine" else cost ** (1 / metric.p)

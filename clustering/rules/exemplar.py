@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.method import NOISE, Affine, Assignment, Rule
 from ..core.metrics import Metric
-from ..neighbours.distance import strict_bound, true_distances
+from ..neighbours.distance import strict_bound
 from ..neighbours.search import nearest_rows
 from ..neighbours.tree import Tree, build_tree
 
@@ -60,10 +60,10 @@ class NearestExemplar(Rule):
             distance = X[np.arange(len(X)), self.centres[labels]]
         else:
             distance = np.linalg.norm(X - self.centres[labels], self.metric.p, axis=1)
-        return np.where(labels == NOISE, np.nan, distance**2 / 2 if self.metric.name == "cosine" else distance)
+        return np.where(labels == NOISE, np.nan, self.metric.distance_at(distance))
 
     def moved(self, affine: Affine) -> Self:
-        if self.metric.name == "precomputed":
+        if self.metric.name == "precomputed" or self.metric.globe_radius:  # neither is ever scaled
             return self
         centres = None if self.centres is None else self.metric.prepare(affine(self.centres))
         return replace(self, exemplars=self.metric.prepare(affine(self.exemplars)), centres=centres)
@@ -77,7 +77,7 @@ class NearestExemplar(Rule):
         positions, reduced = nearest_rows(self._tree, X, self.metric, strict_bound(self.radius, self.metric))
         if self.cores and self.metric.name == "cosine" and self.radius < 1:
             reduced[~X.any(axis=1)] = np.nan  # as in the fit, a row of zeros has no direction
-        return self._tree.order[positions], true_distances(reduced, self.metric)
+        return self._tree.order[positions], self.metric.distance(reduced)
 
     @cached_property
     def _tree(self) -> Tree:

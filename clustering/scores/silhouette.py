@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..core.blocks import TILE, pack_block, read_only
-from ..core.estimator import as_matrix, random_generator
+from ..core.inputs import as_matrix, random_generator
 from ..core.metrics import Metric
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.estimator import random_generator
+from ..core.inputs import random_generator
 from ..core.metrics import Metric
 from ..kmeans.estimator import CentreEstimator
-from ..kmeans.fitting import Plan
-from .fitting import DEFAULT_TOL, SoftPlan
+from ..kmeans.fitting import KMeansSettings
+from .fitting import DEFAULT_TOL, SoftSettings
 
 
 class _SoftEstimator(CentreEstimator):
@@ -30,7 +30,7 @@ class _SoftEstimator(CentreEstimator):
         assert memberships is not None
         return memberships
 
-    def _soft_plan(self, plan: Plan) -> SoftPlan:
+    def _soft_plan(self, plan: KMeansSettings) -> SoftSettings:
         raise NotImplementedError
 
 
@@ -67,8 +67,8 @@ class SoftKMeans(_SoftEstimator):
     def stiffness_(self) -> float:
         return self._plan.softness.strength
 
-    def _soft_plan(self, plan: Plan) -> SoftPlan:
-        return SoftPlan.soft_kmeans(plan, self.stiffness, self.learning_rate, self.update, self.distance)
+    def _soft_plan(self, plan: KMeansSettings) -> SoftSettings:
+        return SoftSettings.soft_kmeans(plan, self.stiffness, self.learning_rate, self.update, self.distance)
 
 
 class FuzzyCMeans(_SoftEstimator):
@@ -96,5 +96,5 @@ class FuzzyCMeans(_SoftEstimator):
     def m_(self) -> float:
         return self._plan.softness.strength
 
-    def _soft_plan(self, plan: Plan) -> SoftPlan:
-        return SoftPlan.fuzzy_cmeans(plan, self.m)
+    def _soft_plan(self, plan: KMeansSettings) -> SoftSettings:
+        return SoftSettings.fuzzy_cmeans(plan, self.m)

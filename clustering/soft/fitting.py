@@ -5,13 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...errors import InputError, suggestion
 from ..core.blocks import Blocks, float64_tiles
-from ..core.checks import check_number
+from ..core.checks import check_number, check_option
 from ..core.driver import Solution
-from ..kmeans.fitting import Plan, sample_for
+from ..kmeans.fitting import KMeansSettings, sample_for
 from ..kmeans.kernels import nearest_centres
-from ..kmeans.relocation import Clusters, Stopping
+from ..kmeans.relocation import CentreState, Stopping
 from ..kmeans.sample import Sample
 from ..kmeans.search import settle
 from ..kmeans.seeding import seeding_named
@@ -30,16 +29,16 @@ _FORMS = {"squared": SQUARED, "plain": PLAIN}
 
 
 class SoftFit(NamedTuple):
-    solution: Solution[Clusters]
-    plan: "SoftPlan"  # with nothing left to the data
+    solution: Solution[CentreState]
+    settings: "SoftSettings"  # with nothing left to the data
     collapsed: bool  # whether centres that k-means keeps apart ran together
 
 
 @dataclass(frozen=True)
-class SoftPlan:
+class SoftSettings:
     """The user's choices for a soft fit. None leaves a number to the data."""
 
-    plan: Plan
+    kmeans: KMeansSettings
     form: int
     strength: float | None
     rate: float | None = 1.0
@@ -47,19 +46,20 @@ class SoftPlan:
     previous_exponent: float | None = None
 
     @classmethod
-    def soft_kmeans(cls, plan: Plan, stiffness: Any, learning_rate: Any, update: str, distance: str) -> Self:
-        for name, value, known in (("update", update, ("batch", "online")), ("distance", distance, tuple(_FORMS))):
-            if value not in known:
-                raise InputError(f'There is no {name} "{value}". {suggestion(str(value), known)}')
+    def soft_kmeans(
+        cls, kmeans: KMeansSettings, stiffness: Any, learning_rate: Any, update: str, distance: str
+    ) -> Self:
+        check_option("update", update, ("batch", "online"))
+        check_option("distance", distance, _FORMS)
         if stiffness is not None:
             stiffness = check_number("stiffness", stiffness, 0, exclusive=True)
         if learning_rate is not None:
             learning_rate = check_number("learning_rate", learning_rate, 0, exclusive=True, most=1)
-        return cls(plan, _FORMS[distance], stiffness, learning_rate, update == "online")
+        return cls(kmeans, _FORMS[distance], stiffness, learning_rate, update == "online")
 
     @classmethod
-    def fuzzy_cmeans(cls, plan: Plan, m: Any) -> Self:
-        return cls(plan, FUZZY, None if m is None else check_number("The fuzzy exponent m", m, 1, exclusive=True))
+    def fuzzy_cmeans(cls, kmeans: KMeansSettings, m: Any) -> Self:
+        return cls(kmeans, FUZZY, None if m is None else check_number("The fuzzy exponent m", m, 1, exclusive=True))
 
     @property
     def softness(self) -> Softness:
@@ -72,21 +72,21 @@ class SoftPlan:
         return NearestCentre(centres, stiffness=self.strength, distance="plain" if self.form == PLAIN else "squared")
 
     def fit(self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None) -> SoftFit:
-        """Fit k centres to all the rows. `hint` is as for `Plan.fit`."""
+        """Fit k centres to all the rows. `hint` is as for `KMeansSettings.solve`."""
         # Online, a pass at this rate moves a centre about half as far as a batch step, whatever the number of rows.
         rate = self.rate or (min(0.5 * k / blocks.n_rows, 0.05) if self.is_online else 1.0)
-        sample = sample_for(blocks, k, self.plan.metric, rng)
-        given = self.plan.given_start(blocks, k) if self.plan.has_centres else None
-        hard = (self.plan.search(sample, k, rng, hint) if given is None else settle(sample, given)).state
+        sample = sample_for(blocks, k, self.kmeans.metric, rng)
+        given = self.kmeans.given_start(blocks, k) if self.kmeans.has_centres else None
+        hard = (self.kmeans.search(sample, k, rng, hint) if given is None else settle(sample, given)).state
         resolved = replace(self, strength=self.strength or self.soften(sample, hard)[0], rate=rate)
         start = resolved._best_start(sample, hard, rng) if given is None else given
-        solution = resolved.run(blocks, start, self.plan.stopping(sample, DEFAULT_TOL))
+        solution = resolved.run(blocks, start, self.kmeans.stopping(sample, DEFAULT_TOL))
         return SoftFit(solution, resolved, _closer(solution.state, hard, _COLLAPSED))
 
-    def run(self, blocks: Blocks, centres: np.ndarray, stopping: Stopping) -> Solution[Clusters]:
+    def run(self, blocks: Blocks, centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:
         return (online if self.is_online else batch)(blocks, centres, self.softness, stopping, self.rate or 1.0)
 
-    def soften(self, sample: Sample, hard: Clusters) -> tuple[float, Solution[Clusters]]:
+    def soften(self, sample: Sample, hard: CentreState) -> tuple[float, Solution[CentreState]]:
         """The strength that suits a k-means solution, unless the user gave one, and the sample's soft fit with it."""
         if self.strength or self.form != FUZZY:
             strengths = [self.strength or self._stiffness(hard)]
@@ -98,7 +98,7 @@ class SoftPlan:
                 break
         return strength, trial
 
-    def _stiffness(self, hard: Clusters) -> float:
+    def _stiffness(self, hard: CentreState) -> float:
         """1 / 2σ², as in a mixture of round Gaussians with k-means' variance, or more to keep the closest pair apart.
 
         Two centres that halve a cloud fall together below a stiffness of about 1.5 / their squared gap (after Rose,
@@ -112,21 +112,21 @@ class SoftPlan:
             stiffness *= 2 * np.sqrt(variance * hard.centres.shape[1] + gap / 4)
         return float(stiffness)
 
-    def _best_start(self, sample: Sample, hard: Clusters, rng: np.random.Generator) -> np.ndarray:
+    def _best_start(self, sample: Sample, hard: CentreState, rng: np.random.Generator) -> np.ndarray:
         """The best soft fit of the sample, from the k-means solution or from a restart."""
-        k, seeding = len(hard.centres), seeding_named(self.plan.init)
-        restarts = (seeding(sample, k, rng) for _ in range(self.plan.restarts(sample, k) - 1))
+        k, seeding = len(hard.centres), seeding_named(self.kmeans.init)
+        restarts = (seeding(sample, k, rng) for _ in range(self.kmeans.restarts(sample, k) - 1))
         trials = (_try(sample, centres, self.softness).state for centres in (hard.centres, *restarts))
         return min(trials, key=lambda trial: (_closer(trial, hard, _COLLAPSED), trial.objective)).centres
 
 
-def _try(sample: Sample, centres: np.ndarray, softness: Softness) -> Solution[Clusters]:
-    return batch(sample.blocks, centres, softness, _TRIAL, weights=sample.padded_weights)
+def _try(sample: Sample, centres: np.ndarray, softness: Softness) -> Solution[CentreState]:
+    return batch(sample.blocks, centres, softness, _TRIAL)
 
 
 def _least_squared_gap(centres: np.ndarray) -> float:
     return float(nearest_centres(float64_tiles(centres), len(centres), centres, 2).next_cost.min())
 
 
-def _closer(soft: Clusters, hard: Clusters, share: float) -> bool:
+def _closer(soft: CentreState, hard: CentreState, share: float) -> bool:
     return _least_squared_gap(soft.centres) < share**2 * _least_squared_gap(hard.centres)

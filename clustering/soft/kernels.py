@@ -27,21 +27,19 @@ def tile_memberships(tiles: np.ndarray, centres: np.ndarray, softness: Softness)
     return memberships
 
 
-def block_pulls(
-    block: Block, centres: np.ndarray, softness: Softness, weights: np.ndarray
-) -> tuple[np.ndarray, float, float]:
+def block_pulls(block: Block, centres: np.ndarray, softness: Softness) -> tuple[np.ndarray, float, float]:
     """The pulls on the centres as `_add_pulls` gives them, the objective, and Σ d² to the nearest centre."""
     pulls, dtype = np.zeros((len(centres), centres.shape[1] + 1)), block.tiles.dtype
     rounded, scratch = np.array(centres, dtype, order="C"), aligned_empty((_GROUP, len(centres), TILE), dtype)
-    objective, cost = _add_pulls(block.tiles, block.n_rows, weights[block.start :], rounded, *softness, scratch, pulls)
+    objective, cost = _add_pulls(block.tiles, block.n_rows, block.weights, rounded, *softness, scratch, pulls)
     # Pulls were taken about the centres as rounded to the rows' type.
     pulls[:, :-1] += (rounded - centres) * pulls[:, -1:]
     return pulls, objective, cost
 
 
-def pull_online(rows: np.ndarray, centres: np.ndarray, softness: Softness, rate: float) -> None:
+def pull_online(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, softness: Softness, rate: float) -> None:
     """Move `centres`, a float64 matrix, after each row in turn."""
-    _pull_online(read_only(rows), centres, *softness, rate, np.zeros((1, len(centres), TILE)))
+    _pull_online(read_only(rows), weights, centres, *softness, rate, np.zeros((1, len(centres), TILE)))
 
 
 @subroutine
@@ -145,9 +143,15 @@ def _add_group(
 
 @kernel
 def _pull_online(
-    rows: np.ndarray, centres: np.ndarray, form: int, strength: float, rate: float, shares: np.ndarray
+    rows: np.ndarray,
+    weights: np.ndarray,
+    centres: np.ndarray,
+    form: int,
+    strength: float,
+    rate: float,
+    shares: np.ndarray,
 ) -> None:
-    """c += rate · u · (x − c) for each row. The row fills every lane of a vector of `shares`."""
+    """c += rate · u · (x − c) for each row, `weights` times over. The row fills every lane of a vector of `shares`."""
     for row in range(len(rows)):
         for k in range(len(centres)):
             cost = 0.0
@@ -157,5 +161,7 @@ def _pull_online(
         _soften(shares, 0, 0, form, strength)
         for k in range(len(centres)):
             step = rate * shares[0, k, 0]
+            if weights[row] != 1:
+                step = 1 - (1 - step) ** weights[row]
             for feature in range(rows.shape[1]):
                 centres[k, feature] += step * (rows[row, feature] - centres[k, feature])

@@ -13,7 +13,7 @@ from ..core.method import Fit, Previous, Sweep
 from ..kmeans.method import CentreMethod
 from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
-from .fitting import DEFAULT_TOL, USUAL_EXPONENT, SoftPlan
+from .fitting import DEFAULT_TOL, USUAL_EXPONENT, SoftSettings
 from .kernels import FUZZY, PLAIN
 
 
@@ -26,35 +26,39 @@ class _SoftMethod(CentreMethod):
 
     tol: float = DEFAULT_TOL
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.soft_settings  # which checks the rest
+
     @property
     @abstractmethod
-    def soft_plan(self) -> SoftPlan: ...
+    def soft_settings(self) -> SoftSettings: ...
 
     def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
         rng = np.random.default_rng(self.seed)
-        plan = replace(self.soft_plan, previous_exponent=previous.params.get("fuzziness") if previous else None)
-        fresh, plan, collapsed = plan.fit(blocks, int(sweep.chosen), rng, self._hint(blocks, sweep))
+        settings = replace(self.soft_settings, previous_exponent=previous.params.get("fuzziness") if previous else None)
+        fresh, settings, collapsed = settings.fit(blocks, int(sweep.chosen), rng, self._hint(blocks, sweep))
         # Soft k-means' objective can be near zero or below, so it is judged against the hard cost in the same units.
         mean_cost = fresh.state.variance * blocks.n_features
-        hard_cost = blocks.n_rows * (math.sqrt(mean_cost) if plan.form == PLAIN else mean_cost)
-        scale = fresh.objective if plan.form == FUZZY else hard_cost
-        solution, notes = self._continue(blocks, previous, fresh, partial(plan.run, blocks), scale)
+        hard_cost = blocks.n_rows * (math.sqrt(mean_cost) if settings.form == PLAIN else mean_cost)
+        scale = fresh.objective if settings.form == FUZZY else hard_cost
+        solution, notes = self._continue(blocks, previous, fresh, partial(settings.run, blocks), scale)
         if collapsed:
             notes += (
-                f"With {self.strength_name} {plan.strength:.4g}, some centres fell together, so their clusters cannot "
-                f"be told apart. {self.firmer}, or ask for fewer clusters.",
+                f"With {self.strength_name} {settings.strength:.4g}, some centres fell together, so their clusters "
+                f"cannot be told apart. {self.firmer}, or ask for fewer clusters.",
             )
-        rule = plan.rule(solution.state.centres + blocks.origin)
-        return self._report(rule, solution, notes + self._notes(plan), **self._params(plan))
+        rule = settings.rule(solution.state.centres + blocks.origin)
+        return self._report(rule, solution, notes + self._notes(settings), **self._params(settings))
 
     def _curve_columns(self, sample: Sample, centres: np.ndarray) -> dict[str, float]:
-        strength, soft = self.soft_plan.soften(sample, sample.lloyd(centres, Stopping(max_iter=1)).state)
+        strength, soft = self.soft_settings.soften(sample, sample.lloyd(centres, Stopping(max_iter=1)).state)
         return {"objective": soft.objective, self.strength_name: strength}
 
-    def _params(self, plan: SoftPlan) -> dict[str, Any]:
-        return {self.strength_name: plan.strength}
+    def _params(self, settings: SoftSettings) -> dict[str, Any]:
+        return {self.strength_name: settings.strength}
 
-    def _notes(self, plan: SoftPlan) -> tuple[str, ...]:
+    def _notes(self, settings: SoftSettings) -> tuple[str, ...]:
         return ()
 
 
@@ -69,11 +73,15 @@ class SoftKMeansMethod(_SoftMethod):
     distance: str = "squared"
 
     @property
-    def soft_plan(self) -> SoftPlan:
-        return SoftPlan.soft_kmeans(self.plan, self.stiffness, self.learning_rate, self.update, self.distance)
+    def soft_settings(self) -> SoftSettings:
+        return SoftSettings.soft_kmeans(self, self.stiffness, self.learning_rate, self.update, self.distance)
 
-    def _params(self, plan: SoftPlan) -> dict[str, Any]:
-        return super()._params(plan) | {"learning_rate": plan.rate, "update": self.update, "distance": self.distance}
+    def _params(self, settings: SoftSettings) -> dict[str, Any]:
+        return super()._params(settings) | {
+            "learning_rate": settings.rate,
+            "update": self.update,
+            "distance": self.distance,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,10 +92,10 @@ class FuzzyCMeansMethod(_SoftMethod):
     fuzziness: float | None = None
 
     @property
-    def soft_plan(self) -> SoftPlan:
-        return SoftPlan.fuzzy_cmeans(self.plan, self.fuzziness)
+    def soft_settings(self) -> SoftSettings:
+        return SoftSettings.fuzzy_cmeans(self, self.fuzziness)
 
-    def _notes(self, plan: SoftPlan) -> tuple[str, ...]:
-        if self.fuzziness is None and plan.strength != USUAL_EXPONENT:
-            return (f"The fuzziness is {plan.strength:.4g}, because centres fell together at {USUAL_EXPONENT:g}.",)
+    def _notes(self, settings: SoftSettings) -> tuple[str, ...]:
+        if self.fuzziness is None and settings.strength != USUAL_EXPONENT:
+            return (f"The fuzziness is {settings.strength:.4g}, because centres fell together at {USUAL_EXPONENT:g}.",)
         return ()

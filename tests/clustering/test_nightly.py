@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import pdist
 from sklearn.metrics.cluster import contingency_matrix
 
-from clusterflow.clustering.core.agreement import agree_closely
+from clusterflow.clustering.core.hysteresis import agree_closely
 from clusterflow.clustering.core.method import Previous
 from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.hierarchy.continuation import Continuation

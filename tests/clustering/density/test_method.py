@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -168,14 +169,14 @@ def test_the_smallest_tables_are_labelled(method, n_rows):
 @pytest.mark.parametrize(
     ("method", "message"),
     [
-        (DBSCANMethod(choose="kne"), 'Did you mean "knee"'),
-        (DBSCANMethod(min_samples=9), "only 4 rows"),
-        (HDBSCANMethod(min_size=1), "at least 2"),
+        (partial(DBSCANMethod, choose="kne"), 'Did you mean "knee"'),
+        (partial(DBSCANMethod, min_samples=9), "only 4 sample"),
+        (partial(HDBSCANMethod, min_size=1), "at least 2"),
     ],
 )
 def test_impossible_settings_are_refused(method, message):
     with pytest.raises(InputError, match=message):
-        run(method, np.eye(4))
+        run(method(), np.eye(4))
 
 
 @BOTH

@@ -4,7 +4,7 @@ import pytest
 from clusterflow.clustering.core.blocks import pack_block
 from clusterflow.clustering.kmeans import tally as module
 from clusterflow.clustering.kmeans.screen import screen_for
-from clusterflow.clustering.kmeans.tally import UNWEIGHTED, tally
+from clusterflow.clustering.kmeans.tally import tally
 
 SHAPE = (700, 70)
 TABLES = {
@@ -23,7 +23,7 @@ def test_the_screen_changes_no_bit(monkeypatch, name, scale):
     X = TABLES[name](np.random.default_rng(0)) * scale
     block, centres = pack_block(X, np.zeros(SHAPE[1]), 0, np.float64), X[:101]
     assert screen_for(centres, 2) is not None
-    screened = tally(block, centres, 2, UNWEIGHTED, resume=False)
+    screened = tally(block, centres, 2, resume=False)
     monkeypatch.setattr(module, "screen_for", lambda *_: None)
-    exact = tally(block, centres, 2, UNWEIGHTED, resume=False)
+    exact = tally(block, centres, 2, resume=False)
     assert np.array_equal(screened.labels, exact.labels) and screened.cost == exact.cost

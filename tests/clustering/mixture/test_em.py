@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 from clusterflow.clustering.core.blocks import ArrayBlocks
 from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.clustering.mixture.em import EM
-from clusterflow.clustering.mixture.gaussians import Moments
+from clusterflow.clustering.mixture.gaussians import Components
 from clusterflow.clustering.mixture.models import MODELS, models_named
 from clusterflow.clustering.mixture.variance_floor import variance_floor
 
@@ -18,7 +18,7 @@ from clusterflow.clustering.mixture.variance_floor import variance_floor
 def started(X, model, k, blocks=ArrayBlocks):
     em = EM(blocks(X), variance_floor(X))
     spread = np.tile(X.var(0, dtype=np.float64), (k, 1))
-    return em, em.begin(model, Moments(np.full(k, 1 / k), X[:k] - em.blocks.origin, spread))
+    return em, em.begin(model, Components(np.full(k, 1 / k), X[:k] - em.blocks.origin, spread))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

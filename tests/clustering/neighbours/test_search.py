@@ -50,7 +50,7 @@ def test_k_distances_come_from_one_triangle_of_a_table():
 
 @pytest.mark.parametrize("k", [0, 5, 1.5])
 def test_an_impossible_k_is_refused(k):
-    with pytest.raises(InputError, match="each row has 4 others"):
+    with pytest.raises(InputError, match=f"k is {k}.* whole number"):
         k_distances(np.eye(5), k)
 
 

@@ -55,7 +55,7 @@ def test_a_given_threshold_fits_as_the_estimator_does_and_its_rule_repeats_every
     assert sweep.curve["noise_share"] == [np.mean(fit.assignment.labels == -1)]
 
 
-def test_a_survey_draws_the_curve_around_a_given_threshold():
+def test_the_whole_curve_is_drawn_around_a_given_threshold():
     sweep = QualityMethod(threshold=2.0).sweep(BLOBS, len(BLOBS), survey=True)
     assert sweep.chosen == 2 and sweep.curve["threshold"][0] < 2 < sweep.curve["threshold"][-1]
 
