@@ -31,8 +31,9 @@ def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch) ->
         raise InputError("There is nothing to read. Name a file, folder or database as the source.")
     if is_postgres(job.source):
         return _read("postgres", replace(request, name="the database"), job.source)
-    name, format_, files = find_files(job.source)
-    return _read(format_, replace(request, name=name), files)
+    name, found = find_files(job.source)
+    table = _read(found.format, replace(request, name=name), found.files)
+    return replace(table, notes=(*found.notes, *table.notes))
 
 
 def frame_table(frame: Any) -> pa.Table:

@@ -1,5 +1,8 @@
 """Worksheets. The reader holds a whole sheet, which the format keeps to about a million rows."""
 
+import io
+import re
+import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,13 +14,15 @@ from ...errors import InputError, suggestion
 from ..table.table import Table
 from .files import SourceFile
 from .request import Request, driver, reading
-from .text.cells import is_number
+from .text.cells import is_number, tidy
 from .text.column import as_text
 from .text.inference import Chunk, Inference
-from .text.layout import EDGE_ROWS, Record, find_layout, without_footer
+from .text.layout import EDGE_ROWS, Layout, Record, find_layout, without_footer
 
 _EXACT_INTEGERS = 2**53
 _NO_DATE = "1899-12-31 "  # the day that Excel puts before a bare time
+_MAY_BE_DURATION = r"^(?:189|19[0-2])[0-9]-[0-9-]{5} "  # as text, a duration is a time that long after 1900 or 1904
+_ERROR_CELL = re.compile(rb'(\bt="e"[^>]*>(?:<(?:\w+:)?f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?)?<(?:\w+:)?v>)[^<]*')
 
 
 class _Sheet(NamedTuple):
@@ -33,20 +38,78 @@ def read(request: Request, files: list[SourceFile]) -> Table:
 
 def _chunks(file: SourceFile, inference: Inference) -> Iterator[Chunk]:
     fastexcel, job = driver("fastexcel", "Excel", "excel"), inference.request.job
-    with reading(file.name, "a workbook", fastexcel.FastExcelError):
-        open_book = partial(fastexcel.read_excel, file.open().read())
-        name, text, numbers, is_native = _choose_sheet(open_book, file.name, job.sheet, inference.notes)
-    where = f'{file.name} sheet "{name}" row'
-    lines = text.select(pl.row_index() + 1).to_series().filter(text.select(pl.any_horizontal(pl.all() != ""))[:, 0])
-    layout = find_layout(where, _records(text, lines.head(EDGE_ROWS)))
+    with reading(file.name, "a workbook", fastexcel.FastExcelError, zipfile.BadZipFile):
+        with file.open() as stream:
+            content = stream.read()
+        file.require_unchanged()
+        open_book = partial(fastexcel.read_excel, content)
+        try:
+            sheet = _choose_sheet(open_book, file.name, job.sheet, inference.notes)
+        except fastexcel.CalamineError as error:
+            if "cell error value" not in str(error):
+                raise
+            open_book = partial(fastexcel.read_excel, _with_classic_errors(content))
+            sheet = _choose_sheet(open_book, file.name, job.sheet, inference.notes)
+        yield _chunk(open_book, sheet, f'{file.name} sheet "{sheet.name}" row', inference)
+
+
+def _chunk(open_book: Callable[[], Any], sheet: _Sheet, where: str, inference: Inference) -> Chunk:
+    layout = find_layout(where, _records(sheet.text, _filled_lines(sheet.text).head(EDGE_ROWS)))
     inference.notes += layout.notes
-    lines = lines.filter(lines >= layout.first_line)
-    if len(lines) and job.metric != "precomputed":
+    text = _without_margin(where, sheet.text, layout, inference.notes)
+    lines = _filled_lines(text, layout.first_line)
+    if len(lines) and inference.request.job.metric != "precomputed":
         tail = without_footer(where, _records(text, lines.tail(EDGE_ROWS)), layout, inference.notes)
         lines = lines.filter(lines <= tail[-1].line)
-    columns = zip(*(frame[lines - 1] for frame in (text, numbers, is_native)), strict=True)
+    text, numbers, is_native = (frame[lines - 1] for frame in (text, sheet.numbers, sheet.is_native))
+    durations = _durations(partial(_rows, open_book, sheet.name), text, lines)
+    cells = [
+        durations[spelled.name] if spelled.name in durations else _cells(spelled, number, native)
+        for spelled, number, native in zip(text, numbers, is_native, strict=True)
+    ]
     place = partial(_place, where, lines)
-    yield Chunk(layout.named(pl.DataFrame([_cells(*column) for column in columns]), place), place)
+    return Chunk(layout.named(pl.DataFrame(cells), place), place)
+
+
+def _with_classic_errors(workbook: bytes) -> bytes:
+    """The workbook with #N/A in every error cell, since the reader refuses newer errors such as #SPILL!."""
+    with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(mended := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, _ERROR_CELL.sub(rb"\1#N/A", old.read(name)), zipfile.ZIP_DEFLATED, compresslevel=1)
+    return mended.getvalue()
+
+
+def _filled_lines(text: pl.DataFrame, first: int = 1) -> pl.Series:
+    """The numbers of the rows, from `first` on, that have any content."""
+    lines = text.select(pl.any_horizontal(pl.all() != "")).to_series().arg_true() + 1
+    return lines.filter(lines >= first)
+
+
+def _without_margin(where: str, text: pl.DataFrame, layout: Layout, notes: list[str]) -> pl.DataFrame:
+    if not (margin := text.columns[layout.margin :]):
+        return text
+    rows = _records(text, _filled_lines(text[margin], layout.first_line))
+    noted = [row.line - 1 for row in rows if layout.without_margin(where, row, notes) != row]
+    return text.with_columns(text[name].clone().scatter(noted, "") for name in margin)
+
+
+def _rows(open_book: Callable[[], Any], name: str, **options: Any) -> pl.DataFrame:
+    return pl.DataFrame(open_book().load_sheet(name, header_row=None, **options))
+
+
+def _durations(rows: Callable[..., pl.DataFrame], text: pl.DataFrame, lines: pl.Series) -> dict[str, pl.Series]:
+    """The columns in a format such as [h]:mm. Only a cell that is read in its own type tells those from early dates."""
+    timed = {column.name: column.str.contains(_MAY_BE_DURATION) for column in text}
+    first = {name: lines.filter(found)[0] for name, found in timed.items() if found.any()}
+    types = {line: rows(skip_rows=line - 1, n_rows=1).schema for line in set(first.values())}
+    if not (names := [name for name, line in first.items() if types[line][name] == pl.Duration]):
+        return {}
+    columns = {}
+    for values in rows(skip_rows=0, dtypes="duration")[lines - 1, names]:
+        if tidy(text[values.name]).filter(values.is_null()).count():  # among other cells, they can only be text
+            values = values.dt.to_string("iso").fill_null(text[values.name])
+        columns[values.name] = values
+    return columns
 
 
 def _place(where: str, lines: pl.Series, row: int) -> str:
@@ -101,7 +164,7 @@ def _records(text: pl.DataFrame, lines: pl.Series) -> list[Record]:
 
 def _cells(text: pl.Series, numbers: pl.Series, is_native: pl.Series) -> pl.Series:
     """A column of numbers as numbers, whole if they all are; any other as text that loses no digit."""
-    numeric, filled = is_native & ~text.is_in(["true", "false"]), text != ""
+    numeric, filled = is_native & ~text.is_in(["true", "false", ""]), text != ""
     whole = (numbers == numbers.round()) & (numbers.abs() <= _EXACT_INTEGERS)
     if filled.any() and (numeric == filled).all():
         return numbers.cast(pl.Int64) if whole.all() else numbers

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -14,9 +15,11 @@ from ...credentials import conceal, reveal
 from ...errors import InputError, TransientError, suggestion
 from ..location import Location
 from .request import reading
+from .table_formats import refuse_files_of_a_table
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
+COMPRESSIONS |= {".gzip": "gzip", ".bzip2": "bz2", ".zstd": "zstd"}
 _SUFFIXES = {
     "parquet": ".parquet .pq .parq",
     "text.delimited": ".csv .tsv .tab .psv .txt",
@@ -27,6 +30,9 @@ _SUFFIXES = {
 }
 _FORMATS = {suffix: format_ for format_, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _NOTES = (".txt", ".json")  # beside other data files, these are read-me files and manifests
+_LEFTOVER = re.compile(
+    r"(~|\.(bak|backup|old|orig|te?mp|part|partial|crdownload|inprogress|_copying_))$", re.IGNORECASE
+)
 _HIDDEN = (".", "_", "~$")
 _OUTPUT = ("latest", "runs")  # what an --out folder holds
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -70,12 +76,17 @@ class SourceFile:
         return TransientError(f"{self.location} changed while it was being read. Run again once it is written.")
 
 
-def find_files(address: str) -> tuple[str, str, list[SourceFile]]:
-    """What to call the source, its format, and its files in order of path."""
+class Found(NamedTuple):
+    format: str
+    files: list[SourceFile]  # in order of path
+    notes: tuple[str, ...] = ()
+
+
+def find_files(address: str) -> tuple[str, Found]:
+    """What to call the source, and its files."""
     location = _locate(address)
     with reading(str(location), "a file or folder"):
-        format_, files = _find(location)
-    return location.name, format_, files
+        return location.name, _find(location)
 
 
 def _locate(address: str) -> Location:
@@ -94,19 +105,20 @@ def _locate(address: str) -> Location:
     return Location.parse(path)
 
 
-def _find(location: Location) -> tuple[str, list[SourceFile]]:
+def _find(location: Location) -> Found:
     filesystem = location.filesystem
     found = filesystem.get_file_info(location.path)
     if found.is_file:
         file = SourceFile(location, location.name, found.size, found.mtime_ns, filesystem)
         if not file.size:
             raise InputError(f"{location} is empty. Export it again.")
-        return _format(file), [file]
+        return Found(_format(file), [file])
     if (location / "_delta_log").exists():
-        return "delta", [SourceFile(location, location.name, 0, 0, filesystem)]
+        return Found("delta", [SourceFile(location, location.name, 0, 0, filesystem)])
     root, pattern = _split_glob(location)
     if not root.in_s3:  # followed once, so that a link such as `latest` cannot move between two reads
         root = Location.parse(str(Path(root.path).resolve()))
+    listed: dict[Location, set[str]] = {}
     files = [
         SourceFile(
             Location(entry.path, root.in_s3),
@@ -115,10 +127,13 @@ def _find(location: Location) -> tuple[str, list[SourceFile]]:
             entry.mtime_ns,
             filesystem,
         )
-        for entry in _matches(root, pattern)
+        for entry in _matches(root, pattern, listed)
         if entry.size
     ]
-    return _one_format(location, files)
+    table = _one_format(location, files)
+    if table.format == "parquet":
+        refuse_files_of_a_table((file.location for file in table.files), listed)
+    return table
 
 
 def _split_glob(location: Location) -> tuple[Location, list[str]]:
@@ -141,10 +156,12 @@ def _is_file(location: Location) -> bool:
     return location.filesystem.get_file_info(location.path).is_file
 
 
-def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
-    """The visible files that match `pattern`, or lie in a folder that does."""
+def _matches(folder: Location, pattern: list[str], listed: dict[Location, set[str]]) -> Iterator[fs.FileInfo]:
+    """The visible files that match `pattern`, or lie in a folder that does. `listed` gains each folder's names."""
     head, *rest = pattern or ["**"]
-    for entry in _without_output(folder.entries(), pattern):
+    entries = folder.entries()
+    listed[folder] = {entry.base_name for entry in entries}
+    for entry in _without_output(entries, pattern):
         name = entry.base_name
         if name.startswith(_HIDDEN) and not head.startswith(_HIDDEN) and (entry.is_file or "=" not in name):
             continue
@@ -152,7 +169,7 @@ def _matches(folder: Location, pattern: list[str]) -> Iterator[fs.FileInfo]:
         if entry.is_file:
             yield from [entry] if len(steps) == 1 and _fits(name, steps[0]) else []
         elif _fits(name, steps[0]):
-            yield from _matches(folder / name, pattern if head == "**" and len(steps) == 1 else _below(steps))
+            yield from _matches(folder / name, pattern if head == "**" and len(steps) == 1 else _below(steps), listed)
 
 
 def _without_output(entries: list[fs.FileInfo], pattern: list[str]) -> list[fs.FileInfo]:
@@ -189,11 +206,13 @@ def _is_parquet(file: SourceFile) -> bool:
         return content.read(4) == b"PAR1"
 
 
-def _one_format(location: Location, files: list[SourceFile]) -> tuple[str, list[SourceFile]]:
-    known = [file for file in files if file.suffix in _FORMATS]
-    tables = [file for file in known if file.suffix not in _NOTES]
-    # Athena and Redshift write Parquet files with no extension.
-    chosen = tables or [file for file in files if not file.suffix and _is_parquet(file)] or known
+def _one_format(location: Location, files: list[SourceFile]) -> Found:
+    def is_table(file: SourceFile) -> bool:
+        if file.suffix in _FORMATS:
+            return file.suffix not in _NOTES
+        return not _LEFTOVER.search(file.name) and _is_parquet(file)  # Athena and Redshift write no extension
+
+    chosen = list(filter(is_table, files)) or [file for file in files if file.suffix in _NOTES]
     if not chosen:
         raise InputError(f"There are no data files in {location}. Check the path, and that the export finished.")
     examples = {_FORMATS.get(file.suffix, "parquet"): file.name for file in reversed(chosen)}
@@ -203,4 +222,7 @@ def _one_format(location: Location, files: list[SourceFile]) -> tuple[str, list[
             f"{location} holds {first} and {second}, which do not make one table. "
             f"Name a file, or a glob such as *{chosen[0].suffix}."
         )
-    return next(iter(examples)), chosen
+    passed = sorted({file.name for file in files} - {file.name for file in chosen})
+    others = f" and {len(passed) - 1:,} more" if len(passed) > 1 else ""
+    notes = (f"Passed over {passed[0]}{others} in {location.name}: not the table's format.",) if passed else ()
+    return Found(next(iter(examples)), chosen, notes)

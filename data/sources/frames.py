@@ -65,6 +65,9 @@ def _from_pandas(request: Request, frame: Any) -> pa.Table:
 
 def _pandas_column(name: str, values: Any) -> pa.Array:
     try:
-        return pa.array(values.sparse.to_dense() if hasattr(values, "sparse") else values, from_pandas=True)
+        column = pa.array(values.sparse.to_dense() if hasattr(values, "sparse") else values, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InputError(f'Column "{name}" has no one type: {error}. Convert it with astype, or drop it.') from None
+    # Parquet has no categories of intervals, which `pandas.cut` makes, but it has intervals.
+    binned = pa.types.is_dictionary(column.type) and isinstance(column.type.value_type, pa.BaseExtensionType)
+    return column.dictionary.take(column.indices) if binned else column

@@ -4,21 +4,26 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..table.table import Part, Table, footprint
+from ...clustering.jit.threads import parallel_map
+from ..table.table import ROW_OVERHEAD, Part, Table, footprint
 from .files import SourceFile
 from .hive import partition_values, with_partition, with_partition_fields
+from .int96 import int96_unit
 from .request import Request, common_schema, conform, reading
 
 _TAIL_BYTES = 2**14  # the end of the footer, with its statistics, tells apart versions of equal size and time
-_SAMPLE_ROWS = 1024  # enough to see how far dictionary-encoded text expands
+_MEASURED_GROUPS = 8  # row groups whose text is decoded to see how far it expands; no footer says
+_MEASURED_ROWS = 2048  # at a time
+_BATCHES_A_PART = 4
 _BUFFER_BYTES = 2**20  # with a buffer, Arrow reads a page at a time instead of a whole column chunk
 
 
@@ -29,6 +34,7 @@ class _Version:
     file: SourceFile
     checksum: int
     partition: dict[str, pa.Scalar]
+    int96_unit: str
 
     @contextmanager
     def open(self, buffer_size: int = 0) -> Iterator[pq.ParquetFile]:
@@ -39,7 +45,11 @@ class _Version:
                 remote = self.file.location.in_s3
                 metadata = _metadata(self.file, self.checksum)
                 yield pq.ParquetFile(
-                    content, metadata=metadata, buffer_size=buffer_size, pre_buffer=remote and not buffer_size
+                    content,
+                    metadata=metadata,
+                    buffer_size=buffer_size,
+                    pre_buffer=remote and not buffer_size,
+                    coerce_int96_timestamp_unit=self.int96_unit,
                 )
         finally:
             self.file.require_unchanged()
@@ -89,23 +99,18 @@ class ParquetPart:
 
 def read(request: Request, files: list[SourceFile]) -> Table:
     partition_schema, partitions = partition_values(files)
-    with ThreadPoolExecutor(pa.io_thread_count()) as pool:
-        footers = list(pool.map(_footer, files, partitions))
+    footers = _footers(files, partitions, "ns")
+    if (unit := int96_unit([(version.file, metadata) for version, metadata, _ in footers])) != "ns":
+        footers = _footers(files, partitions, unit)
     stored = common_schema(request.name, [schema for _, _, schema in footers])
     schema = request.choose(with_partition_fields(stored, partition_schema))
-    filled = [(version, metadata) for version, metadata, _ in footers if metadata.num_rows]
-    if not filled:
-        return request.collect(schema, [])
     varying = [field.name for field in schema if _width(field.type) is None]
-    fixed_bytes = sum(_width(field.type) or 0 for field in schema)
-    varying_bytes = _sample_row_bytes(filled[0][0], varying) if varying else 0
-    groups = [
-        _RowGroup(version, number, n_rows, int(n_rows * fixed_bytes + max(stored_bytes, n_rows * varying_bytes)))
-        for version, metadata in filled
-        for number, n_rows, stored_bytes in _row_groups(metadata, varying)
-        if n_rows
-    ]
-    return Table(request.name, schema, tuple(_parts(request, schema, groups)))
+    # Some writers leave the file's own count of rows at 0, so only the row groups' counts are trusted.
+    groups = [group for version, metadata, _ in footers for group in _row_groups(version, metadata, varying)]
+    if not groups:
+        return request.collect(schema, [])
+    groups, widest = _sized(groups, varying, sum(_width(field.type) or 0 for field in schema))
+    return Table(request.name, schema, tuple(_parts(request, schema, groups, widest)))
 
 
 def _checksum(content: pa.NativeFile) -> int:
@@ -120,10 +125,16 @@ def _metadata(file: SourceFile, _version: int) -> pq.FileMetaData:
         return pq.read_metadata(content)
 
 
-def _footer(file: SourceFile, partition: dict[str, pa.Scalar]) -> tuple[_Version, pq.FileMetaData, pa.Schema]:
-    with reading(file.name, "Parquet"), file.open() as content:
-        parquet = pq.ParquetFile(content)
-        return _Version(file, _checksum(content), partition), parquet.metadata, parquet.schema_arrow
+def _footers(
+    files: list[SourceFile], partitions: list[dict[str, pa.Scalar]], unit: str
+) -> list[tuple[_Version, pq.FileMetaData, pa.Schema]]:
+    def footer(file: SourceFile, partition: dict[str, pa.Scalar]) -> tuple[_Version, pq.FileMetaData, pa.Schema]:
+        with reading(file.name, "Parquet"), file.open() as content:
+            parquet = pq.ParquetFile(content, coerce_int96_timestamp_unit=unit)
+            return _Version(file, _checksum(content), partition, unit), parquet.metadata, parquet.schema_arrow
+
+    with ThreadPoolExecutor(pa.io_thread_count()) as pool:
+        return list(pool.map(footer, files, partitions))
 
 
 def _width(type_: pa.DataType) -> float | None:
@@ -133,22 +144,43 @@ def _width(type_: pa.DataType) -> float | None:
         return None
 
 
-def _sample_row_bytes(version: _Version, columns: list[str]) -> float:
-    with version.open(_BUFFER_BYTES) as file:
-        sample = with_partition(next(file.iter_batches(_SAMPLE_ROWS, columns=columns)), version.partition)
-    return sample.nbytes / max(1, sample.num_rows)
-
-
-def _row_groups(metadata: pq.FileMetaData, columns: list[str]) -> Iterator[tuple[int, int, int]]:
-    """Each row group's number, its rows, and the bytes that `columns` take in it before compression."""
+def _row_groups(version: _Version, metadata: pq.FileMetaData, columns: list[str]) -> Iterator[_RowGroup]:
+    """The row groups that have rows, each with the bytes that `columns` take in it, encoded but not compressed."""
     prefixes = tuple(f"{name}." for name in columns)
     leaves = [i for i in range(metadata.num_columns) if f"{metadata.schema.column(i).path}.".startswith(prefixes)]
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
-        yield number, group.num_rows, sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+        if group.num_rows:
+            stored_bytes = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+            yield _RowGroup(version, number, group.num_rows, stored_bytes)
 
 
-def _parts(request: Request, schema: pa.Schema, groups: list[_RowGroup]) -> Iterator[Part]:
+def _sized(groups: list[_RowGroup], varying: list[str], fixed_bytes: float) -> tuple[list[_RowGroup], float]:
+    """The groups with their sizes once read, and the bytes of a row where rows are widest.
+
+    Groups spread through the table are measured whole. The others count as the heaviest of those.
+    """
+    spread = np.linspace(0, len(groups) - 1, _MEASURED_GROUPS if varying else 0).round().astype(int)
+    chosen = sorted(set(spread.tolist()))
+    sizes = parallel_map(lambda index: _decoded_row_bytes(groups[index], varying), chosen)
+    means = {index: mean for index, (mean, _) in zip(chosen, sizes, strict=True)}
+    heaviest = max(means.values(), default=0)
+    sized = []
+    for index, group in enumerate(groups):
+        varying_bytes = max(group.nbytes, group.n_rows * means.get(index, heaviest))
+        sized.append(group._replace(nbytes=int(group.n_rows * fixed_bytes + varying_bytes)))
+    return sized, fixed_bytes + max((peak for _, peak in sizes), default=0)
+
+
+def _decoded_row_bytes(group: _RowGroup, columns: list[str]) -> tuple[float, float]:
+    """The bytes that `columns` take in a row: on average, and in the heaviest stretch of rows."""
+    with group.version.open(_BUFFER_BYTES) as file:
+        batches = file.iter_batches(_MEASURED_ROWS, [group.number], columns, use_threads=False)
+        sizes = [(with_partition(batch, group.version.partition).nbytes, batch.num_rows) for batch in batches]
+    return sum(size for size, _ in sizes) / group.n_rows, max((size / n_rows for size, n_rows in sizes), default=0)
+
+
+def _parts(request: Request, schema: pa.Schema, groups: list[_RowGroup], widest: float) -> Iterator[Part]:
     scratch = request.scratch
     fits = footprint([ParquetPart(tuple(groups), schema)]) <= scratch.hold_bytes
     for part in _packed(groups, schema, scratch.part_bytes):
@@ -156,7 +188,9 @@ def _parts(request: Request, schema: pa.Schema, groups: list[_RowGroup]) -> Iter
         if fits or size <= 2 * scratch.part_bytes:
             yield part
         else:
-            yield from map(scratch.spill, part.stream(max(1, part.n_rows * scratch.part_bytes // size)))
+            row_bytes = max(size / part.n_rows, widest + ROW_OVERHEAD)
+            batches = part.stream(max(1, int(scratch.part_bytes / _BATCHES_A_PART / row_bytes)))
+            yield from replace(scratch, hold_bytes=0).collect(batches)
 
 
 def _packed(groups: list[_RowGroup], schema: pa.Schema, part_bytes: int) -> Iterator[ParquetPart]:

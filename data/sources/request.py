@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -13,6 +13,7 @@ from ...credentials import scrub
 from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...job import Job
 from ..location import PASSING_S3_FAULT
+from ..table.arrow_types import decoded_type, without_views
 from ..table.scratch import Scratch
 from ..table.table import MemoryPart, Part, Table, footprint
 
@@ -51,8 +52,20 @@ class Request:
 def conform(rows: pa.Table | pa.RecordBatch, schema: pa.Schema) -> pa.Table:
     """`rows` with exactly the columns of `schema`; those that it lacks are null."""
     present = set(rows.column_names)
-    columns = [rows[field.name] if field.name in present else pa.nulls(len(rows), field.type) for field in schema]
+    columns = [_cast(rows[f.name], f) if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _cast(values: pa.Array | pa.ChunkedArray, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+    if values.type == field.type:
+        return values
+    try:
+        return values.cast(without_views(values.type)).cast(field.type)  # Arrow cannot decode a dictionary of views
+    except pa.ArrowInvalid as error:
+        raise InputError(
+            f'Column "{field.name}" is {values.type} in some files and {field.type} in others: {error}. '
+            "Write them with one type for it."
+        ) from None
 
 
 def common_schema(name: str, schemas: Sequence[pa.Schema]) -> pa.Schema:
@@ -60,11 +73,26 @@ def common_schema(name: str, schemas: Sequence[pa.Schema]) -> pa.Schema:
     require_distinct(name, schemas[0].names)
     if all(schema == schemas[0] for schema in schemas):
         return schemas[0]
+    versions: dict[str, list[pa.Field]] = {}
+    for schema in schemas:
+        require_distinct(name, schema.names)
+        for field in schema:
+            versions.setdefault(field.name, []).append(field)
     try:
-        unified = pa.unify_schemas(list(schemas), promote_options="permissive")
+        return pa.schema([_common_field(fields).with_nullable(True) for fields in versions.values()])
     except pa.ArrowException as error:
         raise InputError(f"The files of {name} disagree: {error}. Write them with one type for it.") from None
-    return pa.schema([field.with_nullable(True) for field in unified])
+
+
+def _common_field(fields: list[pa.Field]) -> pa.Field:
+    """The field that holds the values of all `fields`, in a plain layout if theirs differ."""
+
+    def unified(fields: Iterable[pa.Field]) -> pa.Field:
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
+
+    with suppress(pa.ArrowException):
+        return unified(fields)
+    return unified(field.with_type(without_views(decoded_type(field.type))) for field in fields)
 
 
 def require_distinct(place: str, names: Sequence[str]) -> None:

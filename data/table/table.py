@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...errors import InputError, suggestion
+from .arrow_types import is_extension, storage_type
 
 ROW_OVERHEAD = 64  # bytes that the stages need for a row besides its values: labels, distances, folds, orderings
 
@@ -157,9 +158,11 @@ def as_polars(rows: pa.Table) -> pl.DataFrame:
 
     An extension type, such as uuid, becomes what it stores, and a decimal of over 38 digits a float.
     """
-    for index, kind in enumerate(rows.schema.types):
-        if isinstance(kind, pa.BaseExtensionType):
-            column = pa.chunked_array([chunk.storage for chunk in rows.column(index).chunks], kind.storage_type)
+    for index, described in enumerate(rows.schema):
+        kind = described.type
+        if is_extension(described) or kind.num_fields or pa.types.is_dictionary(kind):
+            stored = storage_type(kind)
+            column = pa.chunked_array([chunk.view(stored) for chunk in rows.column(index).chunks], stored)
         elif pa.types.is_decimal256(kind):
             fits = kind.precision <= 38
             column = rows.column(index).cast(pa.decimal128(kind.precision, kind.scale) if fits else pa.float64())

@@ -13,6 +13,7 @@ _MISSING = frozenset(
     [word.lower() for word in _NULL_WORDS]
     + ["na", "n.a.", "<na>", "nan", "nat", "none", "missing", "-", "--", "–", "—", "?", ".", ".."]
     + ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"]
+    + ["#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#python!", "#getting_data"]
 )
 
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr|zł"
@@ -103,6 +104,15 @@ def codes(cells: pl.Series) -> pl.Series:
 
 def floats(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
+
+
+def vectors(cells: pl.Series, whole: bool) -> pl.Series:
+    """Lists of numbers as Python, JSON and NumPy print them. Those with no decimal point count only with `whole`."""
+    inner = cells.str.extract(r"(?s)^\[([^\[\]]*)\]$").str.replace_all(r"np\.float[0-9]+\(([^)]*)\)", "$1")
+    words = inner.str.extract_all(r"[^,\s]+")
+    values = words.cast(pl.List(pl.Float64), strict=False)
+    fits = values.list.drop_nulls().list.len() == words.list.len()
+    return keep(values, fits if whole else fits & inner.str.contains(r"\.|^$"))
 
 
 def plain_signs(cells: pl.Series) -> pl.Series:

@@ -25,7 +25,7 @@ _COMMON_SHARE = 0.05
 _CODE_DIGITS = 4  # postcodes and account numbers have at least this many, and all the same number
 _PADDED = "^0[0-9]+$"
 _NO_NUMBER = pl.Series([None], dtype=pl.Float64)
-_MAY_BE_VALUE = re.compile(r"\d|^[-+]?inf|^(true|false)$", re.IGNORECASE)
+_MAY_BE_VALUE = re.compile(r"\d|^[-+]?inf|^(true|false|\[\])$", re.IGNORECASE)
 
 
 class Reading(NamedTuple):
@@ -151,6 +151,8 @@ class Column:
             yield Reading(f"timestamp {order}", partial(spelling.timestamps, order=order))
         yield Reading("fine instant", partial(spelling.instants, unit="ns"))
         yield Reading("fine timestamp", partial(spelling.timestamps, order="ymd", unit="ns"))
+        yield Reading("vector", partial(spelling.vectors, whole=self.name in self.job.features))
+        yield Reading("cut vector", _vector_with_gaps, as_text=True)
 
     def _numbers(self, cells: pl.Series, mark: str, parse: Callable = spelling.floats) -> pl.Series:
         self.unit = self.unit or spelling.unit_of(cells)
@@ -172,6 +174,9 @@ class Column:
         elif self.reading.name == "unclear date" and named:
             cause = "could be more than one date. Pass --date-order dmy or --date-order mdy."
             self._remember(cells, cells.is_not_null(), place, cause)
+        elif self.reading.name == "cut vector":
+            cause = f'is a vector that NumPy cut short with "...". Export lists or Parquet, or {leave}.'
+            self._remember(cells, cells.str.contains("...", literal=True), place, cause)
         elif self.reading.name == "code":
             padded = cells.str.contains(_PADDED)
             self._n_filled += cells.count()
@@ -224,6 +229,10 @@ def _nothing(cells: pl.Series) -> pl.Series:
 def _reversible(parse: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
     values = parse(cells)
     return keep(values, values.cast(pl.String) == cells)
+
+
+def _vector_with_gaps(cells: pl.Series) -> pl.Series:
+    return spelling.vectors(cells.str.replace("...", "", literal=True), whole=False)
 
 
 def _date_either_way(cells: pl.Series) -> pl.Series:

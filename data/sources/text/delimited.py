@@ -4,11 +4,11 @@ Python's csv module defines what a file means. It reads both ends, where titles 
 not regular. Polars reads the rest, many times faster.
 """
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,17 @@ _MANY_INTEGERS = 5  # scanning a block costs about as much as casting a fifth of
 _END = "\x1e"  # a line added to a block: it is a record of its own unless a quote is open
 
 
+def _private_csv() -> Any:
+    """A second instance of the csv module's core, whose limit on a cell's size is not the calling program's."""
+    spec: Any = find_spec("_csv")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(2 * _MAX_CELL_BYTES)
+    return module
+
+
+csv = _private_csv()
+
+
 class _Task(NamedTuple):
     block: bytes
     last: bool
@@ -36,7 +47,6 @@ class _Task(NamedTuple):
 
 
 def read(request: Request, files: list[SourceFile]) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * _MAX_CELL_BYTES))
     return Inference(request).table(files, _chunks)
 
 
@@ -94,7 +104,7 @@ def _before_lines(block: bytes, count: int) -> int:
     return at
 
 
-def _split(lines: Sequence[str], separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
+def _split(lines: Sequence[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -137,6 +147,8 @@ class _Parser:
         records = records[1:] if head.lower().lstrip(b'"').startswith(b"sep=") else records
         if not any(record.filled for record in records):
             raise InputError(f"{self.where} 1: there is no header. Start the file with a row of column names.")
+        if self.separator == "\t" and (width := _lined_up_width(records)):
+            records = [_closed_up(record, width) for record in records]
         # Unquoted in a CSV, one field too many is more likely a stray comma than R's row names.
         row_names = self.separator in "\t " or head.startswith(b'"')
         self.layout = find_layout(self.where, records, row_names)
@@ -153,7 +165,7 @@ class _Parser:
         quoted, line = b'"' in block, self.line
         if cells is None or self.unfinished or (quoted and f'{self.separator} "'.encode() in block):
             return None
-        if not self._is_regular(block, cells):
+        if any(column.count() for column in cells[:, self.layout.margin :]) or not self._is_regular(block, cells):
             return None
         n_lines = occurrences(block, "\n") if quoted else cells.height
         self.line += n_lines
@@ -222,6 +234,9 @@ class _Parser:
         return InputError(f'{self.where} {line}: a quote is never closed. Close it, or write a literal quote as "".')
 
     def _chunk(self, records: list[Record], last: bool) -> Chunk:
+        if self.separator == "\t" and all(self.layout.names):
+            records = [_closed_up(record, len(self.layout.names)) for record in records]
+        records = [self.layout.without_margin(self.where, record, self.inference.notes) for record in records]
         if last and not self.triangular:
             records = without_footer(self.where, records, self.layout, self.inference.notes)
         rows = [record for record in records if any(record.cells)]
@@ -245,6 +260,19 @@ class _Parser:
                 f"but the header has {width}. {remedy}, or fix the header."
             )
         return (row.cells + [""] * width)[:width]
+
+
+def _lined_up_width(records: list[Record]) -> int | None:
+    """The number of columns, if full rows differ in their number of tabs, as when they are lined up by eye."""
+    counts = Counter(len(record.filled) for record in records if record.filled)
+    [(width, _)] = counts.most_common(1)
+    lengths = {len(record.cells) for record in records if len(record.filled) == width}
+    return width if width == max(counts) and len(lengths) > 1 else None
+
+
+def _closed_up(record: Record, width: int) -> Record:
+    """`record` without its empty fields, if the others are exactly one for each of `width` columns."""
+    return Record(record.line, record.filled) if len(record.cells) > width == len(record.filled) else record
 
 
 def _has_leading_zero(block: bytes, separator: str) -> bool:

@@ -11,7 +11,9 @@ from typing import IO, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
+from ....clustering.jit.threads import thread_count
 from ....errors import InputError
 from ..files import SourceFile
 from ..request import Request, reading
@@ -24,27 +26,35 @@ _MAX_BLOCK_BYTES = 2**23  # Polars parses blocks of this size about as fast as a
 _MIN_BLOCK_BYTES = 2**16
 CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _GROWTH = 8  # a block's cells may take this many times its bytes while they are being typed
-# In order of preference. Offered more code pages, charset-normalizer misreads short UTF-8 and Western files.
+# Offered every code page, charset-normalizer takes short Western files for Baltic or Arabic ones.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def blocks(request: Request, file: SourceFile, notes: list[str]) -> Iterator[bytes]:
+    """The file in blocks of whole lines, in UTF-8. Each is decoded alone, as the first accent may come at the end."""
     size = min(_MAX_BLOCK_BYTES, max(_MIN_BLOCK_BYTES, request.scratch.part_bytes // _GROWTH))
-    rest = b""
-    with reading(file.name, "text", lzma.LZMAError, zipfile.BadZipFile, EOFError), _open(file) as stream:
-        for block in _read_ahead(_decoded(file.name, stream, size, notes)):
-            if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
-                yield block if end == len(block) and not rest else b"".join((rest, memoryview(block)[:end]))
-                rest = b""
-            rest += block[end:]
-    if rest:
-        yield rest + b"\n"
+    seen: set[str] = set()
+    faults = (lzma.LZMAError, zipfile.BadZipFile, EOFError, UnicodeError)
+    with reading(file.name, "text", *faults), _open(file) as start, _open(file) as stream:
+        if _encoding(start.read(len(codecs.BOM_UTF16))) == "utf_16":  # whose lines cannot be told from its bytes
+            stream = pa.transcoding_input_stream(pa.input_stream(stream, compression=None), "utf_16", "utf_8")
+        for block in _read_ahead(_whole_lines(stream, size)):
+            if not block.isascii():
+                seen.add(encoding := _encoding(block))
+                if not encoding or len(seen) > 1:
+                    raise InputError(
+                        f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8."
+                    )
+                block = pa.transcoding_input_stream(pa.BufferReader(block), encoding, "utf_8").read()
+            yield block.removeprefix(codecs.BOM_UTF8)
+    if "cp1252" in seen:
+        notes.append(f"Read {file.name} as Windows-1252. If its letters look wrong, save it as UTF-8.")
     file.require_unchanged()
 
 
 def overlapped(parse: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
     """Each item with `parse` of it. The next is parsed meanwhile, so that no core waits for a block's last rows."""
-    with ThreadPoolExecutor(2) as parsers:
+    with ThreadPoolExecutor(min(2, thread_count())) as parsers:
         started = ((item, parsers.submit(parse, item)) for item in items)
         for (item, parsed), _ in pairwise(chain(started, [_NOTHING])):
             yield item, parsed.result()
@@ -80,39 +90,18 @@ def _read_ahead(stream: Iterator[bytes]) -> Iterator[bytes]:
             yield block
 
 
-def _rest_of_line(stream: IO[bytes], ahead: int) -> int:
-    """How far past `ahead` the line ends, if that is cheap to see. A block of whole lines need not be copied."""
-    if not isinstance(stream, pa.NativeFile) or not stream.seekable():
-        return 0
-    here = stream.tell()
-    stream.seek(min(here + ahead, stream.size()))
-    rest = stream.read(_MIN_BLOCK_BYTES // 8).find(b"\n") + 1
-    stream.seek(here)
-    return rest
+def _whole_lines(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    rest = b""
+    while block := stream.read(size):
+        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
+            yield b"".join((rest, memoryview(block)[:end]))
+            rest = b""
+        rest += block[end:]
+    if rest:
+        yield rest + b"\n"
 
 
-def _decoded(name: str, stream: IO[bytes], size: int, notes: list[str]) -> Iterator[bytes]:
-    """ASCII says nothing about the encoding, so the first block that is not ASCII decides it."""
-    while (block := stream.read(size + _rest_of_line(stream, size))) and block.isascii():
-        yield block
-    if not block:
-        return
-    from charset_normalizer import from_bytes
-
-    sample = bytearray(block)
-    while (len(sample) % 2 or not sample[-2:].isascii()) and (more := stream.read(1)):  # end on a whole character
-        sample += more
-    match = from_bytes(sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    unreadable = InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8.")
-    if match is None:
-        raise unreadable
-    if match.encoding == "cp1252":
-        notes.append(f"Read {name} as Windows-1252. If its letters look wrong, save it as UTF-8.")
-    decoder = codecs.getincrementaldecoder(match.encoding)()
-    try:
-        yield decoder.decode(bytes(sample)).removeprefix("\ufeff").encode()
-        while block := stream.read(size):
-            yield decoder.decode(block).encode()
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        raise unreadable from None
+def _encoding(content: bytes) -> str:
+    """The name of the encoding, or "" if none fits. Tables are not prose, so how the text reads is not weighed."""
+    match = from_bytes(content, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return "" if match is None else match.encoding

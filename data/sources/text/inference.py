@@ -89,8 +89,8 @@ class Inference:
         converted = []
         for name, cells in chunk.cells.to_dict().items():
             cells = cells.alias("cells")  # Polars would take some names for patterns
-            if cells.dtype.is_nested() or (name in self.types and self.types[name].is_nested()):
-                converted.append(self._nested(name, cells, chunk.place).alias(name))
+            if _has_no_spelling(cells.dtype) or (name in self.types and name not in self.columns):
+                converted.append(self._as_typed(name, cells, chunk.place).alias(name))
                 continue
             column = self.columns.get(name) or Column(name, self.request.job, *self._marks)
             self.columns[name], before, unit = column, column.reading.name, column.unit
@@ -100,19 +100,25 @@ class Inference:
             self._stale |= changed and not first
         return pl.DataFrame(converted)
 
-    def _nested(self, name: str, cells: pl.Series, place: Place) -> pl.Series:
-        """Lists and objects keep their values, in a type wide enough for all of them."""
+    def _as_typed(self, name: str, cells: pl.Series, place: Place) -> pl.Series:
+        """Lists, objects and durations keep their values, in a type wide enough for all of them."""
         column = self.columns.pop(name, None)
         known = pl.Null() if column and column.reading.name == "blank" else self.types.get(name, pl.Null())
-        if cells.null_count() == len(cells) and known.is_nested():
+        if cells.null_count() == len(cells) and _has_no_spelling(known):
             return pl.Series(dtype=known).clear(len(cells))
-        if cells.dtype.is_nested() and (known == pl.Null or known.base_type() == cells.dtype.base_type()):
+        if _has_no_spelling(cells.dtype) and (known == pl.Null or known.base_type() == cells.dtype.base_type()):
             both = [pl.DataFrame(schema={"cells": dtype}) for dtype in (known, cells.dtype)]
             self.types[name] = pl.concat(both, how="vertical_relaxed").dtypes[0]
-            self._stale |= known.is_nested() and known != self.types[name]
+            self._stale |= _has_no_spelling(known) and known != self.types[name]
             return cells
         row = cells.is_not_null().arg_max() or 0
-        raise InputError(f"{place(row)}: {name} mixes lists, objects and single values. Give it one shape throughout.")
+        mixed = "durations and other" if pl.Duration in (known, cells.dtype) else "lists, objects and single"
+        raise InputError(f"{place(row)}: {name} mixes {mixed} values. Give it one shape throughout.")
+
+
+def _has_no_spelling(dtype: pl.DataType) -> bool:
+    """Whether values of this type would not survive being made text, and so must stay as the format gave them."""
+    return dtype.is_nested() or dtype == pl.Duration
 
 
 def _widened(rows: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
@@ -129,16 +135,25 @@ def _with_partition(chunk: Chunk, file: SourceFile) -> Chunk:
 
 
 def _decimal_marks(chunk: Chunk, chosen: str | None) -> tuple[str, str]:
-    """The marks to try in order, and those that stay in doubt. One column's 12,5 settles another's 1.234."""
+    """The marks to try in order, and those that stay in doubt. 12,5 or 1.000.000 settles another column's 1.234."""
     if chosen:
         return chosen, ""
     head = chunk.cells.head(_EVIDENCE_ROWS).select(pl.selectors.string())
     cells = pl.concat([pl.Series(dtype=pl.String), *head]).str.strip_chars()
     numbers = cells.filter(cells.str.contains(spelling.NUMBER))
-    thousands = r"^[^0-9]*[1-9][0-9]{0,2}(?:[.,][0-9]{3})+(?:[^0-9.,]|$)"
+    thousands = r"^[^0-9]*[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:[.,][0-9]{3})+(?:[^0-9.,]|$)"
     decimals = set(numbers.filter(~numbers.str.contains(thousands)).str.extract(r"([.,])[0-9]+[^.,]*$").drop_nulls())
+    if not decimals and chunk.separator != ",":
+        decimals = {mark for column in head for mark in _marks_left_by_grouping(column.alias("cells"))}
     if decimals == {","}:
         return ",.", ""
     if decimals == {"."} or chunk.separator == ",":
         return ".,", ""
     return ".,", ".," if chunk.separator == ";" else ","
+
+
+def _marks_left_by_grouping(cells: pl.Series) -> list[str]:
+    """The decimal mark, if a number repeats the other mark. Only a column of numbers counts, not one of addresses."""
+    cells = spelling.tidy(cells).drop_nulls()
+    marks = [mark for mark, other in (".,", ",.") if (cells.str.count_matches(other, literal=True) > 1).any()]
+    return marks if marks and spelling.plain_signs(cells).str.contains(spelling.NUMBER).all() else []

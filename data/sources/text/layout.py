@@ -18,6 +18,7 @@ from .column import Place
 
 EDGE_ROWS = 200  # how many rows at each end are looked at; titles and footnotes are far shorter
 INDEX_NAME = "row_id"  # for the unnamed first column that R and pandas write
+_BESIDE = "Left out the notes beside the table, such as"
 _FOOTER_ROWS = 12
 _SAMPLE_ROWS = 20  # enough to tell a column of numbers from a column of words
 _RISING_BY_DESIGN = 8  # so many measurements rise by chance in one row of 40,000
@@ -45,6 +46,22 @@ class Layout:
     names: list[str]  # one for each field; "" where the header has none
     first_line: int  # rows start at this line
     notes: list[str]
+    margin: int  # from this field on, there is nothing but notes typed beside the table
+
+    def without_margin(self, where: str, row: Record, notes: list[str]) -> Record:
+        """`row` less a note beside it. What a stray separator may have pushed there is no note, and stays."""
+        beside = row.cells[self.margin :]
+        if not any(beside):
+            return row
+        if len(row.cells) > len(self.names):
+            is_note = not beside[0] and not any(map(is_value, beside))
+        else:
+            is_note = not is_value(beside[0])
+        if not is_note:
+            return row
+        if not any(note.startswith(_BESIDE) for note in notes):
+            notes.append(f'{_BESIDE} {where} {row.line}: "{next(filter(None, beside))[:60]}".')
+        return Record(row.line, row.cells[: self.margin] + [""] * (len(self.names) - self.margin))
 
     def named(self, cells: pl.DataFrame, place: Place) -> pl.DataFrame:
         """The named columns, under their names. The others must be empty."""
@@ -59,13 +76,14 @@ class Layout:
 
 def find_layout(where: str, head: Sequence[Record], row_names: bool = False) -> Layout:
     """`where` is "FILE line" or the like. With `row_names`, the header may leave out the first column, as R's does."""
-    rows = [record for record in head if record.filled]
+    rows = _with_merged_names([record for record in head if record.filled])
     at = _header_index(rows, row_names)
     header, below = rows[at], rows[at + 1 :]
     notes = [f'Skipped what is above {where} {header.line}: "{rows[0].filled[0][:60]}".'] if at else []
     if _is_data(header, below):
         names = [f"x{j}" if any(row.cell(j) for row in rows[at:]) else "" for j in range(len(header.cells))]
-        return Layout(names, header.line, [*notes, f"{where} {header.line} is data, so the columns are x0, x1, …"])
+        notes.append(f"{where} {header.line} is data, so the columns are x0, x1, …")
+        return Layout(names, header.line, notes, _margin(names, below))
     names = [re.sub(r"\s*[\r\n\xa0]\s*", " ", unicodedata.normalize("NFC", cell)) for cell in header.cells]
     if row_names and below and all(len(row.cells) == len(names) + 1 for row in below[:_SAMPLE_ROWS]):
         names = ["", *names] if any(row.cells[-1] for row in below) else names
@@ -75,8 +93,9 @@ def find_layout(where: str, head: Sequence[Record], row_names: bool = False) -> 
         notes.append(f"Took the numbers in {where} {header.line} for column names.")
     require_distinct(f"{where} {header.line}", [name for name in names if name])
     if len(names) > 1 and below and _is_units(below[0], below[1:]):
-        return Layout(names, below[0].line + 1, [*notes, f"Skipped the units in {where} {below[0].line}."])
-    return Layout(names, header.line + 1, notes)
+        notes.append(f"Skipped the units in {where} {below[0].line}.")
+        return Layout(names, below[0].line + 1, notes, _margin(names, below))
+    return Layout(names, header.line + 1, notes, _margin(names, below))
 
 
 def without_footer(where: str, tail: Sequence[Record], layout: Layout, notes: list[str]) -> list[Record]:
@@ -100,11 +119,32 @@ def without_footer(where: str, tail: Sequence[Record], layout: Layout, notes: li
     return rows[:end]
 
 
+def _margin(names: Sequence[str], rows: Sequence[Record]) -> int:
+    """The field after the last that has a name or is mostly filled, which would make it a column that lacks one."""
+    used = Counter(j for row in rows for j, cell in enumerate(row.cells) if cell)
+    columns = [j for j, name in enumerate(names) if name] + [j for j, count in used.items() if 2 * count > len(rows)]
+    return max(columns, default=-1) + 1
+
+
+def _with_merged_names(rows: list[Record]) -> list[Record]:
+    """`rows` with each name that is merged downwards, beside a group's name, repeated in the header's lower rows."""
+    for at in range(1, min(len(rows), _SAMPLE_ROWS)):
+        above, row = rows[at - 1], rows[at]
+        adjoins = row.line == above.line + 1 and len(above.filled) > 1 and not re.search("^#|:$", above.filled[0])
+        spans = any(cell and not above.cell(j) for j, cell in enumerate(row.cells))
+        if adjoins and spans and len(row.cells) == len(above.cells) and _is_heading(row, rows[at + 1 :]):
+            rows[at] = Record(row.line, [cell or above.cell(j) for j, cell in enumerate(row.cells)])
+    return rows
+
+
 def _header_index(rows: Sequence[Record], row_names: bool) -> int:
     """The first row that names every column in use, unless that row is data under a faulty header."""
     body = rows[len(rows) // 2 :]
     used = Counter(j for row in body for j, cell in enumerate(row.cells) if cell)
     needed = sorted(j for j, count in used.items() if 2 * count >= len(body))
+    # Past an empty column, one with gaps is more likely to hold notes.
+    edge = min((j + 1 for j in used if j + 1 not in used), default=0)
+    needed = [j for j in needed if j < edge or used[j] == len(body)] or needed
     for at, row in enumerate(rows):
         below = rows[at + 1 :]
         shift = row_names and len(row.cells) > 1 and bool(below) and len(below[0].cells) == len(row.cells) + 1

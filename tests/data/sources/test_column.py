@@ -1,5 +1,7 @@
 from datetime import UTC, date, datetime
 
+import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -128,3 +130,23 @@ def test_codes_with_leading_zeros_get_at_most_a_note(column):
     postcodes = column([*map(str, range(90000, 90100)), "02134"])
     assert not postcodes.unparsed
     assert "Kept x as text" in postcodes.notes
+
+
+@pytest.mark.parametrize("spell", [list, lambda vector: vector, lambda vector: vector.tolist()])
+def test_vectors_as_pandas_writes_them_are_lists(load_text, spell):
+    vectors = np.random.default_rng(0).normal(size=(500, 12)).round(4) * [1e-3, *[1] * 11]
+    frame = pd.DataFrame({"id": range(501), "v": [None, *map(spell, vectors)]})
+    first, *read = load_text(frame.to_csv(index=False)).values["v"]
+    assert first is None
+    np.testing.assert_allclose(read, vectors, atol=1e-8)
+
+
+def test_whole_numbers_in_brackets_are_a_vector_only_as_a_feature(load_text):
+    content = 'id,v\n1,"[0, 5]"\n2,"[5, 9]"\n'
+    assert load_text(content).values["v"] == ["[0, 5]", "[5, 9]"]
+    assert load_text(content, features=["v"]).values["v"] == [[0, 5], [5, 9]]
+
+
+def test_a_vector_that_numpy_cut_short_stays_text_and_says_so(load_text):
+    opened = load_text(pd.DataFrame({"id": [1, 2], "v": list(np.ones((2, 1536)))}).to_csv(index=False))
+    assert "cut short" in opened.unparsed["v"]

@@ -50,6 +50,11 @@ SAVED = {
     "total and mean": CLEAN + "Total,1233.75,2013\nMean,411.25,671\n",
     "no units": CLEAN.replace("n\n", "n\n,-,-\n", 1),
     "footnotes": CLEAN + "\nSource: ONS, 2024\nProvisional,,\n",
+    "doubled tabs": CLEAN.replace(",", "\t").replace("Bob\t", "Bob\t\t"),
+    "doubled tabs in the header": CLEAN.replace(",", "\t\t").replace("€\t\t", "€\t"),
+    "notes beside": CLEAN.replace("\n", ",,\n").replace("10,,", "10,,ask Finance") + ",,,,ok\n",
+    "a note past the header": CLEAN.replace("10\n", "10,,ask Finance\n"),
+    "merged names": CLEAN.replace("name,x,n", "name,Measures,\n,x,n"),
     "row count": CLEAN + "(3 rows)\n",
 }
 
@@ -176,6 +181,9 @@ def test_spaces_separate_a_txt_file(load_text):
         (",,\n,,\n", "no header"),
         ("a,b,a\n1,2,3\n", 'line 1 has two columns named "a"'),
         ("a,,c\n1,2,3\n4,5,6\n", "column 2, which has no name"),
+        ("a,b,\n1,2,\n3,4,5\n6,7,\n", "line 3: .* column 3, which has no name"),
+        ("a,b,\n1,2,x\n3,4,y\n", "column 3, which has no name"),
+        ("a,b\n1,x\n2,Smith, J\n3,y\n", "line 3: there are 3 fields"),
         ("id,x\n1,1,5\n2,2,5\n", "line 2: there are 3 fields"),
         ('"a,b"\n"1,2"\n', "one quoted cell"),
         (zipped("a"), "not a text file|not text in"),
@@ -224,3 +232,44 @@ def test_rows_mean_the_same_in_the_middle_of_a_file_as_at_its_start(load_text, r
         return rows_read.slice(before).to_pydict()
 
     assert read(300) == read(10)
+
+
+@pytest.mark.parametrize(
+    ("separator", "end", "row"), [("\t", "\n", "a\t\t1.5\t7\n"), (",", ",\n", "a,1.5,7,see me\n,,,and me\n")]
+)
+def test_a_doubled_tab_or_a_note_deep_in_a_file_is_passed_over(load_text, separator, end, row):
+    head, filler = (text.replace(",", separator).replace("\n", end) for text in ("name,x,n\n", FILLER))
+    rows = load_text(head + filler + row + filler).rows
+    assert (rows.num_rows, rows.slice(500, 1).to_pylist()) == (1001, [{"name": "a", "x": 1.5, "n": 7}])
+
+
+def test_a_doubled_tab_that_stands_for_a_missing_value_stays(load_text):
+    assert load_text("a\tb\tc\n1\t\t3\n4\t\t6\t\n7\t8\t9\n").values == {
+        "a": [1, 4, 7],
+        "b": [None, None, 8],
+        "c": [3, 6, 9],
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "value"),
+    [
+        ("2.834;54.000.000", 2834),
+        ("2,834;54,000,000", 2834),
+        ("2,834;12,34,567", 2834),
+        ("2.834\t10.100.100.100", 2.834),
+    ],
+)
+def test_a_repeated_mark_in_a_column_of_numbers_is_no_decimal_mark(load_text, row, value):
+    rest = "a;b\n{}\n1;2\n" if ";" in row else "a\tb\n{}\n1\t10.0.0.1\n"
+    assert load_text(rest.format(row)).values["a"] == [value, 1]
+
+
+def test_a_file_that_changes_its_encoding_is_refused(load_text):
+    with pytest.raises(InputError, match="throughout"):
+        load_text(f"name,x,n\né,1,1\n{FILLER * 20}".encode() + "é,1,1\n".encode("cp1252"), memory=2**17)
+
+
+def test_long_cells_are_read_without_changing_the_callers_csv_module(load_text):
+    assert len(load_text(f"a,b\n1,{'x' * 200_000}\n").values["b"][0]) == 200_000
+    assert csv.field_size_limit() == 2**17

@@ -113,3 +113,30 @@ def test_output_inside_a_source_is_read_only_when_named(load, tmp_path, out):
         assert load(tmp_path / source).values == {"x": [0]}
     for source in (f"{out}/latest/labels", f"{out}/runs/*/labels", "**/latest/labels/*"):
         assert load(tmp_path / source).values == {"x": [1]}
+
+
+@pytest.mark.parametrize("source", ["t/g=a", "t/*/*.parquet", "t/**/*.parquet", "", "*/g=a"])
+def test_the_files_of_a_delta_table_are_not_read_around_its_log(load, tmp_path, source):
+    for _ in range(2):
+        deltalake.write_deltalake(tmp_path / "t", pa.table({"x": [1], "g": ["a"]}), partition_by="g", mode="overwrite")
+    with pytest.raises(InputError, match="/t is a table in the Delta format"):
+        load(tmp_path / source)
+
+
+@pytest.mark.parametrize("source", ["", "data"])
+@pytest.mark.parametrize(("log", "format_"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/1.commit", "Hudi")])
+def test_other_table_formats_are_refused(load, tmp_path, source, log, format_):
+    write(tmp_path / "data/a.parquet", x=[1])
+    (tmp_path / log).parent.mkdir()
+    assert format_ == "Hudi" or load(tmp_path / source).values == {"x": [1]}
+    (tmp_path / log).write_text("{}")
+    with pytest.raises(InputError, match=format_):
+        load(tmp_path / source)
+
+
+def test_parquet_files_count_whatever_their_names_but_backups_do_not(load, tmp_path):
+    for x, name in enumerate(["a.parquet", "b.parquet.gzip", "c", "d.parquet.snappy", "e.gz", "f.parquet.bak"]):
+        write(tmp_path / name, x=[x])
+    opened = load(tmp_path)
+    assert opened.values == {"x": [0, 1, 2, 3, 4]}
+    assert "Passed over f.parquet.bak" in opened.notes

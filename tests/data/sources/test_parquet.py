@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from clusterflow.data.location import Location
 from clusterflow.data.sources.parquet import ParquetPart
@@ -96,3 +97,54 @@ def test_a_file_that_changes_between_reads_is_never_mixed(load, tmp_path, change
 def test_no_rows_is_a_table_with_a_schema(load, tmp_path):
     pq.write_table(pa.table({"x": pa.array([], pa.int8())}), tmp_path / "t.parquet")
     assert load(tmp_path / "t.parquet").values == {"x": []}
+
+
+@pytest.mark.parametrize("wrap", [lambda value: value, lambda value: [{"at": value}]], ids=["plain", "nested"])
+def test_int96_timestamps_keep_far_dates(load, tmp_path, wrap):
+    values = [wrap(datetime(2024, 1, 2, 3, 4, 5, 6)), wrap(datetime(9999, 12, 31)), wrap(datetime(1, 1, 1)), None]
+    for name, rows in (("a", values[:1]), ("b", values[1:])):
+        pq.write_table(pa.table({"t": rows}), tmp_path / name, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert load(tmp_path).values == {"t": values}
+
+
+def test_int96_timestamps_keep_nanoseconds_or_are_refused(load, tmp_path):
+    fine = pa.table({"t": pa.array([1_700_000_000_000_000_001], pa.timestamp("ns"))})
+    pq.write_table(fine, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert load(tmp_path).rows == fine
+    pq.write_table(pa.table({"t": [datetime.max]}), tmp_path / "b.parquet", use_deprecated_int96_timestamps=True)
+    with pytest.raises(InputError, match=r'"t" of a\.parquet has nanoseconds'):
+        load(tmp_path)
+
+
+def test_a_footer_that_counts_no_rows_hides_none(load, tmp_path):
+    pq.write_table(pa.table({"x": ["a"] * 37}), path := tmp_path / "t.parquet")
+    path.write_bytes(path.read_bytes().replace(b"\x16\x4a\x19\x1c\x19", b"\x16\x00\x19\x1c\x19"))  # Thrift's 37
+    assert pq.read_metadata(path).num_rows == 0
+    assert load(path).values == {"x": ["a"] * 37}
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_files_may_lay_text_out_differently(load, tmp_path, suffix):
+    text, views = pa.array(["a"]), pa.array(["a"], pa.string_view())
+    layouts = [text, text.dictionary_encode(), views, *([views.dictionary_encode()] if suffix == "arrow" else [])]
+    for number, column in enumerate(layouts):
+        rows = pa.table({"s": column, "l": pa.ListArray.from_arrays([0, 1], column)})
+        (pq.write_table if suffix == "parquet" else feather.write_feather)(rows, tmp_path / f"{number}.{suffix}")
+    assert load(tmp_path).values == {"s": ["a"] * len(layouts), "l": [["a"]] * len(layouts)}
+
+
+def test_an_integer_that_the_common_type_would_round_is_refused(load, tmp_path):
+    for name, value in (("a", 2**53 + 1), ("b", 0.5)):
+        feather.write_feather(pa.table({"x": [value]}), tmp_path / f"{name}.arrow")
+    with pytest.raises(InputError, match='"x" is int64 in some files'):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("empty", ["", None])
+@pytest.mark.parametrize("group_rows", [1000, 40_000])
+def test_parts_stay_small_though_the_long_text_comes_late(load, tmp_path, empty, group_rows):
+    rows = pa.table({"text": [empty] * 30_000 + ["x" * 1500] * 10_000})
+    pq.write_table(rows, tmp_path / "t.parquet", row_group_size=group_rows)
+    opened = load(tmp_path / "t.parquet", memory=2**21)
+    assert max(part.read(["text"]).nbytes for part in opened.parts) <= 2**22
+    assert opened.rows == rows
