@@ -11,7 +11,7 @@ _MODULES = {
     "Job": ".job",
     "Model": ".data.model.model",
     "PublishedFolds": ".data.store.published_folds",
-    "Result": ".tasks.findings",
+    "Result": ".data.run.result",
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_names(__name__, _MODULES)

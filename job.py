@@ -7,7 +7,7 @@ import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -26,6 +27,7 @@ from .credentials import conceal, has_password, redact
 from .errors import InputError, suggestion
 
 PARAMETERS = "Algorithm parameters"
+_GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Folds", "Output", "Gates", "Execution")
 _PATHS = ("source", "out", "model", "write_to")
 _RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
 _RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
@@ -54,10 +56,26 @@ Start = Literal["k-means++", "forgy", "random-points", "random-partition"]
 Linkage = Literal["single", "complete", "average", "weighted", "ward", "centroid", "median", "energy"]
 
 
-class Job(BaseModel):
+if TYPE_CHECKING:
+    _OwnParameters = BaseModel
+else:
+    _OwnParameters = create_model(
+        "_OwnParameters",
+        __config__=ConfigDict(defer_build=True),
+        **{
+            name: (kind | None, _option(PARAMETERS, None, description, "N" if kind is int else "X", gt=0))
+            for algorithm in ALGORITHMS.values()
+            for name, kind, description in algorithm.own
+        },
+    )
+
+
+class Job(_OwnParameters):
     """What to cluster, how, and where to publish it. An algorithm parameter left as None takes its default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        defer_build=False, frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False
+    )
 
     source: Address | None = _option("Source", None, "A file, folder, glob, database or URL to read.")
     table: str | None = _option("Source", None, "The table to read from a database.", "NAME")
@@ -223,6 +241,8 @@ class Job(BaseModel):
             if getattr(self, name) is not None and name not in entry.parameters:
                 takers = ", ".join(other for other in ALGORITHMS if name in ALGORITHMS[other].parameters)
                 raise ValueError(f"{flag(name)} is not a parameter of {self.algorithm}. Drop it, or use: {takers}.")
+        if self.choose is not None and self.choose not in entry.criteria:
+            raise ValueError(f'--choose cannot be "{self.choose}". {suggestion(self.choose, entry.criteria)}')
         if self.metric not in entry.metrics:
             raise ValueError(
                 f"{self.algorithm} cannot honour the {self.metric} metric. "
@@ -289,7 +309,7 @@ def option_names(*groups: str) -> list[str]:
 
 def option_details() -> dict[str, dict[str, Any]]:
     """Each option's group, placeholder, description, default and named choices, by its public key."""
-    return {
+    details = {
         field.alias or name: {
             **field.json_schema_extra,  # type: ignore[dict-item]
             "description": field.description,
@@ -298,6 +318,7 @@ def option_details() -> dict[str, dict[str, Any]]:
         }
         for name, field in Job.model_fields.items()
     }
+    return dict(sorted(details.items(), key=lambda option: _GROUPS.index(option[1]["group"])))
 
 
 def flag(name: str) -> str:

@@ -11,8 +11,8 @@ from ..data.table.ordering import in_key_order
 from ..data.table.table import polars_type
 from ..errors import InputError
 from ..job import Job
-from ..tasks.profile import numeric_columns
-from ..tasks.workspace import workspace
+from ..tasks.open_run import open_run
+from ..tasks.select_features import numeric_columns
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ def draft_job(job: Job) -> Draft:
         first = whole.names[:1] if polars_type(whole.field(0)) == pl.String else []
         return list(dict.fromkeys([*filter(named_like_an_id, whole.names), *first]))[:4]
 
-    with workspace(job.model_copy(update={"out": None, "dask": None}), "init") as space:
-        table = open_table(job, None, lambda whole: possible_keys(whole) or whole.names[:1], space.workers.scratch)
+    with open_run(job.model_copy(update={"out": None, "dask": None}), "init") as run:
+        table = open_table(job, None, lambda whole: possible_keys(whole) or whole.names[:1], run.workers.scratch)
         for name in () if job.key or not table.n_rows else possible_keys(schema):
             try:
-                in_key_order(table, [name], space.workers)
+                in_key_order(table, [name], run.workers)
             except InputError:
                 continue
             job = job.model_copy(update={"key": (name,)})

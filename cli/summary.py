@@ -16,7 +16,7 @@ from ..tasks.report.wording import cell, facts, headline
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..tasks.findings import Result
+    from ..data.run.result import Result
 
 _MOST_ROWS = 30
 

@@ -5,15 +5,33 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .density import EPS_CRITERIA
+from .selection import K_CRITERIA
+
 if TYPE_CHECKING:
     from .core.method import Method, Rule
+
+
+class Parameter(NamedTuple):
+    """A positive number that one algorithm takes. It becomes a flag, a job key and a field of Prefect's form."""
+
+    name: str
+    kind: type[int] | type[float]
+    description: str
 
 
 class Algorithm(NamedTuple):
     method: str  # "module:class" of its Method, within this package
     metrics: tuple[str, ...]
-    parameters: tuple[str, ...]  # the job's fields that it takes, which are the Method's fields too
+    shared: tuple[str, ...] = ()  # the fields of Job that it takes
+    own: tuple[Parameter, ...] = ()
+    criteria: tuple[str, ...] = K_CRITERIA  # what --choose may name, if it takes that
     fits_imputed_rows: bool = False  # False: it fits complete rows, and the others are assigned afterwards
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The options that it takes, which are the Method's fields too."""
+        return (*self.shared, *(parameter.name for parameter in self.own))
 
     def load(self) -> type[Method]:
         return _load(self.method)
@@ -26,17 +44,24 @@ _ITERATIVE = (*_K, "init", "n_init", "max_iter", "tol")
 
 ALGORITHMS = {
     "kmeans": Algorithm(
-        "kmeans.method:KMeansMethod", ("euclidean", "manhattan", "minkowski", "cosine"), _ITERATIVE, True
+        "kmeans.method:KMeansMethod",
+        ("euclidean", "manhattan", "minkowski", "cosine"),
+        _ITERATIVE,
+        fits_imputed_rows=True,
     ),
     "soft-kmeans": Algorithm(
         "soft.method:SoftKMeansMethod",
         ("euclidean",),
         (*_ITERATIVE, "stiffness", "learning_rate", "update", "distance"),
-        True,
+        fits_imputed_rows=True,
     ),
-    "fuzzy-cmeans": Algorithm("soft.method:FuzzyCMeansMethod", ("euclidean",), (*_ITERATIVE, "fuzziness"), True),
+    "fuzzy-cmeans": Algorithm(
+        "soft.method:FuzzyCMeansMethod", ("euclidean",), (*_ITERATIVE, "fuzziness"), fits_imputed_rows=True
+    ),
     "gmm": Algorithm("mixture.method:MixtureMethod", ("euclidean",), (*_ITERATIVE, "covariance")),
-    "dbscan": Algorithm("density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose")),
+    "dbscan": Algorithm(
+        "density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose"), criteria=EPS_CRITERIA
+    ),
     "hdbscan": Algorithm("density.method:HDBSCANMethod", _ANY_METRIC, ("min_size", "min_samples")),
     "qt": Algorithm(
         "quality_threshold.method:QualityMethod", _ANY_METRIC, ("threshold", "min_size", "variant", "leftovers")

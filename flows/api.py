@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..job import Job, is_job_file
 
 if TYPE_CHECKING:
-    from ..tasks.findings import Result
+    from ..data.run.result import Result
 
 _SETS_AN_API = re.compile(r"api[._]url|\[(tool\.prefect\.)?api\]|\bapi\s*=", re.IGNORECASE)
 

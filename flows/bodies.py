@@ -5,22 +5,25 @@ import time
 from typing import Any
 
 from ..credentials import scrub
+from ..data.run.result import Result
 from ..data.store.store import open_store
 from ..errors import InputError, TransientError
 from ..job import Job
-from ..tasks.findings import Result
-from .cluster import cluster, survey
+from ..tasks.sweep import check_method
+from .cluster import cluster, sweep_only
 from .predict import folds, predict
 from .secret_blocks import fetch_secrets
 
-BODIES = {"run": cluster, "sweep": survey, "predict": predict, "folds": folds}
+BODIES = {"run": cluster, "sweep": sweep_only, "predict": predict, "folds": folds}
 _FIRST_PAUSE_SECONDS = 5
 
 
 def execute(command: str, job: Job, frame: Any = None) -> Result:
     """Run a body. Starting again after a passing fault is safe, since a repeated run only finishes what was left."""
-    if command in ("run", "sweep") and (job.model or job.strata):
-        raise InputError(f"--model and --strata belong to `predict` and `folds`, not to `{command}`. Drop them.")
+    if command in ("run", "sweep"):
+        if job.model or job.strata:
+            raise InputError(f"--model and --strata belong to `predict` and `folds`, not to `{command}`. Drop them.")
+        check_method(job)
     fetch_secrets(job)
     for attempt in range(job.retries or 0):
         before = _published_id(job)

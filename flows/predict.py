@@ -3,33 +3,32 @@
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
-from ..data.model.model import Model
 from ..data.model.model_file import load_model
+from ..data.run.result import Result
+from ..data.run.run import Features
 from ..data.store.store import published_run
-from ..data.store.stored_run import StoredRun
-from ..data.table.ordering import by_segment
-from ..data.table.table import as_polars, require_columns
+from ..data.table.table import as_polars
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
-from ..tasks.assemble import assemble, with_folds, with_past, with_table
-from ..tasks.continuity import identical_run
-from ..tasks.findings import Findings, Result
-from ..tasks.load import Source, load
-from ..tasks.profile import numeric_columns
-from ..tasks.record import new_record
-from ..tasks.segment import apply_segment_model
+from ..tasks.assign_folds import assign_folds
+from ..tasks.baseline import read_baseline
+from ..tasks.combine import findings_of
+from ..tasks.describe import describe
+from ..tasks.finish import finish
+from ..tasks.label import apply_model
+from ..tasks.load import load
+from ..tasks.open_run import open_run
+from ..tasks.publish import publish
+from ..tasks.repeat import find_repeat
+from ..tasks.split import split
 from ..tasks.strata import label_by_strata
-from ..tasks.workspace import Workspace, workspace
-from .finish import finish, finish_again
 
 
 def predict(job: Job, frame: Any = None) -> Result:
     """Label a table with a published model."""
     if not job.model:
         raise InputError("`predict` needs a model. Pass --model with the --out folder of a published run.")
-    return _apply_model(job.model_copy(update={"folds": 0, "test_share": 0.0}), frame, "predict")
+    return _with_model(job.model_copy(update={"folds": 0, "test_share": 0.0, "group": (), "target": None}), frame)
 
 
 def folds(job: Job, frame: Any = None) -> Result:
@@ -37,53 +36,39 @@ def folds(job: Job, frame: Any = None) -> Result:
     if not job.folds:
         raise InputError("`folds` with --folds 0 has nothing to do. Pass --folds 2 or more.")
     if job.model:
-        return _apply_model(job, frame, "folds")
+        return _with_model(job, frame)
     if not job.strata:
         raise InputError("`folds` needs strata. Pass --model with a published run's folder, or --strata COL.")
-    with workspace(job, "folds") as space:
-        source = load(space, frame, lambda schema: numeric_columns(job, schema))
-        if repeat := identical_run(space, source):
-            return finish_again(space, source, repeat)
-        rows = with_past(space, source)
-        table, strata = label_by_strata(space, source, rows)
-        ids, sizes = strata.to_series(0).to_list(), strata["size"].to_list()
-        found = {"algorithm": None, "k": len(ids), "cluster_ids": ids, "sizes": sizes}
-        record = new_record(space, source) | found | {"features": numeric_columns(job, source.table.schema)}
-        findings = with_table(Findings(source, record, clusters=strata), table, since=rows)
-        return finish(space, with_folds(space, findings))
+    with open_run(job, "folds") as run:
+        baseline = read_baseline(run, continue_clusters=False)
+        source = load(run, baseline, frame)
+        if repeat := find_repeat(run, source, baseline):
+            return finish(run, repeat)
+        findings = assign_folds(run, label_by_strata(run, split(run, source, baseline)[0]), baseline)
+        return finish(run, publish(run, findings, baseline))
 
 
-def _apply_model(job: Job, frame: Any, command: str) -> Result:
+def _with_model(job: Job, frame: Any) -> Result:
+    """Label the rows with the job's model, and give them folds if it asks for any."""
     origin = published_run(job.model)
     model = load_model(origin)
-    label_name = job.label_name if "label_name" in job.model_fields_set else model.names.label
-
     # The model brings its own features and algorithm, whatever a job file says of them.
-    fitting = option_names("Features", "Algorithm", PARAMETERS)
-    fitting += ["features", "exclude", *(["group", "target"] if command == "predict" else [])]
-    kept = {name: value for name, value in job.options().items() if name not in fitting or name == "seed"}
+    fitting = {*option_names("Features", "Algorithm", PARAMETERS), "features", "exclude"} - {"seed"}
+    kept = {name: value for name, value in job.options().items() if name not in fitting}
+    label_name = job.label_name if "label_name" in job.model_fields_set else model.names.label
     job = Job(**kept | {"per": model.per, "label_name": label_name})
-
-    def needed(schema: pa.Schema) -> list[str]:
-        require_columns("The source", schema.names, model.columns, "the model needs it")
-        return model.columns
-
-    with workspace(job, command) as space:
-        # New rows need no key to be labelled, so the model's is borrowed only where one is of use.
-        source = load(space, frame, needed, model.key if command == "folds" or job.keep == "keys" else ())
-        if repeat := identical_run(space, source, origin.id):
-            return finish_again(space, source, repeat)
-        findings = _labelled(space, source, model, origin)
-        return finish(space, with_folds(space, findings) if command == "folds" else findings)
-
-
-def _labelled(space: Workspace, source: Source, model: Model, origin: StoredRun) -> Findings:
-    for name in set(model.columns) & set(source.table.unparsed):
-        raise InputError(source.table.unparsed[name])
-    tables = by_segment(with_past(space, source), model.per, space.workers)
-    model.require_a_segment(tables)
-    segments = [apply_segment_model(space, source, value, tables[value], model.segments.get(value)) for value in tables]
-    record = new_record(space, source) | {name: origin.record[name] for name in ("algorithm", "features")}
-    findings = assemble(space, source, record | {"model_run": origin.id}, model, segments)
-    curve = as_polars(origin.read_table("sweep.parquet"))
-    return replace(findings, sweep=curve).with_record(sweep=origin.record["sweep"])
+    with open_run(job, "folds" if job.folds else "predict") as run:
+        baseline = read_baseline(run, continue_clusters=False)
+        source = load(run, baseline, frame, model)
+        if repeat := find_repeat(run, source, baseline, origin.id):
+            return finish(run, repeat)
+        segments = split(run, source, baseline)
+        model.require_a_segment(segment.value for segment in segments)
+        clusterings = [
+            describe(run.within(segment), apply_model(run.within(segment), segment, model.segments.get(segment.value)))
+            for segment in segments
+        ]
+        findings = findings_of(run, source, Features(model.features), clusterings, model, flag_outliers=not job.folds)
+        summary, curve = findings.summary | {"sweep": origin.record["sweep"]}, origin.read_table("sweep.parquet")
+        findings = replace(findings, model_run=origin.id, summary=summary, sweep=as_polars(curve))
+        return finish(run, publish(run, assign_folds(run, findings, baseline) if job.folds else findings, baseline))

@@ -7,11 +7,10 @@ from typing import Any
 
 from prefect import Flow, get_run_logger
 from prefect.runtime import deployment, flow_run
-from prefect.task_runners import ThreadPoolTaskRunner
 
+from ..data.run.result import Result
 from ..job import Job
-from ..tasks.findings import Result
-from ..tasks.stage import failing_plainly, watching
+from ..tasks.prefect_task import failing_plainly
 from .api import job_and_frame
 from .bodies import BODIES, execute
 from .server import prefect_api
@@ -57,8 +56,7 @@ def _tracked(command: str, job: Job) -> Any:
         job = job.model_copy(update={"retries": _DEPLOYED_RETRIES})
 
     def body() -> Result:
-        with watching(tracked=True):
-            result = execute(command, job, _frame.get())
+        result = execute(command, job, _frame.get())
         result.flow_run = flow_run.name
         for note in [result.unchanged] if result.unchanged else result.record["notes"]:
             get_run_logger().info("%s", note)
@@ -80,8 +78,6 @@ def flow_of(command: str) -> JobFlow:
         body,
         name=f"clusterflow-{command}",
         description=BODIES[command].__doc__,
-        # A segment already uses every thread and the whole memory limit, so mapped tasks take turns.
-        task_runner=ThreadPoolTaskRunner(max_workers=1),
         persist_result=False,
     )
 

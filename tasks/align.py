@@ -1,8 +1,7 @@
 """Align: the id under which each cluster is published, and how many rows have changed id."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,44 +9,43 @@ import polars as pl
 from ..clustering.core.matching import Overlap, describe_changes, ids_by_size, match_ids
 from ..clustering.core.method import NOISE, UNLABELLED
 from ..data.model.model import SegmentModel
-from ..data.table.table import Part, Table, as_polars
-from .continuity import Earlier
-from .label import Labelled
+from ..data.run.clustering import Churn, Clustering
+from ..data.run.run import Baseline, Run
+from ..data.table.table import Part, as_polars
 from .recall import PAST_CLUSTER
 from .stage import stage
-from .workspace import Workspace
 
 _ENOUGH_KEYS = 0.05  # of the rows; with fewer keys remaining, they are too few to speak for the table
 
 
-@dataclass(frozen=True)
-class Alignment:
-    ids: np.ndarray
-    compared: int = 0  # rows that had a cluster before
-    moved: int = 0
-    changes: dict[str, Any] | None = None
+def _found(clustering: Clustering) -> str:
+    compared, moved, _ = clustering.churn
+    return f"{moved:,} of {compared:,} rows changed cluster." if compared else "Clusters are numbered by size."
 
 
-@stage("align")
-def align(space: Workspace, value: str | None, table: Table, labelled: Labelled, earlier: Earlier | None) -> Alignment:
-    """Number the clusters by falling size, or match them to the previous run's."""
-    assert labelled.tally
-    sizes = labelled.tally.sizes
-    if earlier is None:
-        return Alignment(ids_by_size(sizes))
-    before = earlier.model.segments.get(value)
+@stage("align", _found)
+def align(run: Run, clustering: Clustering, baseline: Baseline) -> Clustering:
+    """Number the clusters by falling size, or match them to the continued run's."""
+    assert clustering.model and clustering.totals
+    sizes = clustering.totals.sizes
+    ids, churn = _matched(run, clustering, sizes, baseline) if baseline.model else (ids_by_size(sizes), Churn())
+    return replace(clustering, model=replace(clustering.model, ids=ids), churn=churn)
+
+
+def _matched(run: Run, clustering: Clustering, sizes: np.ndarray, baseline: Baseline) -> tuple[np.ndarray, Churn]:
+    table, before = clustering.segment.table, baseline.model_of(clustering.segment)
     count = partial(_count_moves, before, PAST_CLUSTER in table.schema.names)
-    moves = pl.concat(space.workers.map(count, list(zip(table.parts, labelled.drafts.parts, strict=True))))
+    moves = pl.concat(run.workers.map(count, list(zip(table.parts, clustering.drafts.parts, strict=True))))
     old_sizes = dict(zip(before.ids.tolist(), before.sizes.tolist(), strict=True)) if before else {}
     clustered = moves.filter(pl.col("old").is_in(list(old_sizes)), pl.col("new") >= 0, ~pl.col("outlier"))
     overlaps = [Overlap(*row) for row in clustered.group_by("old", "new").agg(pl.col("rows").sum()).rows()]
-    ids = match_ids(overlaps, old_sizes, sizes, earlier.next_id if before else 0)
+    ids = match_ids(overlaps, old_sizes, sizes, baseline.next_id if before else 0)
     # Churn goes by key, or where hardly any remain, by what the previous model makes of today's rows.
     by_key = moves.filter("by_key")
     remaining = by_key if by_key["rows"].sum() >= _ENOUGH_KEYS * table.n_rows else moves
     old, new, rows = remaining.filter(pl.col("old") != UNLABELLED)["old", "new", "rows"].to_numpy().T
     moved = rows[np.concatenate([ids, [UNLABELLED, NOISE]])[new] != old].sum()
-    return Alignment(ids, int(rows.sum()), int(moved), describe_changes(overlaps, old_sizes, sizes, ids))
+    return ids, Churn(int(rows.sum()), int(moved), describe_changes(overlaps, old_sizes, sizes, ids))
 
 
 def _count_moves(before: SegmentModel | None, recalled: bool, parts: tuple[Part, Part]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Describe: each cluster in original units, the model's figures, and a labelled sample for the report."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,11 @@ from ..clustering.core.moments import Moments
 from ..clustering.scores.silhouette import silhouette_samples
 from ..data.model.model import SegmentModel
 from ..data.model.transform import Transform
+from ..data.run.clustering import Clustering, ClusterTotals, Description, LabelledSample
+from ..data.run.run import Run, Source
 from ..data.table.sampling import rows_at
 from ..data.table.table import Table, as_polars
-from .label import Labelled, Tally
-from .load import Source
 from .stage import stage
-from .workspace import Workspace
 
 _SAMPLE_ROWS = 10_000  # the silhouette is exact up to here; fewer rows are drawn from a table of over 16 dimensions
 _NOTABLE_DEVIATIONS = 0.5  # how far a cluster's mean must be from the table's to be called high or low
@@ -26,41 +25,26 @@ _OUTLIER_TAIL = 7.0  # a Gaussian cluster has under e^−7, or 0.1 %, of its row
 _WORDS = {"date": ("early", "late"), "timestamp": ("early", "late"), "duration": ("short", "long")}
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """A seeded sample of the rows, with at least one of every cluster. It is all the rows of a small table."""
-
-    X: np.ndarray  # scaled
-    original: np.ndarray  # in original units, a column for each of the features' `dimensions`; NaN where missing
-    clusters: np.ndarray  # published ids, noise and unlabelled rows included
-    confidence: np.ndarray
-    silhouette: np.ndarray  # NaN for a row in no cluster, and with fewer than two clusters
+def _found(clustering: Clustering) -> str:
+    described = clustering.description.clusters["description"].to_list() if clustering.description else []
+    return f"Clusters: {'; '.join(described[:8]) or 'nothing to say'}."
 
 
-@dataclass(frozen=True)
-class Description:
-    model: SegmentModel  # complete with what it needs to flag outliers
-    clusters: pl.DataFrame  # a row for each, by id
-    metrics: dict[str, Any]
-    standardised: np.ndarray  # (clusters by id, encoded width): mean less the table's, in the table's deviations
-    evidence: Evidence
-
-
-@stage("describe")
-def describe(
-    space: Workspace, source: Source, table: Table, features: Table, labelled: Labelled, model: SegmentModel
-) -> Description:
-    """Profile the clusters. `features` is where their features are read from: usually `table` itself."""
-    tally, workers, metric = labelled.tally, space.workers, model.rule.metric
-    assert tally
+@stage("describe", _found)
+def describe(run: Run, clustering: Clustering) -> Clustering:
+    """Profile the clusters, score them, and complete the model with how far each one reaches."""
+    model, totals, workers = clustering.model, clustering.totals, run.workers
+    if not model or not totals:
+        return clustering
+    source, table, metric = clustering.segment.source, clustering.segment.table, model.rule.metric
     size = min(_SAMPLE_ROWS, int(_SAMPLE_ROWS * 4 / math.sqrt(model.transform.n_dimensions)))
-    drawn = sample_indices(table.n_rows, size, np.random.default_rng(space.job.seed))
-    positions = np.union1d(drawn, tally.nearest[1, tally.sizes > 0].astype(np.int64))
-    scaled = model.transform.apply(as_polars(rows_at(features, positions, model.transform.columns, workers)))
-    drafts = as_polars(rows_at(labelled.drafts, positions, ["cluster", "confidence"], workers))
+    drawn = sample_indices(table.n_rows, size, np.random.default_rng(run.job.seed))
+    positions = np.union1d(drawn, totals.nearest[1, totals.sizes > 0].astype(np.int64))
+    scaled = model.transform.apply(as_polars(rows_at(clustering.inputs, positions, model.transform.columns, workers)))
+    drafts = as_polars(rows_at(clustering.drafts, positions, ["cluster", "confidence"], workers))
     X, clusters = metric.prepare(scaled.X), drafts["cluster"].to_numpy()
     members = np.flatnonzero(clusters >= 0)
-    distances = np.linalg.norm(X[members] - tally.scaled.mean[clusters[members]], axis=1)
+    distances = np.linalg.norm(X[members] - totals.scaled.mean[clusters[members]], axis=1)
     ranked = pl.DataFrame({"cluster": clusters[members], "distance": distances, "position": positions[members]})
     by_cluster = (
         ranked.group_by("cluster")
@@ -71,24 +55,27 @@ def describe(
         .sort("typical")
     )
     if not len(model.reach):
-        model = replace(model, sizes=tally.sizes, centroids=tally.scaled.mean, reach=_reach(tally.scaled, by_cluster))
+        model = replace(
+            model, sizes=totals.sizes, centroids=totals.scaled.mean, reach=_reach(totals.scaled, by_cluster)
+        )
     in_sample = np.isin(positions, drawn) & (clusters >= 0)
     if metric.name != "precomputed":
         silhouette = _silhouettes(X, clusters, in_sample, model)
-    elif space.command in ("run", "sweep"):
+    elif clustering.fitted:
         silhouette = _silhouettes(X[:, positions], clusters, in_sample, model)
     else:  # the distances are to the fitted rows, not among these
         silhouette = np.full(len(X), np.nan)
-    standardised = _standardised(tally.original)
+    standardised = _standardised(totals.original)
     profiles = _profiles(
-        source, model, tally, standardised, table.n_rows, _typical_keys(space, source, table, by_cluster, model)
+        source, model, totals, standardised, table.n_rows, _typical_keys(run, source, table, by_cluster, model)
     )
-    metrics = _sums_of_squares(tally.scaled, np.argsort(model.ids), metric.name != "precomputed") | {
+    metrics = _sums_of_squares(totals.scaled, np.argsort(model.ids), metric.name != "precomputed") | {
         "silhouette": float(np.nanmean(silhouette)) if np.isfinite(silhouette).any() else None,
         "silhouette_sampled": len(drawn) < table.n_rows,
     }
-    evidence = Evidence(X, scaled.original, model.published(clusters), drafts["confidence"].to_numpy(), silhouette)
-    return Description(model, profiles, metrics, standardised[np.argsort(model.ids)], evidence)
+    sample = LabelledSample(X, scaled.original, model.published(clusters), drafts["confidence"].to_numpy(), silhouette)
+    description = Description(model, profiles, metrics, standardised[np.argsort(model.ids)], sample)
+    return replace(clustering, model=model, description=description)
 
 
 def _silhouettes(X: np.ndarray, clusters: np.ndarray, chosen: np.ndarray, model: SegmentModel) -> np.ndarray:
@@ -126,11 +113,11 @@ def _standardised(original: Moments) -> np.ndarray:
 
 
 def _typical_keys(
-    space: Workspace, source: Source, table: Table, by_cluster: pl.DataFrame, model: SegmentModel
+    run: Run, source: Source, table: Table, by_cluster: pl.DataFrame, model: SegmentModel
 ) -> pl.DataFrame:
     """The key of the row nearest each cluster's mean; null for an empty cluster."""
     positions = by_cluster["typical"].to_numpy()
-    rows = rows_at(table, positions if len(positions) else np.zeros(1, int), source.key, space.workers)
+    rows = rows_at(table, positions if len(positions) else np.zeros(1, int), source.key, run.workers)
     row_of = np.full(model.rule.n_clusters, np.nan)
     row_of[by_cluster["cluster"].to_numpy()] = np.arange(len(positions))
     keys = as_polars(rows)[pl.Series(row_of).fill_nan(None).cast(pl.UInt32)]
@@ -143,15 +130,20 @@ def _uuid_text(key: pl.Series) -> pl.Series:
 
 
 def _profiles(
-    source: Source, model: SegmentModel, tally: Tally, standardised: np.ndarray, n_rows: int, keys: pl.DataFrame
+    source: Source,
+    model: SegmentModel,
+    totals: ClusterTotals,
+    standardised: np.ndarray,
+    n_rows: int,
+    keys: pl.DataFrame,
 ) -> pl.DataFrame:
-    sizes, transform = tally.sizes, model.transform
-    means = np.where(tally.original.count > 0, tally.original.mean, np.nan)
+    sizes, transform = totals.sizes, model.transform
+    means = np.where(totals.original.count > 0, totals.original.mean, np.nan)
     columns = [
         pl.Series(source.names.label, model.ids),
         pl.Series("size", sizes),
         pl.Series("share", sizes / n_rows),
-        pl.Series("spread", np.sqrt(tally.scaled.squares.sum(1) / np.maximum(sizes, 1))),
+        pl.Series("spread", np.sqrt(totals.scaled.squares.sum(1) / np.maximum(sizes, 1))),
         pl.Series("description", _descriptions(transform, standardised), pl.String).set(
             pl.Series(sizes == 0), "no rows"
         ),

@@ -1,16 +1,24 @@
 """Fit: the model at the chosen parameter."""
 
-from ..clustering.core.method import BlockMethod, Fit, Previous, Sweep, WholeMethod
+from dataclasses import replace
+
+from ..clustering.algorithms import ALGORITHMS
+from ..clustering.core.method import BlockMethod, WholeMethod
+from ..data.run.clustering import Choice, Fitted
+from ..data.run.dataset import Dataset
+from ..data.run.run import Run
 from .stage import stage
-from .training import Training, training_blocks
-from .workspace import Workspace
 
 
-@stage("fit")
-def fit(space: Workspace, training: Training, choice: Sweep, previous: Previous | None) -> Fit:
-    """Fit all the rows, from the previous model if there is one."""
-    method = training.method
+@stage("fit", lambda fitted: f"{fitted.algorithm} has {fitted.fit.rule.n_clusters:,} cluster(s).")
+def fit(run: Run, data: Dataset, choice: Choice) -> Fitted:
+    """Fit all the rows, starting from the continued model if there is one."""
+    method, rows = choice.method, choice.rows
     if isinstance(method, WholeMethod):
-        return method.fit(training.X, choice, previous)
-    assert isinstance(method, BlockMethod)
-    return method.fit(training_blocks(space, training), choice, previous)
+        found, positions = method.fit(rows.X, choice.sweep, choice.previous), rows.positions
+    else:
+        assert isinstance(method, BlockMethod)
+        max_missing = data.transform.max_missing if ALGORITHMS[choice.algorithm].fits_imputed_rows else rows.max_missing
+        found, positions = method.fit(data.blocks(max_missing), choice.sweep, choice.previous), None
+    run.note(*found.notes)
+    return Fitted(choice.algorithm, replace(choice.sweep, start=None), found, positions)

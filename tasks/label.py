@@ -1,6 +1,6 @@
 """Label: a cluster for every row, and each cluster's statistics, in one pass."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 
@@ -10,66 +10,56 @@ import pyarrow as pa
 
 from ..clustering.core.method import NOISE, UNLABELLED, Assignment
 from ..clustering.core.moments import Moments
-from ..data.model.model import Model, SegmentModel, Status, unlabelled
+from ..data.model.model import SegmentModel, Status, unlabelled
 from ..data.model.transform import Scaled
+from ..data.run.clustering import Clustering, ClusterTotals, Fitted
+from ..data.run.dataset import Dataset
+from ..data.run.run import Run, Segment
+from ..data.table.sampling import rows_at
 from ..data.table.scratch import Scratch
-from ..data.table.table import DerivedPart, MemoryPart, Part, Table, as_polars, with_columns, within
-from .load import Source
+from ..data.table.table import Part, Table, as_polars, within
 from .stage import stage
-from .workspace import Workspace
 
 Known = tuple[np.ndarray, Assignment]  # some rows' positions, and what the fit said of them
 
 
-@dataclass(frozen=True)
-class Tally:
-    """What some rows contribute to each cluster, in the rule's numbering."""
-
-    original: Moments
-    scaled: Moments
-    nearest: np.ndarray  # (2, clusters): the least distance of any row to its centre or exemplar, and its position
-    counts: np.ndarray  # rows that are imputed, noise and unlabelled
-
-    def __add__(self, other: "Tally") -> "Tally":
-        nearest = np.where(other.nearest[0] < self.nearest[0], other.nearest, self.nearest)
-        return Tally(self.original + other.original, self.scaled + other.scaled, nearest, self.counts + other.counts)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.scaled.count[:, 0].astype(np.int64)
+def _found(clustering: Clustering) -> str:
+    if not clustering.totals:
+        return "There is no model for these rows."
+    imputed, noise, unlabelled = clustering.totals.counts
+    return f"{clustering.totals.sizes.sum():,} clustered, {imputed:,} imputed, {noise:,} noise, {unlabelled:,} left."
 
 
-@dataclass(frozen=True)
-class Labelled:
-    drafts: Table  # SegmentModel.assign's columns, in the same parts as the rows
-    tally: Tally | None  # None if there was no model
+@stage("label", _found)
+def label(run: Run, data: Dataset, fitted: Fitted) -> Clustering:
+    """Apply the new model to every row that the fit has not labelled already."""
+    fit, segment = fitted.fit, data.segment
+    known = None if fitted.positions is None or fit.assignment is None else (fitted.positions, fit.assignment)
+    clustering = _labelled(run, segment, data.inputs, SegmentModel(data.transform, fit.rule, fit.params), known)
+    leaves = (
+        rows_at(segment.table, known[0], segment.source.key, run.workers) if known and fit.linkage is not None else None
+    )
+    return replace(clustering, fitted=fitted, leaves=leaves)
 
 
-def with_room_for_labels(space: Workspace, table: Table, model: SegmentModel | None) -> Table:
-    """Memberships of many clusters can take far more memory than the rows do."""
-    return space.workers.scratch.with_room(table, 8 * model.rule.n_clusters if model and model.rule.is_soft else 0)
+@stage("apply model", _found)
+def apply_model(run: Run, segment: Segment, model: SegmentModel | None) -> Clustering:
+    """Label rows with a model that another run fitted. With none, they are left unlabelled."""
+    return _labelled(run, segment, segment.table, model, None)
 
 
-@stage("label")
-def label(space: Workspace, table: Table, model: SegmentModel | None, known: Known | None = None) -> Labelled:
-    """Apply the model to every row that the fit has not labelled already."""
+def _labelled(run: Run, segment: Segment, inputs: Table, model: SegmentModel | None, known: Known | None) -> Clustering:
+    scratch = run.workers.scratch
+    # Memberships of many clusters can take far more memory than the rows do.
+    row_bytes = 8 * model.rule.n_clusters if model and model.rule.is_soft else 0
+    table, inputs = (scratch.with_room(each, row_bytes) for each in (segment.table, inputs))
     items = [
         (part, start, _known_within(known, start, start + part.n_rows))
-        for part, start in zip(table.parts, table.starts, strict=True)
+        for part, start in zip(inputs.parts, inputs.starts, strict=True)
     ]
-    results = space.workers.map(partial(_label_part, model, space.workers.scratch), items)
-    schemas, parts, tallies = zip(*results, strict=True)
-    return Labelled(Table(table.name, schemas[0], parts), reduce(add, tallies) if model else None)
-
-
-def with_labels(
-    space: Workspace, source: Source, model: Model, value: str | None, table: Table, drafts: Table
-) -> Table:
-    """A segment's rows with the label columns that users see."""
-    formulas = model.label_columns(drafts.schema.names, value, source.names, flag_outliers=space.command == "predict")
-    names, pairs = list(formulas), zip(table.parts, drafts.parts, strict=True)
-    fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
-    return table.widened((with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs), fields)
+    schemas, parts, totals = zip(*run.workers.map(partial(_label_part, model, scratch), items), strict=True)
+    drafts = Table(table.name, schemas[0], parts)
+    return Clustering(replace(segment, table=table), inputs, drafts, model, reduce(add, totals) if model else None)
 
 
 def _known_within(known: Known | None, start: int, stop: int) -> Known | None:
@@ -81,23 +71,23 @@ def _known_within(known: Known | None, start: int, stop: int) -> Known | None:
 
 def _label_part(
     model: SegmentModel | None, scratch: Scratch, item: tuple[Part, int, Known | None]
-) -> tuple[pa.Schema, Part, Tally | None]:
+) -> tuple[pa.Schema, Part, ClusterTotals | None]:
     part, first, known = item
     drafts, total = [] if model else [unlabelled(part.n_rows, Status.NO_MODEL_FOR_SEGMENT)], None
     if model:
 
-        def label_chunk(scaled: Scaled, start: int) -> tuple[pl.DataFrame, Tally]:
+        def label_chunk(scaled: Scaled, start: int) -> tuple[pl.DataFrame, ClusterTotals]:
             draft = model.assign(scaled, _known_within(known, start, start + len(scaled.X)))
-            return draft, _tally(model, scaled, draft, first + start)
+            return draft, _totals(model, scaled, draft, first + start)
 
-        for draft, tally in model.transform.in_chunks(as_polars(part.read(model.transform.columns)), label_chunk):
+        for draft, totals in model.transform.in_chunks(as_polars(part.read(model.transform.columns)), label_chunk):
             drafts.append(draft)
-            total = tally if total is None else total + tally
+            total = totals if total is None else total + totals
     rows = pl.concat(drafts).to_arrow()
     return rows.schema, scratch.keep(rows, like=part), total
 
 
-def _tally(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int) -> Tally:
+def _totals(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int) -> ClusterTotals:
     clusters, n_clusters = draft["cluster"].to_numpy(), model.rule.n_clusters
     distances = np.nan_to_num(draft["distance"].to_numpy(), nan=np.finfo(float).max)
     # Two spare columns at the end take the noise and the unlabelled rows.
@@ -108,7 +98,7 @@ def _tally(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int)
     transform, X = model.transform, model.rule.metric.prepare(scaled.X)
     original = Moments.of(scaled.original, clusters, n_clusters)
     follows = X is scaled.X and transform.only_scales and not scaled.n_missing.any()
-    return Tally(
+    return ClusterTotals(
         original,
         original.scaled(transform.centre, transform.scale) if follows else Moments.of(X, clusters, n_clusters),
         nearest[:, :n_clusters],

@@ -1,63 +1,56 @@
 """Load: the source's rows, checked and in key order."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
 from ..clustering.jit.threads import parallel_map
+from ..data.model.model import Model
 from ..data.model.output_names import Names
+from ..data.run.run import Baseline, Run, Source
 from ..data.sources import open_table
 from ..data.table.fingerprint import fingerprint
 from ..data.table.ordering import in_key_order, numbered
 from ..data.table.table import MemoryPart, Table, as_polars, comparable, footprint, require_columns
 from ..errors import InputError
 from ..job import Job, flag
+from .select_features import candidate_columns, numeric_columns
 from .stage import stage
-from .workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Source:
-    table: Table  # the columns that the job needs
-    schema: pa.Schema  # all the source's columns
-    key: tuple[str, ...]
-    names: Names
-    published_columns: list[str]  # those of `table` that are published beside the labels
-    fingerprint: str | None
-    keys_as_given: pl.DataFrame | None  # in the source's own row order, if it is held in memory
-
-
-@stage("load")
-def load(
-    space: Workspace, frame: Any, needed: Callable[[pa.Schema], Sequence[str]], default_key: Sequence[str] = ()
-) -> Source:
-    """Read the source. `needed` picks the columns to compute on; `default_key` serves if the job names no key."""
-    job, workers = space.job, space.workers
+@stage("load", lambda source: f"Read {source.table.n_rows:,} rows of {source.table.name}.")
+def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = None) -> Source:
+    """Read `frame`, or else the job's source. With `model`, read what it needs to label the rows."""
+    job, workers = run.job, run.workers
     schema, names = pa.schema([]), Names()
+    # New rows need no key to be labelled, so the model's is borrowed only where one is of use.
+    default_key = model.key if model and (job.folds or job.keep == "keys") else ()
 
     def wanted(whole: pa.Schema) -> list[str]:
         nonlocal job, schema, names
         if not job.key and set(default_key) <= set(whole.names):
             job = job.model_copy(update={"key": tuple(default_key)})
-        schema, names = whole, _names(job, space.command, whole.names)
-        _check_named_columns(job.model_copy(update={"exclude": ()}) if _excluded_before(space) else job, whole, names)
-        chosen = {*needed(whole), *_published_columns(job, whole), job.target}
+        schema, names = whole, _names(job, run.publishes, whole.names)
+        _check_named_columns(job, whole, names, _excluded_before(job, baseline))
+        chosen = {*_needed_columns(job, whole, baseline, model), *_published_columns(job, whole), job.target}
         return [name for name in whole.names if name in chosen] or whole.names[:1]
 
     table = open_table(job, frame, wanted, workers.scratch)
     if not table.n_rows:
         raise InputError(f"{table.name} has no rows. Check the source, and any filter in --query.")
-    space.notes.extend(table.notes)
-    table = _held_if_it_fits(table, space)
+    run.note(*table.notes)
+    for name in set(model.columns if model else ()) & set(table.unparsed):
+        raise InputError(table.unparsed[name])
+    table = _held_if_it_fits(table, run)
     keys = comparable(as_polars(table.parts[0].read(job.key))) if job.key and table.in_memory else None
     if job.key:
         reorder = job.metric != "precomputed"  # the order of a distance table's rows says which column is whose
         ordered = in_key_order(table, job.key, workers, consume=reorder)
         table = ordered if reorder else table
-    digest = fingerprint(table, workers) if space.store else None
+    digest = fingerprint(table, workers) if run.store else None
     published = _published_columns(job, schema)
     if not job.key:
         table, published = numbered(table, names.row_number, workers), [*published, names.row_number]
@@ -65,19 +58,30 @@ def load(
     return Source(table, schema, job.key or (names.row_number,), names, published, digest, keys)
 
 
-def _names(job: Job, command: str, columns: Sequence[str]) -> Names:
-    if command == "sweep":  # it publishes no column, so only its own numbering of the rows can clash
+def _needed_columns(job: Job, schema: pa.Schema, baseline: Baseline, model: Model | None) -> list[str]:
+    if model:
+        require_columns("The source", schema.names, model.columns, "the model needs it")
+        return model.columns
+    if job.strata:
+        return numeric_columns(job, schema)
+    if baseline.model:  # the first run read every candidate, and the fingerprints must cover the same columns
+        return [*baseline.model.columns, *(() if job.features else candidate_columns(job, schema))]
+    return candidate_columns(job, schema)
+
+
+def _names(job: Job, publishes: bool, columns: Sequence[str]) -> Names:
+    if not publishes:  # only our own numbering of the rows can clash
         return Names(job.label_name, row_number="row_number" + "_" * ("row_number" in columns))
     return Names.choose(job, columns)
 
 
-def _excluded_before(space: Workspace) -> bool:
-    """Then the names are no slip, and it is no fault if such a column has since been dropped."""
-    return space.previous is not None and set(space.job.exclude) <= set(space.previous.job.exclude)
+def _excluded_before(job: Job, baseline: Baseline) -> bool:
+    """Whether the published run excluded these columns too, so that a missing one is no typo."""
+    return baseline.published is not None and set(job.exclude) <= set(baseline.published.job.exclude)
 
 
-def _check_named_columns(job: Job, schema: pa.Schema, names: Names) -> None:
-    for option in ("key", "exclude", "group", "strata", "target", "per"):
+def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_before: bool) -> None:
+    for option in ("key", *(() if excluded_before else ("exclude",)), "group", "strata", "target", "per"):
         value = getattr(job, option)
         require_columns("The source", schema.names, [value] if isinstance(value, str) else value or (), flag(option))
     added = [names.label, names.status, *(names.folds(job.repeats) if job.folds else ())]
@@ -90,9 +94,9 @@ def _published_columns(job: Job, schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if job.keep == "all" or name in kept]
 
 
-def _held_if_it_fits(table: Table, space: Workspace) -> Table:
+def _held_if_it_fits(table: Table, run: Run) -> Table:
     table = replace(table, parts=tuple(part for part in table.parts if part.n_rows))
-    if table.in_memory or footprint(table.parts) > space.workers.scratch.hold_bytes:
+    if table.in_memory or footprint(table.parts) > run.workers.scratch.hold_bytes:
         return table
     pieces = parallel_map(lambda part: part.read(table.schema.names), table.parts)
     return replace(table, parts=(MemoryPart(pa.concat_tables(pieces)),))

@@ -1,4 +1,4 @@
-"""Publish: write the run, move `latest`, and bring the warehouse up to date."""
+"""Publish: write the run, and move `latest` unless a gate holds it back."""
 
 from functools import partial
 
@@ -6,69 +6,69 @@ import polars as pl
 
 from ..data.location import Location
 from ..data.model.model_file import save_model
+from ..data.run.findings import Findings
+from ..data.run.result import Result
+from ..data.run.run import Baseline, Run
+from ..data.run.summary import record_of
 from ..data.store.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
-from ..data.store.store import Store
-from ..data.store.stored_run import StoredRun, plain_json, write_json, write_table
+from ..data.store.stored_run import write_json, write_table
 from ..data.table.table import MemoryPart, Part, as_polars, compacted
 from ..errors import InputError
-from .findings import Findings
 from .folds import save_ledger
-from .gates import failures
-from .record import versions
-from .stage import stage, watch
-from .workspace import Workspace
+from .report import attach_artifacts, write_report
+from .stage import in_a_flow, stage
 
 
-@stage("write")
-def write_files(space: Workspace, findings: Findings, folder: Location) -> None:
+@stage("publish", lambda result: f"Run {result.record['run_id']} is {result.record['status']}.")
+def publish(run: Run, findings: Findings, baseline: Baseline) -> Result:
+    """Add the run to the output folder's history, if there is one, and point `latest` at it unless it is held."""
+    stored = None
+    if store := run.store:
+        folder = store.draft_folder(run.id)
+        write_files(run, findings, folder)
+        write_report(run, findings, record_of(run, findings, baseline), folder)
+    record = record_of(run, findings, baseline)
+    if store:
+        write_json(record, folder / "run.json")
+        stored = store.commit(run.id)
+        if record["status"] == "published":
+            store.point_to(run.id)
+    if in_a_flow():
+        attach_artifacts(findings, record)
+    return Result(findings, record, stored)
+
+
+@stage("write", lambda _: "Wrote the labels, the model and its tables.")
+def write_files(run: Run, findings: Findings, folder: Location) -> None:
     """Write the labels, the model and its tables into the run's own folder."""
     if table := findings.table:
-        partition_by = _partition_columns(space, findings)
-        write = partial(_write_part, findings.columns, folder / "labels", partition_by, space.run_id)
-        space.workers.map(write, list(enumerate(table.parts)))
-        save_ledger(space.workers.scratch, folder)
+        partition_by = _partition_columns(run, findings)
+        write = partial(_write_part, findings.columns, folder / "labels", partition_by, run.id)
+        run.workers.map(write, list(enumerate(table.parts)))
+        save_ledger(run.workers.scratch, folder)
     if findings.model:
         save_model(findings.model, folder)
     for name, rows in (("clusters", findings.clusters), ("sweep", findings.sweep)):
         if rows is not None:
             write_table(rows, folder / f"{name}.parquet")
-    for number, segment in enumerate(findings.segments):
-        if segment.fit and segment.fit.linkage is not None:
-            suffix = f"-{number}" if space.job.per else ""
-            tree = pl.DataFrame(segment.fit.linkage, ["left", "right", "height", "size"], orient="row")
+    for number, clustering in enumerate(findings.clusterings):
+        if clustering.fitted and (linkage := clustering.fitted.fit.linkage) is not None:
+            suffix = f"-{number}" if run.job.per else ""
+            tree = pl.DataFrame(linkage, ["left", "right", "height", "size"], orient="row")
             write_table(tree, folder / f"linkage{suffix}.parquet")
-            write_table(segment.leaves, folder / f"leaves{suffix}.parquet")
+            write_table(clustering.leaves, folder / f"leaves{suffix}.parquet")
 
 
-def sealed(findings: Findings) -> Findings:
-    """With the record complete, and in plain JSON values."""
-    status = "held" if failures(findings.record) else findings.record["status"]
-    seconds = {name: round(value, 3) for name, value in watch().seconds.items()}
-    closing = {"status": status, "seconds": seconds, "versions": versions()}
-    return findings.with_record(**plain_json(findings.record | closing))
-
-
-@stage("publish")
-def publish(store: Store, findings: Findings) -> StoredRun:
-    """Add the run to the history, and point `latest` at it unless it is held."""
-    run_id = findings.record["run_id"]
-    write_json(findings.record, store.draft_folder(run_id) / "run.json")
-    run = store.commit(run_id)
-    if findings.record["status"] == "published":
-        store.point_to(run_id)
-    return run
-
-
-def _partition_columns(space: Workspace, findings: Findings) -> list[str]:
+def _partition_columns(run: Run, findings: Findings) -> list[str]:
     assert findings.table
-    job, label = space.job, findings.source.names.label
-    if not job.partition_by and findings.record["k"] >= MAX_PARTITIONS:
-        space.notes.append(f"{findings.record['k']:,} clusters are too many for a folder each, so labels/ has none.")
+    job, label = run.job, findings.source.names.label
+    if not job.partition_by and findings.summary["k"] >= MAX_PARTITIONS:
+        run.note(f"{findings.summary['k']:,} clusters are too many for a folder each, so labels/ has none.")
         return []
     if job.partition_by:
         if set(job.partition_by) >= set(findings.columns):
             raise InputError("--partition-by names every column, which leaves nothing to write. Drop one.")
-        found = pl.concat(space.workers.map(partial(_distinct, job.partition_by), findings.table.parts)).unique()
+        found = pl.concat(run.workers.map(partial(_distinct, job.partition_by), findings.table.parts)).unique()
         for column in found:
             check_partition_values(column.name, column.unique().head(MAX_PARTITIONS + 1).to_list())
         if found.height > MAX_PARTITIONS:

@@ -1,4 +1,4 @@
-"""Scale: the transform from features to the numbers that the algorithm sees."""
+"""Scale: the features as the numbers that the algorithm sees."""
 
 import math
 from dataclasses import replace
@@ -10,28 +10,40 @@ from ..clustering.core.axes import principal_axes
 from ..data.model.column_profile import ColumnProfile
 from ..data.model.features import Feature
 from ..data.model.transform import Transform
+from ..data.run.dataset import Dataset
+from ..data.run.run import Features, Run, Segment
 from ..errors import InputError
 from ..job import Job
-from .profile import Profile
 from .stage import stage
 
 
-@stage("scale")
-def scale(job: Job, profile: Profile) -> Transform:
+@stage("scale", lambda data: f"{data.n_rows:,} rows in {data.transform.n_dimensions:,} dimension(s).")
+def scale(run: Run, segment: Segment, features: Features) -> Dataset:
+    """Learn the transform, and scale the rows that the sweep will see."""
+    if not features.selected:
+        raise InputError("No feature varies.")
+    data = Dataset(run, segment, features, _transform(run.job, features))
+    if data.n_rows == segment.table.n_rows and run.job.metric != "precomputed":  # else it may be past a method's limit
+        _ = data.sample
+    return data
+
+
+def _transform(job: Job, features: Features) -> Transform:
     """Means, deviations and ranges are those of all the rows; medians, quartiles and components, of the sample."""
     if job.metric == "precomputed":
-        zeros = np.zeros(profile.features[0].width)
-        return Transform(profile.features, zeros, zeros, zeros + 1, missing="fail")
+        zeros = np.zeros(features.selected[0].width)
+        return Transform(features.selected, zeros, zeros, zeros + 1, missing="fail")
     pieces = [
-        _scaling(feature, profile.columns[feature.name], profile.sample, job.scaling) for feature in profile.features
+        _scaling(feature, features.profiles[feature.name], features.sample, job.scaling)
+        for feature in features.selected
     ]
     fill, centre = (np.concatenate([piece[index] for piece in pieces]) for index in (0, 1))
     divisors = [
-        piece[2] / job.weight.get(feature.name, 1) for feature, piece in zip(profile.features, pieces, strict=True)
+        piece[2] / job.weight.get(feature.name, 1) for feature, piece in zip(features.selected, pieces, strict=True)
     ]
-    widths = [feature.width for feature in profile.features]
-    transform = Transform(profile.features, fill, centre, np.repeat(divisors, widths), missing=job.missing)
-    return _with_components(transform, profile.sample, job) if job.pca else transform
+    widths = [feature.width for feature in features.selected]
+    transform = Transform(features.selected, fill, centre, np.repeat(divisors, widths), missing=job.missing)
+    return _with_components(transform, features.sample, job) if job.pca else transform
 
 
 def _scaling(

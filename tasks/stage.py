@@ -1,31 +1,27 @@
-"""A stage is written once. It runs as a Prefect task in a tracked run, and as a plain call otherwise."""
+"""A stage is written once. Inside a Prefect flow it runs as a task, and elsewhere as a plain call."""
 
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from functools import update_wrapper
+from dataclasses import dataclass, replace
+from functools import cached_property, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from ..credentials import scrub
-from ..errors import ClusterflowError
-
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Watch:
     """Who is told about the stages as they run."""
 
-    tracked: bool = False
     show: Callable[[str, int, int], None] = lambda activity, done, total: None
-    seconds: dict[str, float] = field(default_factory=dict)
     task_runs: list[str] | None = None  # collects the ids of Prefect's task runs, if given
 
 
-_watch: ContextVar[Watch] = ContextVar("watch", default=Watch())  # noqa: B039 (every run replaces it)
+_watch: ContextVar[Watch] = ContextVar("watch", default=Watch())  # noqa: B039 (it is frozen)
 _activity: ContextVar[str] = ContextVar("activity", default="")
 
 
@@ -51,68 +47,42 @@ def show_progress(done: int, total: int) -> None:
     watch().show(_activity.get(), done, total)
 
 
-class Stage(Generic[Arguments, Result]):
-    def __init__(self, name: str, body: Callable[Arguments, Result]) -> None:
-        self.name, self.body = name, body
+def in_a_flow() -> bool:
+    """Whether Prefect is running this code. It cannot be, if it has not been imported."""
+    context = sys.modules.get("prefect.context")
+    return bool(context and context.FlowRunContext.get())
+
+
+class Stage(Generic[Arguments, Value]):
+    """A step of a run. Its first argument is the `Run`; `found` puts its result into one line for Prefect's log."""
+
+    def __init__(self, name: str, body: Callable[Arguments, Value], found: Callable[[Any], str] | None) -> None:
+        self.name, self.body, self.found = name, body, found
         update_wrapper(self, body)
 
-    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        def call() -> Result:
-            return self._timed(*arguments, **keywords)
+    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        return (self.task if in_a_flow() else self.timed)(*arguments, **keywords)
 
-        return self._task()(call, return_state=True).result() if watch().tracked else call()
+    @cached_property
+    def task(self) -> Any:
+        """The stage as a Prefect task."""
+        from .prefect_task import task_of
 
-    def map(self, items: Sequence[Any], *shared: Any) -> list[Result]:
-        """One run for each item, as mapped tasks. The stages that the body calls are not tracked one by one."""
+        return task_of(self)
 
-        def call_for(item: Any) -> Callable[[], Result]:
-            def call() -> Result:
-                with watching(tracked=False):
-                    return self.body(item, *shared)  # type: ignore[call-arg]
-
-            return call
-
-        calls = [call_for(item) for item in items]
-        if not watch().tracked:
-            return [call() for call in calls]
-        return [state.result() for state in self._task().map(calls, return_state=True)]
-
-    def _timed(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+    def timed(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        """Run the body, show its name meanwhile, and add the time that it takes to the run's."""
         token, started = _activity.set(self.name), time.perf_counter()
         show_activity(self.name)
         try:
             return self.body(*arguments, **keywords)
         finally:
             _activity.reset(token)
-            seconds = watch().seconds
+            seconds = getattr(arguments[0], "seconds", {})
             seconds[self.name] = seconds.get(self.name, 0) + time.perf_counter() - started
 
-    def _task(self) -> Any:
-        """The task receives a closure, so that Prefect neither hashes nor walks tables and arrays."""
-        from prefect import Task
-        from prefect.cache_policies import NO_CACHE
 
-        return Task(_as_task, self.name, self.body.__doc__, cache_policy=NO_CACHE, persist_result=False, retries=0)
-
-
-def _as_task(call: Callable[[], Any]) -> Any:
-    from prefect.runtime import task_run
-
-    if (task_runs := watch().task_runs) is not None:
-        task_runs.append(task_run.id)
-    return failing_plainly(call)
-
-
-def stage(name: str) -> Callable[[Callable[Arguments, Result]], Stage[Arguments, Result]]:
-    return lambda body: Stage(name, body)
-
-
-def failing_plainly(call: Callable[[], Any]) -> Any:
-    """Turn an error that we can explain into a failed state: Prefect then shows its message and no traceback."""
-    from prefect.states import Failed
-
-    try:
-        return call()
-    except ClusterflowError as error:
-        error.args = (scrub(str(error)),)
-        return Failed(message=str(error), data=error.with_traceback(None))
+def stage(
+    name: str, found: Callable[[Any], str] | None = None
+) -> Callable[[Callable[Arguments, Value]], Stage[Arguments, Value]]:
+    return lambda body: Stage(name, body, found)

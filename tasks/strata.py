@@ -7,21 +7,37 @@ import polars as pl
 import pyarrow as pa
 
 from ..clustering.core.matching import ids_by_size
+from ..data.model.features import Feature
+from ..data.run.findings import Findings
+from ..data.run.record import empty_summary
+from ..data.run.run import Features, Run, Segment
 from ..data.table.scratch import Scratch
 from ..data.table.table import Part, Table, as_polars, compacted, comparable
 from ..errors import InputError
-from .load import Source
+from .select_features import numeric_columns
 from .stage import stage
-from .workspace import Workspace
 
 _MOST_STRATA = 10_000
 
 
-@stage("label")
-def label_by_strata(space: Workspace, source: Source, table: Table) -> tuple[Table, pl.DataFrame]:
-    """Number the distinct values by falling size, as clusters are. Also gives a row for each, like clusters.parquet."""
-    strata, label = space.job.strata, source.names.label
-    counted = pl.concat(space.workers.map(partial(_count, strata), table.parts))
+@stage("strata", lambda findings: f"Strata: {findings.summary['k']:,}.")
+def label_by_strata(run: Run, segment: Segment) -> Findings:
+    """Number the distinct values of --strata by falling size, as clusters are."""
+    source = segment.source
+    table, strata = _numbered(run, source.names.label, segment.table)
+    summary = empty_summary() | {
+        "k": strata.height,
+        "cluster_ids": strata.to_series(0).to_list(),
+        "sizes": strata["size"].to_list(),
+    }
+    features = Features(tuple(Feature(name, "number") for name in numeric_columns(run.job, source.table.schema)))
+    return Findings(source, features, summary, clusters=strata).with_table(table, since=segment.table)
+
+
+def _numbered(run: Run, label: str, table: Table) -> tuple[Table, pl.DataFrame]:
+    """The table with its strata's numbers, and a row for each stratum, like clusters.parquet."""
+    strata = run.job.strata
+    counted = pl.concat(run.workers.map(partial(_count, strata), table.parts))
     values = counted.columns[:-1]
     counted = counted.group_by(values).agg(pl.col("size").sum()).sort(values)
     if strata == (label,):  # a table that has been labelled already
@@ -29,7 +45,7 @@ def label_by_strata(space: Workspace, source: Source, table: Table) -> tuple[Tab
             raise InputError(f'Column "{label}" is not whole numbers, so it cannot be the label. Pass --label-name.')
         return table, counted.rename({"key0": label})
     counted = counted.with_columns(id=ids_by_size(counted["size"].to_numpy().astype(np.int64))).sort("id")
-    parts = space.workers.map(partial(_number, strata, counted.drop("size"), label, space.workers.scratch), table.parts)
+    parts = run.workers.map(partial(_number, strata, counted.drop("size"), label, run.workers.scratch), table.parts)
     shown = [counted[value].alias(f"stratum_{name}") for name, value in zip(strata, values, strict=True)]
     clusters = pl.DataFrame([counted["id"].alias(label), counted["size"], *shown])
     return table.widened(parts, [pa.field(label, pa.int32())]), clusters

@@ -11,9 +11,8 @@ import polars as pl
 from prefect import get_run_logger
 from prefect.artifacts import Artifact, ImageArtifact, MarkdownArtifact, TableArtifact
 
-from ..findings import Findings
-from ..gates import failures
-from ..record import Record
+from ...data.run.findings import Findings
+from ...data.run.record import RunRecord, failures
 from .sketch import sketch
 from .wording import cell, facts, headline
 
@@ -22,16 +21,15 @@ _MOST_COLUMNS = 30
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&#!$]")
 
 
-def attach(findings: Findings) -> None:
+def attach(findings: Findings, record: RunRecord) -> None:
     try:
-        for artifact in artifacts(findings):
+        for artifact in artifacts(findings, record):
             artifact.create()
     except Exception as error:  # the run has been published, and its files hold all of this
         get_run_logger().warning("The run's artifacts could not be attached: %s: %s", type(error).__name__, error)
 
 
-def artifacts(findings: Findings) -> Iterator[Artifact]:
-    record = findings.record
+def artifacts(findings: Findings, record: RunRecord) -> Iterator[Artifact]:
     stem = _key(record)
     yield MarkdownArtifact(key=f"{stem}-summary", markdown=_summary(record))
     for name, rows in (("sweep", findings.sweep), ("clusters", findings.clusters)):
@@ -39,12 +37,12 @@ def artifacts(findings: Findings) -> Iterator[Artifact]:
             cut = rows.height > _MOST_ROWS or rows.width > _MOST_COLUMNS
             description = f"The start of {name}.parquet." if cut else None
             yield TableArtifact(key=f"{stem}-{name}", table=_table(rows), description=description)
-    if picture := sketch(findings):
+    if picture := sketch(findings, record):
         address = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
         yield ImageArtifact(key=f"{stem}-chart", image_url=address)
 
 
-def _key(record: Record) -> str:
+def _key(record: RunRecord) -> str:
     """Prefect shows the artifacts of one key as a history, so a key stands for one command on one output folder."""
     place = record["job"].get("out") or record["source"]
     words = re.findall("[a-z0-9]+", place.rstrip("/").rpartition("/")[2].lower()[:40])
@@ -52,8 +50,8 @@ def _key(record: Record) -> str:
     return "-".join(["clusterflow", *words, digest, record["command"]])
 
 
-def _summary(record: Record) -> str:
-    lines = [*(("Held", message) for message in failures(record)), *facts(record)]
+def _summary(record: RunRecord) -> str:
+    lines = [*(("Held", message) for message in failures(record["gates"])), *facts(record)]
     if out := record["job"].get("out"):
         lines.append(("Report", f"{out.rstrip('/')}/runs/{record['run_id']}/report.html"))
     return "\n".join([f"### {_text(headline(record))}", "", *(f"- **{name}:** {_text(text)}" for name, text in lines)])

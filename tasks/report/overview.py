@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..gates import failures
-from ..record import Record
+from ...data.run.record import RunRecord, failures
 from .curves import chosen_value
 from .markup import Html, card, definitions, folded, joined, side_by_side, table, tag, the_rest
 from .profiles import swatch
@@ -17,10 +16,10 @@ _MOST_CHARACTERS = 600  # of one option: starting centres and lists of features 
 _VERDICTS = {"clear": "clear structure", "weak": "weak structure", "none": "no structure"}
 
 
-def header(record: Record) -> Html:
+def header(record: RunRecord) -> Html:
     when = record["created_at"][:16].replace("T", " ")
     origin = f"clusterflow {record['command']} · {record['run_id']} · {when} UTC"
-    held = [tag("p", message) for message in failures(record)]
+    held = [tag("p", message) for message in failures(record["gates"])]
     model = [("Model", f"fitted by run {record['model_run']}")] if record["model_run"] else []
     return tag(
         "header",
@@ -33,7 +32,7 @@ def header(record: Record) -> Html:
     )
 
 
-def _answer(record: Record) -> Html | None:
+def _answer(record: RunRecord) -> Html | None:
     """A run that only applied a model made no choice, and one verdict would not do for many segments."""
     if record["model_run"] or not record["sweep"]:
         return None
@@ -51,7 +50,7 @@ def verdict(sweep: Mapping[str, Any] | None) -> Html | None:
     )
 
 
-def _tiles(record: Record) -> Iterator[tuple[str, str]]:
+def _tiles(record: RunRecord) -> Iterator[tuple[str, str]]:
     yield "rows", f"{record['rows']:,}"
     if record["k"] or record["noise"]:
         yield "clusters" if record["algorithm"] else "strata", f"{record['k']:,}"
@@ -68,10 +67,11 @@ def _tiles(record: Record) -> Iterator[tuple[str, str]]:
         yield "gates passed", f"{sum(gate['passed'] for gate in gates)} of {len(gates)}"
 
 
-def segments(record: Record, per: str) -> Html:
-    shown = sorted(record["segments"], key=lambda segment: -segment["rows"])[:_MOST_ROWS]
+def segments(record: RunRecord, per: str) -> Html:
+    every = record["segments"] or []
+    shown = sorted(every, key=lambda segment: -segment["rows"])[:_MOST_ROWS]
     sweeps = [segment["sweep"] for segment in shown]
-    columns = [
+    columns: list[tuple[str, list[Any]]] = [
         (per, [segment_name(segment["value"]) for segment in shown]),
         ("verdict", [sweep and tag(f"span.pill.{sweep['verdict']}", sweep["verdict"]) for sweep in sweeps]),
         ("choice", [sweep and chosen_value(sweep) for sweep in sweeps]),
@@ -88,10 +88,8 @@ def segments(record: Record, per: str) -> Html:
     if not any(sweeps):  # the models were fitted by another run
         del columns[1:3]
     caption = "Largest first. Each has its own scaling, model and cluster ids."
-    caption += the_rest(len(shown), len(record["segments"]), "segments", "run.json")
-    return card(
-        counted(len(record["segments"]), "segment"), caption, table(columns, words=range(3 if any(sweeps) else 1))
-    )
+    caption += the_rest(len(shown), len(every), "segments", "run.json")
+    return card(counted(len(every), "segment"), caption, table(columns, words=range(3 if any(sweeps) else 1)))
 
 
 def segment_name(value: str | None) -> str:
@@ -119,23 +117,23 @@ def _ids(ids: Sequence[int]) -> Html:
     return joined([map(swatch, ids[:_MOST_EVENTS]), more if ids else "none"])
 
 
-def gates(record: Record) -> Html | None:
+def gates(record: RunRecord) -> Html | None:
     if not (checks := record["gates"]):
         return None
     results = [
         tag("span.pill.clear", "passed") if gate["passed"] else tag("span.pill.held", "failed") for gate in checks
     ]
-    columns = [("gate", [gate["name"] for gate in checks]), ("result", results)]
+    columns: list[tuple[str, list[Any]]] = [("gate", [gate["name"] for gate in checks]), ("result", results)]
     figures = [(name, [cell("", gate[name]) for gate in checks]) for name in ("value", "limit")]
     return card("Gates", "Checked before the run is published.", table([*columns, *figures], words=[0, 1]))
 
 
-def inputs(record: Record) -> Html:
+def inputs(record: RunRecord) -> Html:
     """The features with their missing values, and the columns that were left out."""
     return side_by_side(_missing(record), _left_out(record["left_out"]), kind="filling")
 
 
-def _missing(record: Record) -> Html | None:
+def _missing(record: RunRecord) -> Html | None:
     counts = [(name, column["missing"]) for name, column in record["profile"].items() if column["missing"]]
     caption = f"Imputed: {counted(record['imputed'], 'row')}. Not labelled: {counted(record['unlabelled'], 'row')}."
     if not counts:
@@ -157,7 +155,7 @@ def _left_out(reasons: Mapping[str, str]) -> Html | None:
     return card("Left out", caption, table(columns, words=[0, 1])) if reasons else None
 
 
-def job(record: Record) -> Html:
+def job(record: RunRecord) -> Html:
     parts = {
         "Options given": record["job"],
         "Parameters as resolved": {name: value for name, value in record["params"].items() if value is not None},

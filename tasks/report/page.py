@@ -9,8 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from ...clustering.jit.threads import parallel_ranges
-from ..findings import Findings
-from ..segment import Segment
+from ...data.run.clustering import Clustering
+from ...data.run.findings import Findings
+from ...data.run.record import RunRecord
 from . import overview
 from .balance import balance
 from .curves import curves
@@ -26,9 +27,8 @@ _LEVEL = 2  # as quick as zlib's level 1; level 6 would save a tenth of the size
 _PIECE = 2**19  # bytes of the library that one thread compresses at a time
 
 
-def page(findings: Findings) -> bytes:
-    record = findings.record
-    body = joined([overview.header(record), _sections(findings)])
+def page(findings: Findings, record: RunRecord) -> bytes:
+    body = joined([overview.header(record), _sections(findings, record)])
     values = {"title": tag("title", headline(record)), "body": body}
     values |= {kind: Html((_ASSETS / f"report.{kind}").read_text("utf-8")) for kind in ("css", "js")}
     # The library goes in as bytes: two megabytes are too many to copy about as text.
@@ -37,14 +37,14 @@ def page(findings: Findings) -> bytes:
     return library.join(half.format_map(values).encode(errors="replace") for half in (before, after))
 
 
-def _sections(findings: Findings) -> Iterator[Html]:
-    record, per = findings.record, findings.model and findings.model.per
+def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
+    per = findings.model and findings.model.per
     if per:
-        yield section("Segments", overview.segments(record, per), _largest_segments(findings, per))
-    elif findings.segments:
-        yield section("Clusters", _clusters(findings.segments[0]))
+        yield section("Segments", overview.segments(record, per), _largest_segments(findings, record, per))
+    elif findings.clusterings:
+        yield section("Clusters", _clusters(findings.clusterings[0]))
         if (sweep := record["sweep"]) and findings.sweep is not None:
-            own = findings.segments[0].sweep
+            own = fitted.sweep if (fitted := findings.clusterings[0].fitted) else None
             title = f"The choice of {parameter_name(sweep['parameter'])}" + ", when the model was fitted" * (not own)
             earlier = None if own else overview.verdict(sweep | {"advice": []})
             yield section(title, earlier, curves(findings.sweep, sweep, own.k_distances if own else None))
@@ -58,32 +58,32 @@ def _sections(findings: Findings) -> Iterator[Html]:
     yield section("The job", overview.job(record))
 
 
-def _clusters(segment: Segment) -> Html | None:
-    description, tally = segment.description, segment.labelled.tally
-    if not description or not tally:
+def _clusters(clustering: Clustering) -> Html | None:
+    description, totals = clustering.description, clustering.totals
+    if not description or not totals:
         return None
-    rows, uncertainty = scatters(description, segment.table.n_rows)
+    rows, uncertainty = scatters(description, clustering.segment.table.n_rows)
     return joined(
         [
-            side_by_side(rows, silhouettes(description.evidence), kind="leading"),
-            profiles(description, tally),
+            side_by_side(rows, silhouettes(description.sample), kind="leading"),
+            profiles(description, totals),
             heat_map(description),
-            tree(segment),
+            tree(clustering),
             uncertainty,
             pairs(description),
         ]
     )
 
 
-def _largest_segments(findings: Findings, per: str) -> Iterator[Html]:
-    fitted = [pair for pair in zip(findings.segments, findings.record["segments"], strict=True) if pair[0].description]
+def _largest_segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]:
+    fitted = [pair for pair in zip(findings.clusterings, record["segments"] or (), strict=True) if pair[0].description]
     fitted.sort(key=lambda pair: -pair[1]["rows"])
-    for rank, (segment, found) in enumerate(fitted[:_DETAILED_SEGMENTS]):
-        name = f"Where {per} is {overview.segment_name(segment.value)}"
-        own = segment.sweep
-        sweep = own and curves(pl.DataFrame(own.curve).fill_nan(None), found["sweep"], own.k_distances)
+    for rank, (clustering, found) in enumerate(fitted[:_DETAILED_SEGMENTS]):
+        name = f"Where {per} is {overview.segment_name(clustering.segment.value)}"
+        own = clustering.fitted.sweep if clustering.fitted else None
+        sweep = own and curves(pl.DataFrame(own.curve).fill_nan(None), found["sweep"] or {}, own.k_distances)
         summary = [tag("b", name), f" · {counted(found['rows'], 'row')} in {counted(found['k'], 'cluster')}"]
-        content = overview.verdict(found["sweep"]), _clusters(segment), sweep, overview.changes(found)
+        content = overview.verdict(found["sweep"]), _clusters(clustering), sweep, overview.changes(found)
         yield folded(summary, content, is_open=rank == 0)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ..describe import Description
-from ..label import Tally
+from ...data.run.clustering import ClusterTotals, Description
 from .charts import chart, colour, largest, named_ticks
 from .markup import Html, card, table, tag, the_rest
 from .wording import aligned, cell
@@ -25,7 +24,7 @@ def telling(description: Description) -> np.ndarray:
     return sizes @ description.standardised**2 / max(sizes.sum(), 1)
 
 
-def profiles(description: Description, tally: Tally) -> Html | None:
+def profiles(description: Description, totals: ClusterTotals) -> Html | None:
     clusters, transform = description.clusters, description.model.transform
     if not clusters.height:
         return None
@@ -33,7 +32,7 @@ def profiles(description: Description, tally: Tally) -> Html | None:
     # The features are the last columns, under other names where their own were taken.
     spans = [(feature, span) for feature, span in transform.spans if feature.kind != "distances"]
     first = clusters.width - len(spans)
-    strength, overall = telling(description), tally.original.pooled()
+    strength, overall = telling(description), totals.original.pooled()
     overall_mean = np.where(overall.count > 0, overall.mean, np.nan)
     described = [
         words if size else "no rows" for words, size in zip(shown.to_series(4), shown.to_series(1), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from ...clustering.core.axes import leading_axes
 from ...data.model.features import Feature
 from ...data.model.transform import Transform
-from ..describe import Evidence
+from ...data.run.clustering import LabelledSample
 from .charts import label
 
 _MILLISECONDS_PER_DAY = 86_400e3
@@ -49,14 +49,14 @@ def feature_axis(feature: Feature, name: str, values: np.ndarray) -> Axis:
     return Axis(values * _unit(feature), layout)
 
 
-def view(transform: Transform, evidence: Evidence, rows: np.ndarray) -> View:
+def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View:
     plain = plain_dimensions(transform)
     if len(plain) == len(transform.centre) <= 2 and transform.components is None:
-        axes = [feature_axis(*named, evidence.original[rows, position]) for position, named in plain.items()]
+        axes = [feature_axis(*named, sample.original[rows, position]) for position, named in plain.items()]
         return View(axes, "In original units.", np.eye(len(axes)), lambda points: _unscaled(transform, points))
     if transform.features[0].kind == "distances":
-        return _scaling(evidence.X[rows])
-    X = evidence.X[rows]
+        return _scaling(sample.X[rows])
+    X = sample.X[rows]
     mean = X.mean(0)
     X -= mean
     directions = _principal_directions(X)

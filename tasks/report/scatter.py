@@ -8,7 +8,7 @@ import numpy as np
 
 from ...clustering.core.blocks import sample_indices
 from ...clustering.core.method import NOISE, UNLABELLED
-from ..describe import Description
+from ...data.run.clustering import Description
 from .charts import INK, PALETTE, Trace, chart, cluster_name, colour, largest, numbers
 from .markup import Html, card
 from .profiles import telling
@@ -28,13 +28,13 @@ _DOUBTFUL = 0.05  # a row with less doubt than this is drawn as certain
 
 def scatters(description: Description, n_rows: int) -> tuple[Html, Html | None]:
     """The clusters, and for a soft model the rows that it is unsure of."""
-    evidence, model = description.evidence, description.model
-    rows = _thinned(evidence.clusters, _POINTS)
-    seen, clusters = view(model.transform, evidence, rows), evidence.clusters[rows]
+    sample, model = description.sample, description.model
+    rows = _thinned(sample.clusters, _POINTS)
+    seen, clusters = view(model.transform, sample, rows), sample.clusters[rows]
     caption = seen.caption + f" A sample of {len(rows):,} rows." * (len(rows) < n_rows)
     is_soft, doubt = (
         model.rule.is_soft and model.rule.n_clusters > 1,
-        1 - np.nan_to_num(evidence.confidence[rows], nan=1),
+        1 - np.nan_to_num(sample.confidence[rows], nan=1),
     )
     if len(seen.axes) == 1:
         unsure = _plot(_points([*seen.axes, Axis(doubt, {})], clusters), [*seen.axes, Axis(doubt, {"title": "doubt"})])
@@ -49,7 +49,7 @@ def scatters(description: Description, n_rows: int) -> tuple[Html, Html | None]:
 
 def pairs(description: Description) -> Html | None:
     """Each of a few features against each other, in original units."""
-    evidence, plain = description.evidence, plain_dimensions(description.model.transform)
+    sample, plain = description.sample, plain_dimensions(description.model.transform)
     shown = np.array(list(plain), int)[largest(telling(description)[list(plain)], _PAIRS_FEATURES)]
     if len(shown) < 2 or (
         len(description.model.transform.centre) == 2 and description.model.transform.components is None
@@ -57,12 +57,12 @@ def pairs(description: Description) -> Html | None:
         return None
     side = len(shown) - 1
     panels = list(combinations(range(side + 1), 2))
-    rows = _thinned(evidence.clusters, _PAIRS_POINTS // max(len(panels), 2))
-    axes = [feature_axis(*plain[position], evidence.original[rows, position]) for position in shown]
+    rows = _thinned(sample.clusters, _PAIRS_POINTS // max(len(panels), 2))
+    axes = [feature_axis(*plain[position], sample.original[rows, position]) for position in shown]
     traces = [
         trace | {"xaxis": f"x{_suffix(across)}", "yaxis": f"y{_suffix(down - 1)}", "showlegend": False}
         for across, down in panels
-        for trace in _points([axes[across], axes[down]], evidence.clusters[rows], shrink=0.75)
+        for trace in _points([axes[across], axes[down]], sample.clusters[rows], shrink=0.75)
     ]
     layout = {}
     for index in range(side):

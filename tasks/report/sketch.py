@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..findings import Findings
+from ...data.run.findings import Findings
+from ...data.run.record import RunRecord
 from .charts import ACCENT, CHOICE, INK, MUTED, colour, largest
 from .curves import chosen_value, criteria, title
 from .markup import Html, tag
@@ -15,17 +16,16 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 80, 535, 50, 225
 _MOST_BARS = 20
 
 
-def sketch(findings: Findings) -> Html | None:
+def sketch(findings: Findings, record: RunRecord) -> Html | None:
     """The sweep's leading criterion; or the clusters' sizes, where there is no one curve."""
-    record, curve = findings.record, findings.sweep
-    if curve is not None and not record["segments"]:
-        sweep = record["sweep"]
+    curve = findings.sweep
+    if curve is not None and (sweep := record["sweep"]) and not record["segments"]:
         names = criteria(curve, sweep["parameter"])
         for name in ["bic"] if "log_likelihood" in names else names:
             x, y = curve[sweep["parameter"], name].drop_nulls().sort(sweep["parameter"]).to_numpy().T
             if len(x) > 1 and np.isfinite(y).all():
                 return _picture(
-                    f"{title(name)}: {chosen_value(sweep)}, {sweep['verdict']}", _curve(x, y, sweep["chosen"])
+                    f"{title(name)}: {chosen_value(sweep)}, {sweep['verdict']}", _curve(x, y, sweep["chosen"] or 0)
                 )
     return _picture("Rows in each cluster", _bars(record["cluster_ids"], record["sizes"])) if record["k"] else None
 

@@ -5,9 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from ...clustering.hierarchy.dendrogram import Dendrogram, dendrogram
+from ...data.run.clustering import Clustering, LabelledSample
 from ...data.table.table import as_polars
-from ..describe import Evidence
-from ..segment import Segment
 from .charts import INK, MUTED, Trace, chart, cluster_name, colour, guide, largest, named_ticks, numbers
 from .markup import Html, card
 from .scatter import HEIGHT
@@ -19,11 +18,11 @@ _MERGES = 59  # as many leaves as have room for a label
 _MIXED = -3  # in place of an id, for a branch that holds several clusters
 
 
-def silhouettes(evidence: Evidence) -> Html | None:
-    scored = np.isfinite(evidence.silhouette)
+def silhouettes(sample: LabelledSample) -> Html | None:
+    scored = np.isfinite(sample.silhouette)
     if not scored.any():
         return None
-    values, clusters = evidence.silhouette[scored], evidence.clusters[scored]
+    values, clusters = sample.silhouette[scored], sample.clusters[scored]
     ids, counts = np.unique(clusters, return_counts=True)
     shown = largest(counts, _MOST_SILHOUETTES)
     # Every band has room for its label, and the rest of the height goes by size.
@@ -49,8 +48,8 @@ def silhouettes(evidence: Evidence) -> Html | None:
     return card("Silhouettes", caption, chart(shapes, HEIGHT, xaxis=x_axis, yaxis=y_axis, shapes=[mean]))
 
 
-def tree(segment: Segment) -> Html | None:
-    fit, description = segment.fit, segment.description
+def tree(clustering: Clustering) -> Html | None:
+    fit, description = clustering.fitted.fit if clustering.fitted else None, clustering.description
     if not (fit and description and fit.assignment) or fit.linkage is None or not len(fit.linkage):
         return None
     top = dendrogram(fit.linkage, _MERGES)
@@ -63,7 +62,7 @@ def tree(segment: Segment) -> Html | None:
     shapes = [guide("y", float(within.max() + between.min()) / 2)] if is_cut else []
     whole = len(top.x) == len(fit.linkage)
     caption = "The whole tree." if whole else f"The last {len(top.x)} merges. A leaf in brackets holds that many rows."
-    x_axis = named_ticks(_leaf_names(segment, top)) | {"tickangle": -90, "tickfont": {"size": 10}}
+    x_axis = named_ticks(_leaf_names(clustering, top)) | {"tickangle": -90, "tickfont": {"size": 10}}
     axes = {"xaxis": x_axis | {"range": [-1, len(leaves)]}, "yaxis": {"title": "merge height", "rangemode": "tozero"}}
     caption += " The dashed line is the cut." * len(shapes) + " The cut is further down." * cut_below
     return card("Dendrogram", caption, chart(_branches(top, clusters), 400, shapes=shapes, **axes))
@@ -92,10 +91,10 @@ def _branches(top: Dendrogram, clusters: np.ndarray) -> list[Trace]:
     return traces
 
 
-def _leaf_names(segment: Segment, top: Dendrogram) -> list[str]:
+def _leaf_names(clustering: Clustering, top: Dendrogram) -> list[str]:
     """A single row's key, or how many rows there are."""
     names = [f"({size:,})" for size in top.leaf_sizes]
-    for leaf in np.flatnonzero(top.leaf_sizes == 1) if segment.leaves else ():
-        key = as_polars(segment.leaves.slice(top.leaf_rows[leaf], 1)).row(0)  # type: ignore[union-attr]
+    for leaf in np.flatnonzero(top.leaf_sizes == 1) if clustering.leaves else ():
+        key = as_polars(clustering.leaves.slice(top.leaf_rows[leaf], 1)).row(0)  # type: ignore[union-attr]
         names[leaf] = ", ".join(part.hex() if isinstance(part, bytes) else cell("typical_", part) for part in key)
     return names

@@ -11,7 +11,7 @@ _MOST_NAMES = 8
 _SCALED = ("eps", "threshold", "height")
 
 
-def headline(record: dict[str, Any]) -> str:
+def headline(record: Mapping[str, Any]) -> str:
     rows = f"{record['rows']:,} rows of {record['source']}"
     if record["status"] == "held" and not record["added_columns"]:
         return f"{rows}, held before any fit"
@@ -29,7 +29,7 @@ def in_units(parameter: str) -> str:
     return " in scaled units" if parameter in _SCALED else ""
 
 
-def facts(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def facts(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Labelled sentences, the answer first."""
     if (sweep := record["sweep"]) and record["model_run"] is None:
         name, chosen = sweep["parameter"], sweep["chosen"]
@@ -44,7 +44,7 @@ def reasoning(sweep: Mapping[str, Any]) -> str:
     return f"{sweep['reason']} Next best: {others}." if others else sweep["reason"]
 
 
-def particulars(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The facts that follow the choice."""
     if fit := _fit(record):
         yield "Fit", fit
@@ -75,7 +75,7 @@ def particulars(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("Note", note) for note in record["notes"][:_MOST_NOTES])
 
 
-def _fit(record: dict[str, Any]) -> str:
+def _fit(record: Mapping[str, Any]) -> str:
     metrics, params, figures = record["metrics"], record["params"], []
     figures += [f"{name} {params[name]}" for name in ("covariance", "linkage", "min_samples") if name in params]
     if metrics.get("log_likelihood") is not None:

@@ -21,7 +21,7 @@ from tables import blobs, command, published, record
 
 import clusterflow
 
-STAGES = {"load", "profile", "scale", "sweep", "fit", "label", "folds", "publish"}
+STAGES = {"load", "features", "scale", "sweep", "fit", "label", "folds", "publish"}
 
 
 def eventually(find, seconds=180):
@@ -42,7 +42,7 @@ class Api:
     def tasks(self, flow_run, at_least):
         def completed():
             runs = self.find("task_runs", flow_runs={"name": {"any_": [flow_run]}})
-            names = [run["name"].rpartition("-")[0] for run in runs if run["state_type"] == "COMPLETED"]
+            names = [run["name"] for run in runs if run["state_type"] == "COMPLETED"]
             return names if at_least <= set(names) else None
 
         return eventually(completed, 60)
@@ -115,7 +115,16 @@ def test_the_flows_nest_in_a_users_flow(api, tmp_path):
 
     fitted, by_blob, predicted = nightly()
     assert fitted.record["sizes"] == predicted.record["sizes"] == [300, 200, 100]
-    assert api.tasks(by_blob.flow_run, {"segment", "folds"}).count("segment") == 3
+    assert api.tasks(by_blob.flow_run, {"folds", *(f"fit where blob is {blob}" for blob in range(3))})
+    api.tasks(fitted.flow_run, STAGES)
+    tasks = {run["name"]: run for run in api.find("task_runs", flow_runs={"name": {"any_": [fitted.flow_run]}})}
+    assert len({run["task_key"] for run in tasks.values()}) == len(tasks)
+    inputs = {each["id"] for found in tasks["fit"]["task_inputs"].values() for each in found}
+    assert inputs == {tasks["scale"]["id"], tasks["sweep"]["id"]}
+    logs = eventually(
+        lambda: api.find("logs", logs={"task_run_id": {"any_": [tasks["fit"]["id"]]}, "text": {"query": "cluster"}})
+    )
+    assert logs[0]["message"].endswith("has 3 cluster(s).")
     assert api.find("flow_runs", flow_runs={"name": {"any_": [fitted.flow_run]}})[0]["parent_task_run_id"]
 
 
@@ -172,7 +181,7 @@ def test_four_first_runs_at_once_on_embedded_servers_are_all_recorded_quietly(tm
     with closing(sqlite3.connect(Path(home["PREFECT_HOME"], "prefect.db"))) as database:
         states = database.execute("SELECT name, state_type FROM task_run").fetchall()
     assert {state for _, state in states} == {"COMPLETED"}
-    assert {Counter(name.rpartition("-")[0] for name, _ in states)[stage] for stage in STAGES} == {4}
+    assert {Counter(name for name, _ in states)[stage] for stage in STAGES} == {4}
 
 
 @pytest.mark.parametrize("address", ["host=db user=ann password=hunter2", "ann:hunter2@db/shop"])

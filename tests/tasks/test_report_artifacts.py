@@ -21,7 +21,8 @@ from clusterflow.tasks.report import artifacts, attach_artifacts
 
 
 def attached(rows, **options):
-    found = artifacts.artifacts(clusterflow.run(rows, **options)._findings)
+    result = clusterflow.run(rows, **options)
+    found = artifacts.artifacts(result._findings, result.record)
     return {artifact.key.rpartition("-")[2]: artifact for artifact in found}
 
 
@@ -72,13 +73,13 @@ def test_a_server_that_refuses_artifacts_costs_only_a_warning(monkeypatch, caplo
         def do_GET(self):
             self.send_error(404)
 
-    findings = clusterflow.run(blobs(), k=3)._findings
+    result = clusterflow.run(blobs(), k=3)
     monkeypatch.setattr(artifacts, "get_run_logger", logging.getLogger)
     with HTTPServer(("127.0.0.1", 0), Refusing) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             with temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{server.server_port}/api"}):
-                attach_artifacts(findings)
+                attach_artifacts(result._findings, result.record)
         finally:
             server.shutdown()
     assert re.search("artifacts could not be attached.*400", caplog.text)

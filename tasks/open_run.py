@@ -1,46 +1,33 @@
-"""What one run works with: its job, its id, the output folder, scratch space and workers."""
+"""Open a run: take the output folder, and set up scratch space and workers within the job's limits."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from itertools import islice
 
 import pyarrow as pa
 
 from ..clustering.jit.threads import thread_limit
 from ..data.location import PASSING_S3_FAULT, Location
+from ..data.run.run import Run
 from ..data.store.store import Store, new_run_id, open_store
-from ..data.store.stored_run import StoredRun
 from ..data.table.allocator import reuse_freed_arrays
 from ..data.table.memory import default_memory_limit, scratch_within
 from ..data.table.workers import Workers
 from ..errors import ClusterflowError, InputError, TransientError
 from ..job import Job
-from .stage import show_progress, watching
+from .stage import show_progress
 from .warehouse import with_checked_destination
 
 _SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "predict": "predict", "folds": "folds"}
 
 
-@dataclass(frozen=True)
-class Workspace:
-    job: Job
-    command: str
-    run_id: str
-    store: Store | None  # None if nothing is to be published
-    previous: StoredRun | None  # the published run, unless the job asks for a fresh start
-    workers: Workers
-    notes: list[str] = field(default_factory=list)  # for the user; any stage may add one
-
-
 @contextmanager
-def workspace(job: Job, command: str) -> Iterator[Workspace]:
+def open_run(job: Job, command: str = "run") -> Iterator[Run]:
     """Holds the output folder until the run ends, and then removes whatever it has not committed."""
     reuse_freed_arrays()
     with ExitStack() as stack:
         stack.enter_context(thread_limit(job.threads))
-        stack.enter_context(watching(seconds={}))
         stack.enter_context(_explaining_disk_faults())
         if job.threads:
             stack.callback(pa.set_cpu_count, pa.cpu_count())
@@ -58,8 +45,7 @@ def workspace(job: Job, command: str) -> Iterator[Workspace]:
             from ..data.table.dask_workers import dask_workers
 
             workers = stack.enter_context(dask_workers(job.dask, scratch, show_progress))
-        latest = store.latest() if store else None
-        yield Workspace(job, command, run_id, store, None if job.fresh else latest, workers)
+        yield Run(job, command, run_id, store, workers)
 
 
 def _refuse_another_commands_folder(store: Store, command: str) -> None:

@@ -1,40 +1,18 @@
-"""Everything that a run has to publish, and what Python callers get back."""
+"""What Python callers get back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from ..data.model.model import Model
-from ..data.model.model_file import load_model
-from ..data.store.stored_run import StoredRun
-from ..data.table.table import MemoryPart, Table, as_polars, comparable
-from ..errors import InputError
-from .load import Source
-from .record import Record
-from .segment import Segment
-
-
-@dataclass(frozen=True)
-class Findings:
-    source: Source
-    record: Record
-    segments: Sequence[Segment] = ()
-    model: Model | None = None
-    clusters: pl.DataFrame | None = None
-    sweep: pl.DataFrame | None = None
-    table: Table | None = None  # the rows with their labels
-
-    def with_record(self, **fields: Any) -> "Findings":
-        return replace(self, record=self.record | fields)
-
-    @property
-    def columns(self) -> list[str]:
-        """Those of `table` that are published."""
-        return [*self.source.published_columns, *self.record["added_columns"]]
+from ...errors import InputError
+from ..model.model import Model
+from ..model.model_file import load_model
+from ..store.stored_run import StoredRun
+from ..table.table import MemoryPart, as_polars, comparable
+from .findings import Findings
 
 
 class Result:
@@ -44,8 +22,10 @@ class Result:
     were those of an earlier run, this is that run, and `unchanged` is a sentence that says so.
     """
 
-    def __init__(self, findings: Findings, run: StoredRun | None, unchanged: str | None = None) -> None:
-        self.run, self.unchanged, self.record = run, unchanged, findings.record
+    def __init__(
+        self, findings: Findings, record: Mapping[str, Any], run: StoredRun | None, unchanged: str | None = None
+    ) -> None:
+        self.run, self.unchanged, self.record = run, unchanged, dict(record)
         self.flow_run: str | None = None  # the name of the Prefect flow run, if it was tracked
         self._findings, table = findings, findings.table
         # Parts on disk go with the run's scratch space.

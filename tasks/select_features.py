@@ -1,7 +1,7 @@
-"""Profile: which columns are features, and what is in them."""
+"""Select features: which columns are features, and what is in them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,27 +11,19 @@ from ..data.model.column_profile import ColumnProfile, profile_columns
 from ..data.model.features import Feature, kind_of, list_length
 from ..data.model.identifiers import named_like_an_id, why_an_identifier
 from ..data.model.transform import source_columns
+from ..data.run.run import Baseline, Features, Run, Segment, Source
 from ..data.table.sampling import rows_at, stable_sample
 from ..data.table.segments import segment_text
 from ..data.table.table import Table, as_polars, polars_type, require_columns
 from ..errors import InputError, suggestion
 from ..job import Job
-from .load import Source
 from .stage import stage
-from .workspace import Workspace
 
 _SAMPLE_ROWS = (16_384, 131_072)  # the fewest and the most; between them, as many as make _SAMPLE_VALUES
 _SAMPLE_VALUES = 2**23
 _ROUNDING_ULPS = 4  # a range this narrow is arithmetic's doing, as in 0.1 + 0.2 against 0.3
+SMALL_SEGMENT = 100  # rows; a segment this small that cannot be fitted is left unlabelled, and does not stop the rest
 CONSTANT, ALL_NULL = "constant", "all null"
-
-
-@dataclass(frozen=True)
-class Profile:
-    features: tuple[Feature, ...]  # may be empty
-    columns: Mapping[str, ColumnProfile]
-    left_out: dict[str, str]  # why each other column is not a feature
-    sample: pl.DataFrame  # seeded rows of the features' columns; all the rows of a small table
 
 
 def candidate_columns(job: Job, schema: pa.Schema) -> list[str]:
@@ -49,55 +41,69 @@ def numeric_columns(job: Job, schema: pa.Schema) -> list[str]:
     return [field.name for field in free if _kind(field, job) == "number" and not named_like_an_id(field.name)]
 
 
-@stage("profile")
-def profile(space: Workspace, source: Source, kept: Sequence[Feature] | None) -> Profile:
-    """Choose and measure the features. With `kept`, the previous run's, the list does not follow the data."""
-    job, table = space.job, source.table
+@stage("features", lambda found: f"Features: {', '.join(feature.name for feature in found.selected) or 'none'}.")
+def select_features(run: Run, source: Source, baseline: Baseline) -> Features:
+    """Choose and measure the features. A continued model keeps its own: the list does not follow the data."""
+    job, table, kept = run.job, source.table, baseline.model.features if baseline.model else None
     columns = candidate_columns(job, source.schema) if kept is None else source_columns(kept)
     _refuse_unparsed(job, table, columns, by_default=kept is None and not job.features)
     if job.metric == "precomputed":
-        return _distance_profile(space, source, columns)
+        return _distance_feature(run, source, columns)
     left_out: dict[str, str] = {}
     if kept is not None:
         left_out = {feature.name: fault for feature in kept if (fault := _fault(feature, table.schema))}
         features = [feature for feature in kept if feature.name not in left_out]
-        sample = _sample(space, source.key, table, source_columns(features) or source.key)
+        sample = _sample(run, source.key, table, source_columns(features) or source.key)
     else:
-        sample = _sample(space, source.key, table, columns or source.key)
+        sample = _sample(run, source.key, table, columns or source.key)
         left_out = {} if job.features or not columns else _not_measurements(sample[columns], table.n_rows)
         features = [Feature.learn(sample[name], name in job.log) for name in columns if name not in left_out]
-    found = measure(space, source.key, table, features, sample)
-    used = {feature.name for feature in found.features}
+    found = _measure(run, source.key, table, features, sample)
+    used = {feature.name for feature in found.selected}
     reasons = {field.name: _why_unused(job, field, kept) for field in source.schema if field.name not in used}
-    found = replace(found, left_out={name: why for name, why in (reasons | left_out | found.left_out).items() if why})
+    left_out = {name: why for name, why in {**reasons, **left_out, **found.left_out}.items() if why}
+    found = replace(found, left_out=left_out, lost=tuple(_lost(kept or (), left_out)))
     if kept is None:
         _check_choice(job, table.name, found, columns)
     return found
 
 
-def measure(
-    space: Workspace, key: Sequence[str], table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None
-) -> Profile:
+@stage("features of a segment", lambda found: f"{len(found.selected)} feature(s) vary.")
+def segment_features(run: Run, segment: Segment, features: Features, baseline: Baseline) -> Features:
+    """Measure the table's features again, on the rows that have one value of --per."""
+    found, before = _measure(run, segment.source.key, segment.table, features.selected), baseline.model_of(segment)
+    run.note(*(f'Feature "{name}" is {why}, and is left out.' for name, why in found.left_out.items()))
+    needed = before.transform.features if before and segment.table.n_rows > SMALL_SEGMENT else ()
+    return replace(found, lost=tuple(f"{fault} where {run.where}" for fault in _lost(needed, found.left_out)))
+
+
+def _lost(needed: Sequence[Feature], left_out: Mapping[str, str]) -> list[str]:
+    return [f'"{feature.name}" is {left_out[feature.name]}' for feature in needed if feature.name in left_out]
+
+
+def _measure(
+    run: Run, key: Sequence[str], table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None
+) -> Features:
     """Profile `features`, and leave out those that do not vary."""
     if sample is None:
-        sample = _sample(space, key, table, source_columns(features))
-    columns = profile_columns(table, features, sample, space.workers) if features else {}
+        sample = _sample(run, key, table, source_columns(features))
+    columns = profile_columns(table, features, sample, run.workers) if features else {}
     flat = {
         feature.name: ALL_NULL if columns[feature.name].missing == table.n_rows else CONSTANT
         for feature in features
         if not _varies(feature, columns[feature.name], sample)
     }
-    return Profile(tuple(feature for feature in features if feature.name not in flat), columns, flat, sample)
+    return Features(tuple(feature for feature in features if feature.name not in flat), columns, flat, sample)
 
 
-def _sample(space: Workspace, key: Sequence[str], table: Table, columns: Sequence[str]) -> pl.DataFrame:
+def _sample(run: Run, key: Sequence[str], table: Table, columns: Sequence[str]) -> pl.DataFrame:
     lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
     head: Iterable[pl.Series] = (
-        as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, space.workers)) if lists else []
+        as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, run.workers)) if lists else []
     )
     size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
-    positions = stable_sample(table, key, size, space.job.seed, space.workers)
-    return as_polars(rows_at(table, positions, columns, space.workers)).rechunk()
+    positions = stable_sample(table, key, size, run.job.seed, run.workers)
+    return as_polars(rows_at(table, positions, columns, run.workers)).rechunk()
 
 
 def _other_roles(job: Job) -> dict[str | None, str]:
@@ -157,12 +163,12 @@ def _refuse_unparsed(job: Job, table: Table, columns: Sequence[str], by_default:
             raise InputError(message)
 
 
-def _check_choice(job: Job, table_name: str, found: Profile, candidates: Sequence[str]) -> None:
-    usable = [name for name in candidates if name in found.columns]
+def _check_choice(job: Job, table_name: str, found: Features, candidates: Sequence[str]) -> None:
+    usable = [name for name in candidates if name in found.profiles]
     for option, names in (("--log", job.log), ("--weight", job.weight)):
         for name in (name for name in names if name not in usable):
             raise InputError(f'{option} names "{name}", which is not a feature. {suggestion(name, usable)}')
-    if not found.features:
+    if not found.selected:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(found.left_out.items())[:8])
         raise InputError(
             f"{table_name} has no numeric column that varies, so there is nothing to cluster on"
@@ -170,14 +176,14 @@ def _check_choice(job: Job, table_name: str, found: Profile, candidates: Sequenc
         )
 
 
-def _distance_profile(space: Workspace, source: Source, columns: list[str]) -> Profile:
+def _distance_feature(run: Run, source: Source, columns: list[str]) -> Features:
     table = source.table
     if len(columns) != table.n_rows:
         raise InputError(
             f"{table.name} has {table.n_rows:,} rows and {len(columns):,} columns of numbers, but a table of distances "
             "is square. Name the column of row labels with --key, and any other extra one with --exclude."
         )
-    keys = as_polars(rows_at(table, np.arange(table.n_rows), source.key[:1], space.workers)).to_series()
-    if space.job.key and set(names := segment_text(keys).to_list()) == set(columns):
+    keys = as_polars(rows_at(table, np.arange(table.n_rows), source.key[:1], run.workers)).to_series()
+    if run.job.key and set(names := segment_text(keys).to_list()) == set(columns):
         columns = names  # each column is then the row of its name, wherever it stands
-    return Profile((Feature("distances", "distances", tuple(columns)),), {}, {}, pl.DataFrame())
+    return Features((Feature("distances", "distances", tuple(columns)),))

@@ -1,0 +1,40 @@
+"""Everything that a run has to publish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from ..model.model import Model
+from ..table.table import Table
+from .clustering import Clustering
+from .record import Gate, Summary, empty_summary
+from .run import Features, Source
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`combine` makes them of the clusterings, and the later stages add folds and gates."""
+
+    source: Source
+    features: Features = field(default_factory=lambda: Features(()))
+    summary: Summary = field(default_factory=empty_summary)
+    clusterings: Sequence[Clustering] = ()
+    model: Model | None = None
+    model_run: str | None = None  # the run that fitted the model, if this one did not
+    clusters: pl.DataFrame | None = None
+    sweep: pl.DataFrame | None = None
+    table: Table | None = None  # the rows with their labels
+    added_columns: tuple[str, ...] = ()
+    folds: dict[str, Any] | None = None
+    gates: tuple[Gate, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of `table` that are published."""
+        return [*self.source.published_columns, *self.added_columns]
+
+    def with_table(self, table: Table, since: Table) -> "Findings":
+        """Publish `table`, with the columns that it has gained since it was `since`."""
+        return replace(self, table=table, added_columns=(*self.added_columns, *table.schema.names[len(since.schema) :]))

@@ -1,0 +1,100 @@
+"""The schema of run.json. docs/output.md says what each key means."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypedDict
+
+Status = Literal["published", "held", "sweep"]
+
+
+class Gate(TypedDict):
+    name: str
+    value: float
+    limit: float
+    passed: bool
+    message: str | None  # what failed and how to accept it
+
+
+class SweepRecord(TypedDict):
+    parameter: str
+    chosen: float | None  # None where the values of --per chose differently
+    verdict: str
+    reason: str
+    runners_up: list[float]
+    advice: list[str]
+
+
+class ModelSummary(TypedDict):
+    """The figures of one model, or the totals over the models of --per."""
+
+    k: int
+    cluster_ids: list[int]
+    sizes: list[int]
+    noise: int
+    unlabelled: int
+    imputed: int
+    params: dict[str, Any]
+    metrics: dict[str, Any]
+    sweep: SweepRecord | None
+    churn: float | None
+    changes: dict[str, Any] | None
+
+
+class SegmentSummary(ModelSummary):
+    value: str | None
+    rows: int
+
+
+class Summary(ModelSummary):
+    segments: list[SegmentSummary] | None
+
+
+class RunRecord(Summary):
+    format_version: int
+    run_id: str
+    command: str
+    status: Status
+    created_at: str
+    source: str
+    rows: int
+    key: list[str]
+    fingerprint: str | None
+    features: list[str]
+    left_out: dict[str, str]
+    profile: dict[str, dict[str, Any]]
+    algorithm: str | None
+    folds: dict[str, Any] | None
+    gates: list[Gate]
+    notes: list[str]
+    previous_run: str | None
+    continued_from: str | None
+    lineage: str
+    next_id: int
+    model_run: str | None
+    names: dict[str, str]
+    added_columns: list[str]
+    job: dict[str, Any]
+    seconds: dict[str, float]
+    versions: dict[str, str]
+
+
+def empty_summary() -> Summary:
+    """The summary of a run that has no clusters."""
+    return Summary(
+        k=0,
+        cluster_ids=[],
+        sizes=[],
+        noise=0,
+        unlabelled=0,
+        imputed=0,
+        params={},
+        metrics={},
+        sweep=None,
+        churn=None,
+        changes=None,
+        segments=None,
+    )
+
+
+def failures(gates: Iterable[Gate]) -> list[str]:
+    """The messages of the gates that hold a run back."""
+    return [str(gate["message"]) for gate in gates if not gate["passed"]]

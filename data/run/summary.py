@@ -1,0 +1,148 @@
+"""Builds run.json from what the stages found."""
+
+import platform
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ... import __version__
+from ...clustering.core.method import Sweep
+from ..model.transform import source_columns
+from ..store.stored_run import FORMAT_VERSION, plain_json
+from .clustering import Clustering
+from .findings import Findings
+from .record import ModelSummary, RunRecord, SegmentSummary, Summary, SweepRecord, failures
+from .run import Baseline, Run
+
+_LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "duckdb", "prefect", "distributed")
+_SUMMED_METRICS = ("inertia", "total_ss", "between_ss", "log_likelihood", "bic")
+_VERDICTS = ("none", "weak", "clear")
+
+
+def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
+    """run.json as it stands now, in plain JSON values."""
+    source, features, model, continued = findings.source, findings.features, findings.model, baseline.continued
+    highest_id = max(findings.summary["cluster_ids"], default=-1) if model else -1
+    record = RunRecord(
+        format_version=FORMAT_VERSION,
+        run_id=run.id,
+        command=run.command,
+        status="held" if failures(findings.gates) else "published" if run.publishes else "sweep",
+        created_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        source=source.table.name,
+        rows=source.table.n_rows,
+        key=list(source.key),
+        fingerprint=source.fingerprint,
+        features=source_columns(features.selected),
+        left_out=dict(features.left_out),
+        algorithm=model.algorithm if model else None if run.job.strata else run.job.algorithm,
+        **findings.summary,
+        folds=findings.folds,
+        gates=list(findings.gates),
+        notes=list(dict.fromkeys(run.notes)),  # a stage that was retried has said them twice
+        previous_run=run.store.latest_id() if run.store else None,
+        continued_from=continued.id if continued else None,
+        lineage=continued.record["lineage"] if continued else run.id,
+        next_id=max(baseline.next_id, highest_id + 1),
+        model_run=findings.model_run,
+        profile={name: profile._asdict() for name, profile in features.profiles.items()},
+        names=vars(source.names),
+        added_columns=list(findings.added_columns),
+        job=run.job.anchored().options() | ({"key": source.own_key} if source.own_key else {}),
+        seconds={name: round(seconds, 3) for name, seconds in run.seconds.items()},
+        versions=_versions(),
+    )
+    return plain_json(record)
+
+
+def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
+    """One model's figures as they are, or the totals over several with each one's under `segments`."""
+    if per is None:
+        return Summary(**_figures(clusterings[0]), segments=None)
+    segments = [
+        SegmentSummary(value=each.segment.value, rows=each.segment.table.n_rows, **_figures(each))
+        for each in clusterings
+    ]
+    fitted = [segment for segment in segments if segment["k"]]
+    compared = sum(each.churn.compared for each in clusterings)
+    return Summary(
+        k=sum(segment["k"] for segment in segments),
+        cluster_ids=[each for segment in segments for each in segment["cluster_ids"]],
+        sizes=[each for segment in segments for each in segment["sizes"]],
+        noise=sum(segment["noise"] for segment in segments),
+        unlabelled=sum(segment["unlabelled"] for segment in segments),
+        imputed=sum(segment["imputed"] for segment in segments),
+        params=_in_common([segment["params"] for segment in fitted]),
+        metrics=_pooled_metrics(fitted),
+        sweep=_pooled_sweep([segment["sweep"] for segment in segments if segment["sweep"]], per),
+        churn=sum(each.churn.moved for each in clusterings) / compared if compared else None,
+        changes=None,
+        segments=segments,
+    )
+
+
+def _figures(clustering: Clustering) -> ModelSummary:
+    totals, described, fitted, churn = clustering.totals, clustering.description, clustering.fitted, clustering.churn
+    imputed, noise, unlabelled = totals.counts.tolist() if totals else (0, 0, clustering.segment.table.n_rows)
+    ids, sizes = (described.clusters.to_series(index).to_list() if described else [] for index in (0, 1))
+    return ModelSummary(
+        k=len(ids),
+        cluster_ids=ids,
+        sizes=sizes,
+        noise=noise,
+        unlabelled=unlabelled,
+        imputed=imputed,
+        params=dict(described.model.params) if described else {},
+        metrics=(dict(fitted.fit.metrics) if fitted else {}) | (described.metrics if described else {}),
+        sweep=_sweep_record(fitted.sweep) if fitted else None,
+        churn=churn.moved / churn.compared if churn.compared else None,
+        changes=churn.changes,
+    )
+
+
+def _sweep_record(sweep: Sweep) -> SweepRecord:
+    return SweepRecord(
+        parameter=sweep.parameter,
+        chosen=sweep.chosen,
+        verdict=sweep.verdict,
+        reason=sweep.reason,
+        runners_up=list(sweep.runners_up),
+        advice=list(sweep.advice),
+    )
+
+
+def _pooled_metrics(segments: list[SegmentSummary]) -> dict[str, Any]:
+    metrics = [segment["metrics"] for segment in segments]
+    summed = [name for name in _SUMMED_METRICS if metrics and all(each.get(name) is not None for each in metrics)]
+    scored = [(s, each["rows"]) for each in segments if (s := each["metrics"]["silhouette"]) is not None]
+    return {name: sum(each[name] for each in metrics) for name in summed} | {
+        "within_ss": [entry for each in metrics for entry in each["within_ss"]],
+        "silhouette": sum(s * rows for s, rows in scored) / sum(rows for _, rows in scored) if scored else None,
+    }
+
+
+def _pooled_sweep(sweeps: list[SweepRecord], per: str) -> SweepRecord | None:
+    if not sweeps:
+        return None
+    verdicts = Counter(sweep["verdict"] for sweep in sweeps)
+    counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in reversed(_VERDICTS) if verdicts[verdict])
+    return SweepRecord(
+        parameter=sweeps[0]["parameter"],
+        chosen=_in_common(sweeps).get("chosen"),
+        verdict=min(verdicts, key=_VERDICTS.index),
+        reason=f"Each value of {per} has a model of its own; their verdicts are {counts}.",
+        runners_up=[],
+        advice=[],
+    )
+
+
+def _in_common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    first = mappings[0] if mappings else {}
+    return {name: value for name, value in first.items() if all(other.get(name) == value for other in mappings)}
+
+
+def _versions() -> dict[str, str]:
+    used = {name: sys.modules[name].__version__ for name in _LIBRARIES if hasattr(sys.modules.get(name), "__version__")}
+    return {"clusterflow": __version__, "python": platform.python_version(), **used}

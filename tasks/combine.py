@@ -1,0 +1,80 @@
+"""Combine: the clusterings as one model, one table of labels, one of clusters and one of sweeps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+import pyarrow as pa
+
+from ..clustering.core.method import Sweep
+from ..data.model.model import Model
+from ..data.run.clustering import Clustering
+from ..data.run.findings import Findings
+from ..data.run.run import Baseline, Features, Run, Source
+from ..data.run.summary import summarise
+from ..data.table.table import DerivedPart, MemoryPart, Table, as_polars, with_columns
+from ..errors import InputError
+from .stage import stage
+
+
+@stage("combine", lambda findings: f"{findings.summary['k']:,} cluster(s) in all.")
+def combine(
+    run: Run, source: Source, features: Features, clusterings: Sequence[Clustering | None], baseline: Baseline
+) -> Findings:
+    """What the run has found. It has no model if the table is too broken to fit, which the gates then say."""
+    job, finished = run.job, [each for each in clusterings if each]
+    if not finished or len(finished) < len(clusterings):
+        return Findings(source, features)
+    models = {each.segment.value: each.model for each in finished if each.model}
+    if not models:
+        raise InputError(f"No value of {job.per} could be fitted. {run.notes[-1]}")
+    away = baseline.model.segments if baseline.model else {}  # a segment that is away tonight keeps its ids
+    model = Model(job.algorithm, features.selected, {**away, **models}, source.names, job.key, job.per)
+    return findings_of(run, source, features, finished, model, flag_outliers=False)
+
+
+def findings_of(
+    run: Run, source: Source, features: Features, clusterings: Sequence[Clustering], model: Model, flag_outliers: bool
+) -> Findings:
+    """The findings of clusterings that `model` has labelled."""
+    findings = Findings(
+        source,
+        features,
+        summarise(clusterings, model.per),
+        clusterings,
+        model,
+        clusters=_stacked([(each, each.description.clusters) for each in clusterings if each.description], model.per),
+        sweep=_stacked([(each, _curve(each.fitted.sweep)) for each in clusterings if each.fitted], model.per),
+    )
+    if not run.publishes:
+        return findings
+    tables = [_with_labels(each, model, flag_outliers) for each in clusterings]
+    table = replace(tables[0], parts=tuple(part for each in tables for part in each.parts))
+    return findings.with_table(table, since=clusterings[0].segment.table)
+
+
+def _with_labels(clustering: Clustering, model: Model, flag_outliers: bool) -> Table:
+    """A segment's rows with the label columns that users see."""
+    segment, drafts = clustering.segment, clustering.drafts
+    formulas = model.label_columns(drafts.schema.names, segment.value, segment.source.names, flag_outliers)
+    names, pairs = list(formulas), zip(segment.table.parts, drafts.parts, strict=True)
+    fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
+    parts = (with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs)
+    return segment.table.widened(parts, fields)
+
+
+def _curve(sweep: Sweep) -> pl.DataFrame:
+    curve = pl.DataFrame(sweep.curve).fill_nan(None)
+    return curve.with_columns(chosen=curve[sweep.parameter] == sweep.chosen)
+
+
+def _stacked(frames: list[tuple[Clustering, pl.DataFrame]], per: str | None) -> pl.DataFrame | None:
+    """One under another, each headed by its segment's value in the source's own type."""
+    if per is None or not frames:
+        return frames[0][1] if frames else None
+    headed = []
+    for clustering, frame in frames:
+        value = as_polars(clustering.segment.table.parts[0].read([per]).slice(0, 1)).to_series()
+        name = f"per_{per}" if per.lower() in map(str.lower, frame.columns) else per
+        headed.append(frame.clone().insert_column(0, value.alias(name).new_from_index(0, frame.height)))
+    return pl.concat(headed, how="diagonal_relaxed")
