@@ -9,6 +9,7 @@ _MODULES = {
     "GaussianMixture": ".mixture.estimator",
     "DBSCAN": ".density.estimators",
     "HDBSCAN": ".density.estimators",
+    "GraphClustering": ".graph.estimator",
     "QualityThreshold": ".quality_threshold.estimator",
     "Agglomerative": ".hierarchy.estimators",
     "Divisive": ".hierarchy.estimators",

@@ -63,6 +63,12 @@ ALGORITHMS = {
         "density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose"), criteria=EPS_CRITERIA
     ),
     "hdbscan": Algorithm("density.method:HDBSCANMethod", _ANY_METRIC, ("min_size", "min_samples")),
+    "graph": Algorithm(
+        "graph.method:GraphMethod",
+        ("euclidean", "cosine"),
+        ("k", "k_min", "k_max", "min_size"),
+        (Parameter("n_neighbors", int, "How many nearest rows each row is joined to."),),
+    ),
     "qt": Algorithm(
         "quality_threshold.method:QualityMethod", _ANY_METRIC, ("threshold", "min_size", "variant", "leftovers")
     ),

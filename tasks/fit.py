@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.core.method import BlockMethod, WholeMethod
+from ..clustering.core.method import BlockMethod, SampleMethod, WholeMethod
 from ..data.run.clustering import Choice, Fitted
 from ..data.run.dataset import Dataset
 from ..data.run.run import Run
@@ -16,6 +16,8 @@ def fit(run: Run, data: Dataset, choice: Choice) -> Fitted:
     method, rows = choice.method, choice.rows
     if isinstance(method, WholeMethod):
         found, positions = method.fit(rows.X, choice.sweep, choice.previous), rows.positions
+    elif isinstance(method, SampleMethod):
+        found, positions = method.fit(rows.X, choice.sweep, choice.previous), None
     else:
         assert isinstance(method, BlockMethod)
         max_missing = data.transform.max_missing if ALGORITHMS[choice.algorithm].fits_imputed_rows else rows.max_missing

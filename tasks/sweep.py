@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.core.method import Method, Previous, WholeMethod
+from ..clustering.core.method import Method, Previous, SampleMethod, WholeMethod
 from ..clustering.core.metrics import Metric
 from ..data.run.clustering import Choice
 from ..data.run.dataset import Dataset
@@ -31,7 +31,7 @@ def sweep(run: Run, data: Dataset, baseline: Baseline, whole_curve: bool = False
         Previous(before.rule.moved(data.transform.from_earlier(before.transform)), before.params) if before else None
     )
     swept = method.sweep(rows.X, rows.stands_for, previous, whole_curve)
-    if len(rows.X) < rows.stands_for and len(swept.curve[swept.parameter]) > 1:
+    if len(rows.X) < rows.stands_for and not isinstance(method, SampleMethod) and len(swept.curve[swept.parameter]) > 1:
         run.note(f"The sweep used a sample of {len(rows.X):,} rows; the fit used them all.")
     return Choice(algorithm, method, swept, rows, previous)
 

@@ -158,6 +158,15 @@ class BlockMethod(Method):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SampleMethod(Method):
+    """A method whose model comes from the sweep's sample alone, so that it takes no pass over the other rows."""
+
+    @abstractmethod
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        """The model, given the same X as `sweep`."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class WholeMethod(Method):
     """A method that needs all its rows in memory at once. `sweep` and `fit` receive the same X."""
 

@@ -1,8 +1,12 @@
-"""Vectors of float64 whose lanes each hold the bits of four int16, for dot products with four times the terms."""
+"""Vectors whose lanes each hold the bits of four small integers, for dot products with four times the terms.
+
+A lane of float64 holds four int16, and a lane of float32 four bytes.
+"""
 
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..jit.vectors import call_llvm, lanewise
@@ -54,3 +58,34 @@ def total(_: Any, sums: Any, others: Any) -> Any:
         return builder.sitofp(_add_neighbours(builder, both), values[0].type)
 
     return lanewise(emit, sums, others)
+
+
+@intrinsic
+def add_byte_products(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """`sums`, an int32 in each lane of float32, with the products of the lane's four pairs of bytes added.
+
+    That is one instruction with AVX-512 VNNI. Elsewhere the bytes are widened to int16, and the result is the same.
+    """
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        words = _integers(32, 16)
+        total, left, right = (builder.bitcast(value, words) for value in values)
+        if "+avx512vnni" in context.codegen().magic_tuple()[2].split(","):
+            left, right = (builder.bitcast(value, _integers(8, 64)) for value in (left, right))
+            signature = ir.FunctionType(words, [words, left.type, right.type])
+            function = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.vpdpbusd.512")
+            return builder.bitcast(builder.call(function, [total, left, right]), values[0].type)
+        halves = _integers(16, 32)
+        left, right, eight = builder.bitcast(left, halves), builder.bitcast(right, halves), halves([8] * 32)
+        for a, b in ((builder.shl(left, eight), builder.shl(right, eight)), (left, right)):
+            factors = (builder.sext(x, _integers(32, 32)) for x in (builder.lshr(a, eight), builder.ashr(b, eight)))
+            total = builder.add(total, _add_neighbours(builder, builder.mul(*factors)))
+        return builder.bitcast(total, values[0].type)
+
+    return sums(sums, unsigned, signed), code
+
+
+@intrinsic
+def byte_total(_: Any, sums: Any) -> Any:
+    """The sums of `add_byte_products` as an ordinary vector."""
+    return lanewise(lambda builder, value: builder.sitofp(builder.bitcast(value, _integers(32, 16)), value.type), sums)

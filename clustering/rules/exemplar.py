@@ -6,9 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ..core.distinct import distinct_rows
 from ..core.method import NOISE, Affine, Assignment, Rule
 from ..core.metrics import Metric
+from ..neighbours.codes import Panels, build_panels
 from ..neighbours.distance import strict_bound
+from ..neighbours.scan import nearest_points
+from ..neighbours.screen import is_wide
 from ..neighbours.search import nearest_rows
 from ..neighbours.tree import Tree, build_tree
 
@@ -58,6 +62,10 @@ class NearestExemplar(Rule):
             return np.full(len(X), np.nan)
         if self.metric.name == "precomputed":
             distance = X[np.arange(len(X)), self.centres[labels]]
+        elif self.metric.p == 2:
+            gaps = self.centres[labels].astype(np.float64, copy=False)
+            gaps -= X
+            distance = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
         else:
             distance = np.linalg.norm(X - self.centres[labels], self.metric.p, axis=1)
         return np.where(labels == NOISE, np.nan, self.metric.distance_at(distance))
@@ -74,10 +82,20 @@ class NearestExemplar(Rule):
             distances = X[:, self.exemplars]
             least = distances.min(axis=1)
             return distances.argmin(axis=1), np.where(least <= self.radius, least, np.nan)
+        if self.radius == np.inf and is_wide(X.shape[1], self.metric.p):  # with no radius, no box is ever ruled out
+            order, panels = self._panels
+            indices, squares = nearest_points(X, panels)
+            return order.take(indices[:, 0], mode="clip"), self.metric.distance(squares[:, 0])
         positions, reduced = nearest_rows(self._tree, X, self.metric, strict_bound(self.radius, self.metric))
         if self.cores and self.metric.name == "cosine" and self.radius < 1:
             reduced[~X.any(axis=1)] = np.nan  # as in the fit, a row of zeros has no direction
         return self._tree.order[positions], self.metric.distance(reduced)
+
+    @cached_property
+    def _panels(self) -> tuple[np.ndarray, Panels]:
+        """The different exemplars in the order that breaks ties, and their codes."""
+        order = distinct_rows(self.exemplars).rows
+        return order, build_panels(self.exemplars[order], np.float64)
 
     @cached_property
     def _tree(self) -> Tree:

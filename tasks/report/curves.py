@@ -15,6 +15,7 @@ CRITERIA = {
     "within_ss": ("Within sum of squares", "Look for the bend."),
     "stability": ("Stability", "Rows in clusters that last as eps grows. Higher is better."),
     "score": ("Score", "Higher is better."),
+    "separation": ("Separation", "How well random walks keep to the clusters. Higher is better."),
     "silhouette": ("Silhouette", "Higher is better."),
     "elbow": ("Elbow", "Higher is a sharper bend."),
     "valleys": ("Valleys", "Dips in density between clusters."),
@@ -32,6 +33,7 @@ CRITERIA = {
     "height_ratio": ("Height ratio", "How far the height grows before the next merge."),
     "stray_share": ("Strays", "The share of rows in no sizeable branch."),
     "objective": ("Objective", "What the fit minimises."),
+    "resolution": ("Resolution", "The setting of modularity that gave these communities."),
     "log_likelihood": ("Log-likelihood", "It rises with K; BIC charges for that."),
 }
 _BY_MODEL = "bic_"

@@ -1,0 +1,135 @@
+"""The communities of some rows: their graph, its levels, and the choice among those."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.blocks import sample_indices
+from ..jit.threads import parallel_map
+from ..neighbours.graph import nearest_neighbours, neighbour_graph
+from .boundaries import rejoined
+from .leiden import renumbered
+from .levels import Level, find_levels, merged
+from .walks import Positions, diffused, walk_lengths
+
+_NEIGHBOURS = 15
+_JUDGED_ROWS = 2048  # a mean silhouette then has a standard error under 0.01
+_CARVING_GAIN = 0.15  # in its rows' mean silhouette, for a community of another level to be taken
+_REMNANT = 0.2  # a cluster that is left with less than this share of its rows is given up
+_STARTS = 3  # levels that are merged down to a given number of clusters
+
+
+def default_neighbours(n_rows: int) -> int:
+    """How many nearest rows each row is joined to. A small table gets fewer, or all its rows would be neighbours."""
+    return min(max(n_rows // 8, 2), _NEIGHBOURS)
+
+
+class Partition(NamedTuple):
+    labels: np.ndarray  # (rows,) numbered without gaps
+    separation: float  # the mean silhouette of the rows' walks, at the best length, times 1 − 1 / clusters
+    walk: int  # which of the lengths that is
+    resolution: float = np.nan
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+class Communities:
+    """The neighbour graph of X, whose rows are at least two and all different, and its partitions.
+
+    Parameters
+    ----------
+    X : the rows, prepared for the metric.
+    n_neighbors : how many nearest rows each row is joined to.
+    min_size : the fewest of these rows in a cluster. By default two thirds of a neighbourhood, since a smaller group
+        has most of its edges outside itself.
+    least_count : how many communities the finest level needs.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        rng: np.random.Generator,
+        n_neighbors: int | None = None,
+        min_size: float | None = None,
+        least_count: int = 1,
+    ) -> None:
+        self.n_neighbors = min(n_neighbors or default_neighbours(len(X)), len(X) - 1)
+        self.X, self.min_size = X, min_size or max(2 * self.n_neighbors / 3, 2)
+        self.neighbours = nearest_neighbours(X, self.n_neighbors)
+        self.graph = graph = neighbour_graph(self.neighbours)
+        for_levels, for_walks = rng.spawn(2)
+        judged, lengths = sample_indices(len(X), _JUDGED_ROWS, rng), walk_lengths(self.neighbours)
+        found: list = parallel_map(
+            lambda task: task(),
+            [
+                lambda: find_levels(graph, for_levels, least_count),
+                lambda: [Positions(Z, judged) for Z in diffused(graph, lengths, for_walks)],
+            ],
+        )
+        self.levels: list[Level] = found[0]
+        self._walks: list[Positions] = found[1]
+
+    @cached_property
+    def partitions(self) -> list[Partition]:
+        """The levels, finest first, each with its separation."""
+        return parallel_map(lambda level: self.judge(level.labels, level.resolution), self.levels)
+
+    def judge(self, labels: np.ndarray, resolution: float = np.nan) -> Partition:
+        """Any labels of the rows, with their separation at the length of walk that suits them best."""
+        labels = renumbered(labels)[0]
+        scores = [_separation(walk.silhouettes(labels), labels) for walk in self._walks]
+        return Partition(labels, max(scores), int(np.argmax(scores)), resolution)
+
+    def best(self, k_min: int = 1, k_max: float = np.inf) -> Partition:
+        """The best separated level with `k_min` to `k_max` clusters, improved by communities of the other levels."""
+        allowed = [each for each in self.partitions if k_min <= each.k <= k_max]
+        if not allowed:
+            return self.exactly(int(np.clip(self.levels[-1].count, k_min, k_max)))
+        level = max(allowed, key=lambda each: each.separation)
+        labels = self._without_specks(Positions(self._walks[level.walk].Z), level.labels)
+        start = level._replace(labels=labels) if labels.max() + 1 >= k_min else level
+        labels = rejoined(self.graph, self.X, self.carved(start, _CARVING_GAIN, k_min, k_max), k_min)
+        return self.judge(labels, level.resolution)
+
+    def exactly(self, k: int) -> Partition:
+        """The best separated partition into k clusters that merging the levels just finer than that gives."""
+        starts = [level for level in self.levels if level.count >= k][-_STARTS:]
+        found = (self.judge(merged(self.graph, self.X, level.labels, k), level.resolution) for level in starts)
+        return max(found, key=lambda each: each.separation)
+
+    def carved(self, start: Partition, gain: float, k_min: int, k_max: float) -> np.ndarray:
+        """`start`'s labels, with a community of any level carved out if its rows' mean silhouette rises by `gain`.
+
+        One resolution favours communities of one size. This lets small topics stand beside large ones.
+        """
+        walk, labels = Positions(self._walks[start.walk].Z), start.labels
+        current, levels = walk.silhouettes(labels), [level.labels for level in reversed(self.levels)]
+        for other, offered in zip(levels, parallel_map(walk.silhouettes, levels), strict=True):
+            sizes = np.bincount(other)
+            carved = ((np.bincount(other, offered - current) > gain * sizes) & (sizes >= self.min_size))[other]
+            if not carved.any():
+                continue
+            before = np.bincount(labels)
+            trial = self._without_specks(walk, np.where(carved, other + len(before), labels), _REMNANT * before)
+            if k_min <= trial.max() + 1 <= k_max:
+                silhouettes = walk.silhouettes(trial)
+                if _separation(silhouettes, trial) > _separation(current, labels):
+                    labels, current = trial, silhouettes
+        return labels
+
+    def _without_specks(self, walk: Positions, labels: np.ndarray, least: np.ndarray | None = None) -> np.ndarray:
+        """The labels without the clusters under `min_size`, nor those of the first few that are under `least`."""
+        sizes = np.bincount(labels, minlength=0 if least is None else len(least))
+        kept = sizes >= self.min_size
+        if least is not None:
+            kept[: len(least)] &= sizes[: len(least)] >= least
+        kept[sizes.argmax()] = True
+        return renumbered(walk.absorbed(labels, np.flatnonzero(kept)))[0]
+
+
+def _separation(silhouettes: np.ndarray, labels: np.ndarray) -> float:
+    # Long walks fall to either side of the weakest cut in any graph, so few clusters score well by chance.
+    return float(silhouettes.mean() * (1 - 1 / (labels.max() + 1)))

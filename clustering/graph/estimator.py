@@ -1,0 +1,78 @@
+"""The neighbour-graph method with scikit-learn's interface."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.checks import check_count
+from ..core.estimator import Estimator
+from ..core.inputs import random_generator
+from ..core.metrics import Metric
+from ..jit.threads import parallel_ranges
+from .method import GraphMethod
+
+_CHUNK = 1024  # rows that are labelled, in float64, at a time
+
+
+class GraphClustering(Estimator):
+    """Communities in the graph of nearest neighbours, for embeddings and other wide rows.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" takes the best separated communities, at any scale.
+    n_neighbors : int, optional
+        How many nearest rows each row is joined to: 15 by default, and fewer in a table of under 120 rows.
+    min_size : int, optional
+        The fewest rows in a cluster that "auto" keeps. By default, two thirds of `n_neighbors` in the graph's sample.
+    metric : "euclidean" or "cosine"
+    random_state : int, Generator or RandomState, optional
+        Draws the sample and the order of the search. None is a fixed seed.
+
+    Attributes
+    ----------
+    labels_ : (rows,) array, equal to `predict` of the fitted rows.
+    n_clusters_ : int
+    cluster_centers_ : (clusters, features) array, the means of the sampled rows.
+    prototypes_, prototype_labels_ : the points of which a row takes the nearest, and their clusters.
+    sweep_ : the separation at each number of clusters (`curve`), with a `verdict` and its `reason`.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(3, 64)).repeat(100, axis=0) + rng.normal(size=(300, 64))
+    >>> GraphClustering().fit(X).n_clusters_
+    3
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        n_neighbors: int | None = None,
+        min_size: int | None = None,
+        metric: str = "euclidean",
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters, self.n_neighbors, self.min_size = n_clusters, n_neighbors, min_size
+        self.metric, self.random_state = metric, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        k = None if self.n_clusters == "auto" else check_count("n_clusters", self.n_clusters)
+        seed, metric = int(random_generator(self.random_state).integers(2**32)), Metric.named(self.metric)
+        method = GraphMethod(metric=metric, seed=seed, k=k, n_neighbors=self.n_neighbors, min_size=self.min_size)
+        X = self._rows_to_fit(X)
+        self.sweep_ = method.sweep(metric.prepare(X), len(X))
+        self.rule_ = rule = self.sweep_.start.rule
+        self.prototypes_, self.prototype_labels_, self.cluster_centers_ = rule.exemplars, rule.labels, rule.centres
+        self.n_clusters_, self.labels_ = rule.n_clusters, self._labels(X)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each row's nearest prototype."""
+        return self._labels(self._rows_to_predict(X))
+
+    def _labels(self, X: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            parallel_ranges(lambda start, stop: self.rule_.assign(X[start:stop]).labels, len(X), _CHUNK)
+        )

@@ -1,0 +1,132 @@
+"""The neighbour-graph method as the pipeline runs it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import InputError
+from ..core.blocks import sample_indices
+from ..core.checks import check_count
+from ..core.distinct import distinct_rows
+from ..core.hysteresis import COMMUNITY_GAIN, SEPARATION_MARGIN
+from ..core.method import Fit, Previous, SampleMethod, Sweep
+from ..rules.exemplar import NearestExemplar
+from .boundaries import boundaries, rejoined
+from .communities import Communities, Partition
+from .leiden import renumbered
+from .prototypes import prototype_rule
+from .verdict import Basis, explain, is_one_cloud
+
+GRAPH_ROWS = 16_384  # exact neighbours among this many take a fraction of a second, and show a topic of 0.1 %
+_ROWS_PER_CLUSTER = 8  # the graph takes more rows where so many clusters are asked for
+_RUNNERS_UP = 3
+
+
+class Found(NamedTuple):
+    """What a sweep hands to the fit."""
+
+    rule: NearestExemplar
+    n_neighbors: int | None
+    figures: dict[str, float]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphMethod(SampleMethod):
+    """Communities in the neighbour graph of a sample, and prototypes that label every row."""
+
+    k: int | None = None
+    k_min: int | None = None
+    k_max: int | None = None
+    min_size: int | None = None
+    n_neighbors: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric.name not in ("euclidean", "cosine"):
+            raise InputError(f"The graph method cannot use the {self.metric.name} metric. Use euclidean or cosine.")
+        for name, least in (("k", 1), ("k_min", 1), ("k_max", 1), ("min_size", 1), ("n_neighbors", 2)):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least)
+        if self.k_min and self.k_max and self.k_min > self.k_max:
+            raise InputError(f"k_min is {self.k_min}, which is above k_max, {self.k_max}. Swap them, or leave one out.")
+
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+        rng, (least, most) = np.random.default_rng(self.seed), self._range
+        drawn = X[sample_indices(len(X), max(GRAPH_ROWS, _ROWS_PER_CLUSTER * least), rng)]
+        # Copies of a row would fill each other's neighbourhoods, and each pile would be a community.
+        rows = drawn[np.sort(distinct_rows(drawn).rows)]
+        if least > len(rows):
+            raise InputError(
+                f"{least} clusters need as many different rows, and there are only {len(rows)} "
+                f"(n_samples={n_rows}). Ask for fewer clusters."
+            )
+        if len(rows) == 1:
+            only = Found(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
+            return Sweep("k", {"k": np.array([1])}, 1, "none", "Every row is the same, so K = 1.", start=only)
+        min_size = self.min_size and self.min_size * len(rows) / n_rows
+        communities = Communities(rows, rng, self.n_neighbors, min_size, least)
+        fresh = communities.exactly(self.k) if self.k else communities.best(least, most)
+        borders = boundaries(communities.graph, rows, fresh.labels)
+        if (cloud := is_one_cloud(rows, borders, rng)) and least == 1:
+            fresh = communities.judge(np.zeros(len(rows), np.int32))
+        chosen, kept, notes = self._continue(communities, fresh, previous)
+        if chosen is not fresh:
+            borders = boundaries(communities.graph, rows, chosen.labels)
+        rule = kept or prototype_rule(rows, chosen.labels, communities.levels, self.metric)
+        curve = _curve(communities.partitions if survey or not self.k else [], chosen)
+        ranked = [int(k) for k in curve["k"][np.argsort(-curve["separation"], kind="stable")] if least <= k <= most]
+        basis: Basis = "given" if self.k else "previous" if kept else "best"
+        verdict, reason, advice = explain(chosen.k, ranked[0] if ranked else chosen.k, basis, borders, cloud)
+        rivals = tuple(k for k in ranked if k != chosen.k)[:_RUNNERS_UP]
+        found = Found(rule, communities.n_neighbors, {"graph_rows": len(rows), "separation": chosen.separation}, notes)
+        return Sweep("k", curve, chosen.k, verdict, reason, rivals, advice, start=found)
+
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        rule, n_neighbors, figures, notes = sweep.start
+        params = {"k": rule.n_clusters, "n_neighbors": n_neighbors, "min_size": self.min_size}
+        return Fit(rule, params, figures | {"prototypes": len(rule.labels)}, notes=notes)
+
+    @property
+    def _range(self) -> tuple[int, float]:
+        return self.k or self.k_min or 1, self.k or self.k_max or np.inf
+
+    def _continue(
+        self, communities: Communities, fresh: Partition, previous: Previous | None
+    ) -> tuple[Partition, NearestExemplar | None, tuple[str, ...]]:
+        """The partition to publish; the previous rule, if that still gives it; and notes on a change."""
+        (least, most), rule = self._range, previous.rule if previous else None
+        if previous is None or not isinstance(rule, NearestExemplar) or not self._continues(previous):
+            return fresh, None, ()
+        graph, X = communities.graph, communities.X
+        labels = rule.assign(X).labels
+        earlier = communities.judge(labels)
+        if not previous.keep:
+            if not least <= earlier.k <= most or fresh.separation > earlier.separation + SEPARATION_MARGIN:
+                note = f"its separation is {fresh.separation:.2f} against {earlier.separation:.2f}"
+                return fresh, None, (f"A fresh fit replaced the previous clusters: {note}.",)
+            carved = communities.carved(earlier, COMMUNITY_GAIN, least, most)
+            if carved.max() + 1 > earlier.k and (carved := rejoined(graph, X, carved, least)).max() + 1 > earlier.k:
+                note = "Some rows now form a community of their own, so the previous clusters were revised."
+                return communities.judge(carved), None, (note,)
+        return earlier, _without_empty(rule, labels), ()
+
+    def _continues(self, previous: Previous) -> bool:
+        """Whether the previous rule came from this method, with the settings that shape a graph's communities."""
+        params = previous.params
+        same_neighbours = self.n_neighbors in (None, params.get("n_neighbors"))
+        return "n_neighbors" in params and same_neighbours and params.get("min_size") == self.min_size
+
+
+def _curve(levels: list[Partition], chosen: Partition) -> dict[str, np.ndarray]:
+    """A row for each number of clusters. The chosen partition takes the place of a level with as many."""
+    rows = sorted({each.k: (each.k, each.separation, each.resolution) for each in (*levels, chosen)}.values())
+    return dict(zip(("k", "separation", "resolution"), map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def _without_empty(rule: NearestExemplar, labels: np.ndarray) -> NearestExemplar:
+    """The rule without the clusters that none of `labels` is in."""
+    used = np.unique(labels)
+    kept = np.isin(rule.labels, used)
+    centres = None if rule.centres is None else rule.centres[used]
+    return replace(rule, exemplars=rule.exemplars[kept], labels=renumbered(rule.labels[kept])[0], centres=centres)

@@ -1,0 +1,44 @@
+"""What the user is told about a graph's clusters."""
+
+from typing import Literal
+
+import numpy as np
+
+from ..core.blocks import sample_indices
+from ..core.method import Verdict
+from ..selection.null_model import cloud_shape
+from .boundaries import CLEAR_GAP, Boundary
+
+Basis = Literal["best", "given", "previous"]
+
+_TESTED_ROWS = 2000
+
+
+def is_one_cloud(X: np.ndarray, found: list[Boundary], rng: np.random.Generator) -> bool:
+    """Whether most of some communities' boundaries are blurred, and X has the shape of a Gaussian or a box."""
+    if not found or found[len(found) // 2].gap > CLEAR_GAP:
+        return False
+    return cloud_shape(X[sample_indices(len(X), _TESTED_ROWS, rng)], rng) is not None
+
+
+def explain(
+    k: int, peak: int, basis: Basis, found: list[Boundary], cloud: bool
+) -> tuple[Verdict, str, tuple[str, ...]]:
+    """The verdict on k clusters with the boundaries `found`, its reason, and any advice.
+
+    `peak` is the number of clusters with the highest separation, and `cloud` says that the rows form one.
+    """
+    if k == 1:
+        finding = "was asked for" if basis == "given" else "is left, as no gap parts the graph's communities"
+        return "none", f"K = 1 {finding}.", ("To cut the table anyway, pass --k with the number that you want.",)
+    if cloud:
+        return "none", f"The rows form one cloud with no gaps, so K = {k} is only one way to cut it.", ()
+    opening = {
+        "given": "was asked for",
+        "previous": "is kept from the previous run, as no other is clearly better",
+        "best": "has the highest separation" if k == peak else f"is adapted from K = {peak}, the highest separation",
+    }[basis]
+    blurred = len({side for each in found if each.gap < CLEAR_GAP for side in (each.first, each.second)})
+    if not blurred:
+        return "clear", f"K = {k} {opening}, and the rows thin out between every cluster and its neighbours.", ()
+    return "weak", f"K = {k} {opening}, but {blurred} of the clusters shade into a neighbour.", ()
