@@ -206,7 +206,7 @@ class Job(_OwnParameters):
         except ValueError as error:
             raise InputError(f"{file} is not valid UTF-8 TOML: {error}. Fix it there.") from None
         try:
-            return cls(**(_anchored(_yielding(options, overrides), file.absolute().parent) | overrides))
+            return cls(**overridden(_anchored(options, file.absolute().parent), overrides))
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
 
@@ -331,23 +331,24 @@ def is_job_file(source: Any) -> bool:
 
 def relative_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """`options`, with the absolute paths that lie within `folder` made relative to it."""
-    inside = {name: path for name, path in _local_paths(options).items() if path.is_relative_to(folder)}
+    inside = {name: path for name, path in local_paths(options).items() if path.is_relative_to(folder)}
     return {**options, **{name: path.relative_to(folder).as_posix() for name, path in inside.items()}}
 
 
-def _yielding(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A job file's options, less those that an override makes moot: `table` for --query, `k` for --algorithm dbscan."""
+def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` with `overrides`, less those that become moot: `table` for --query, `k` for --algorithm dbscan."""
     moot = {_RIVALS.get(name) for name in overrides}
     if entry := ALGORITHMS.get(overrides.get("algorithm", "")):
         moot |= set(option_names(PARAMETERS)) - set(entry.parameters)
-    return {name: value for name, value in options.items() if name not in moot}
+    return {name: value for name, value in options.items() if name not in moot} | dict(overrides)
 
 
 def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    return {**options, **{name: str(folder / path) for name, path in _local_paths(options).items()}}
+    return {**options, **{name: str(folder / path) for name, path in local_paths(options).items()}}
 
 
-def _local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+def local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+    """Those of `options` that are paths on this machine."""
     given = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
     local = {name: value for name, value in given.items() if not _NOT_A_PATH.match(value) and not has_password(value)}
     return {name: Path(os.path.expanduser(value)) for name, value in local.items()}

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..credentials import scrub
@@ -16,22 +17,28 @@ from .secret_blocks import fetch_secrets
 
 BODIES = {"run": cluster, "sweep": sweep_only, "predict": predict, "folds": folds}
 _FIRST_PAUSE_SECONDS = 5
+_LOG = logging.getLogger("clusterflow")
 
 
-def execute(command: str, job: Job, frame: Any = None) -> Result:
-    """Run a body. Starting again after a passing fault is safe, since a repeated run only finishes what was left."""
+def prepare(command: str, job: Job) -> None:
+    """Check what `Job` alone cannot, and fetch the job's secrets."""
     if command in ("run", "sweep"):
         if job.model or job.strata:
             raise InputError(f"--model and --strata belong to `predict` and `folds`, not to `{command}`. Drop them.")
         check_method(job)
     fetch_secrets(job)
+
+
+def execute(command: str, job: Job, frame: Any = None, on_retry: Callable[[str], None] = _LOG.warning) -> Result:
+    """Run a body. Starting again after a passing fault is safe, since a repeated run only finishes what was left."""
+    prepare(command, job)
     for attempt in range(job.retries or 0):
         before = _published_id(job)
         try:
             return BODIES[command](job, frame)
         except TransientError as error:
             pause = _FIRST_PAUSE_SECONDS * 3**attempt
-            logging.getLogger("clusterflow").warning("%s Trying again in %d s.", scrub(str(error)), pause)
+            on_retry(f"{scrub(str(error))} Trying again in {pause} s.")
             time.sleep(pause)
         if job.fresh and _published_id(job) != before:  # the fresh start has been made
             job = job.model_copy(update={"fresh": False})

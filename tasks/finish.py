@@ -4,6 +4,7 @@ from ..data.run.record import failures
 from ..data.run.result import Result
 from ..data.run.run import Run
 from ..errors import GateError
+from .stage import in_a_flow
 from .warehouse import sync_warehouse
 
 
@@ -16,6 +17,10 @@ def finish(run: Run, result: Result) -> Result:
             sync_warehouse(store, job)
         if job.keep_runs:
             store.keep_newest(job.keep_runs)
+    if store and run.publishes and in_a_flow():
+        from .prefect_task import announce
+
+        announce("held" if held else "unchanged" if result.unchanged else "published", str(store.folder), result.record)
     if held:
         kept = f" It is kept in {result.run.folder}, and nothing published has changed." if result.run else ""
         raise GateError(f"A gate held the run back. {' '.join(held)}{kept}", result.record)

@@ -1,17 +1,19 @@
-"""A stage as a Prefect task. Only a tracked run imports this."""
+"""A stage as a Prefect task, and the events that a run emits. Only a tracked run imports this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any, cast
 
 from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
+from prefect.events import emit_event
 from prefect.runtime import task_run
 from prefect.states import Failed
 from prefect.utilities.annotations import opaque
 
 from ..credentials import scrub
+from ..data.run.record import failures
 from ..errors import ClusterflowError
 from .stage import Stage, watch
 
@@ -60,6 +62,13 @@ def failing_plainly(call: Callable[[], Any]) -> Any:
     except ClusterflowError as error:
         error.args = (scrub(str(error)),)
         return Failed(message=str(error), data=error.with_traceback(None))
+
+
+def announce(outcome: str, folder: str, record: Mapping[str, Any]) -> None:
+    """Emit the event clusterflow.run.OUTCOME, whose resource is the output folder."""
+    resource = {"prefect.resource.id": f"clusterflow.folder.{folder}", "prefect.resource.name": folder}
+    payload = {name: record[name] for name in ("run_id", "command", "rows", "k", "churn")}
+    emit_event(f"clusterflow.run.{outcome}", resource, payload=payload | {"failures": failures(record["gates"])})
 
 
 def _unwalked(value: Any) -> Any:

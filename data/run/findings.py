@@ -35,6 +35,10 @@ class Findings:
         """Those of `table` that are published."""
         return [*self.source.published_columns, *self.added_columns]
 
+    def frame(self) -> pl.DataFrame:
+        """The rows and labels that would be published, as one Polars frame; empty if nothing could be fitted."""
+        return self.table.frame(self.columns) if self.table else pl.DataFrame()
+
     def with_table(self, table: Table, since: Table) -> "Findings":
         """Publish `table`, with the columns that it has gained since it was `since`."""
         return replace(self, table=table, added_columns=(*self.added_columns, *table.schema.names[len(since.schema) :]))

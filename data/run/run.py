@@ -73,6 +73,10 @@ class Source:
     fingerprint: str | None
     keys_as_given: pl.DataFrame | None  # in the source's own row order, if it is held in memory
 
+    def frame(self) -> pl.DataFrame:
+        """The rows as one Polars frame."""
+        return self.table.frame([name for name in self.table.schema.names if name in self.schema.names])
+
     @property
     def own_key(self) -> tuple[str, ...]:
         """The key, unless it is only our numbering of the rows."""

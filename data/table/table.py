@@ -131,6 +131,10 @@ class Table:
         """The position of each part's first row."""
         return [0, *accumulate(part.n_rows for part in self.parts)][:-1]
 
+    def frame(self, columns: Sequence[str]) -> pl.DataFrame:
+        """All the rows of these columns, in memory."""
+        return as_polars(pa.concat_tables([part.read(columns) for part in self.parts]))
+
     def widened(self, parts: Iterable[Part], fields: Iterable[pa.Field]) -> "Table":
         """This table with `parts`, which have the further columns `fields`, in place of its own."""
         return replace(self, schema=pa.schema([*self.schema, *fields]), parts=tuple(parts))
