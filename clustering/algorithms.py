@@ -37,15 +37,15 @@ class Algorithm(NamedTuple):
         return _load(self.method)
 
 
-_VECTOR_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine")
+_VECTOR_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine")
 _ANY_METRIC = (*_VECTOR_METRICS, "precomputed")
 _K = ("k", "k_min", "k_max", "choose")
-_ITERATIVE = (*_K, "init", "n_init", "max_iter", "tol")
+_ITERATIVE = (*_K, "init", "n_init", "max_iter", "tol", "min_size")
 
 ALGORITHMS = {
     "kmeans": Algorithm(
         "kmeans.method:KMeansMethod",
-        ("euclidean", "manhattan", "minkowski", "cosine"),
+        ("euclidean", "manhattan", "minkowski", "cosine", "haversine"),
         _ITERATIVE,
         fits_imputed_rows=True,
     ),

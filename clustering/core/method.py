@@ -10,12 +10,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from ...errors import InputError
 from .metrics import Metric
+from .weights import all_copies, first_copies
 
 if TYPE_CHECKING:
     from .blocks import Blocks
@@ -34,6 +36,9 @@ class Assignment(NamedTuple):
     confidence: np.ndarray  # (n,) from 0 to 1
     memberships: np.ndarray | None = None  # (n, clusters), for soft methods
     core: np.ndarray | None = None  # (n,) bool, for methods that tell core rows from border rows
+
+    def take(self, rows: np.ndarray) -> Assignment:
+        return Assignment(*(column if column is None else column[rows] for column in self))  # type: ignore[arg-type]
 
 
 class Affine(NamedTuple):
@@ -120,12 +125,28 @@ class Method(ABC):
 
     metric: Metric = field(default_factory=Metric)
     seed: int = 0
+    weights: np.ndarray | None = field(default=None, compare=False, repr=False)  # see `weighted`
+
+    takes_weights: ClassVar[bool] = False
+
+    def weighted(self, weights: np.ndarray | None) -> Self:
+        """The method for rows that each stand for `weights` rows, above 0, in the order that `sweep` receives them.
+
+        A `BlockMethod` fits by the weights in its blocks. Raises InputError if the algorithm cannot honour weights.
+        """
+        if weights is not None and not self.takes_weights:
+            raise InputError("This algorithm cannot weigh rows. Leave out --row-weight, or choose another algorithm.")
+        return replace(self, weights=weights)
+
+    def counted_rows(self, n_rows: int) -> int:
+        """How many rows `n_rows` stand for."""
+        return n_rows if self.weights is None else max(round(n_rows * self.weights.mean()), 1)
 
     @abstractmethod
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         """Choose the main parameter from X, which is all of `n_rows` complete rows or a sample of them.
 
-        If the user fixed the parameter, that value is chosen and is the only one tried, unless `survey` is set.
+        If the user fixed the parameter, that value is chosen and is the only one tried, unless `whole_curve` is set.
         With `previous`, the earlier value stays unless the evidence now clearly says otherwise.
         """
 
@@ -140,12 +161,12 @@ class KMethod(Method):
     choose: str = "auto"
 
     def sweep_options(
-        self, n_rows: int, previous: Previous | int | None, survey: bool = False, **fixed: Any
+        self, n_rows: int, previous: Previous | int | None, whole_curve: bool = False, **fixed: Any
     ) -> dict[str, Any]:
         """The keywords of `selection.sweep.sweep_k`, given the previous run or its K."""
         previous_k = previous.rule.n_clusters if isinstance(previous, Previous) else previous
         own = {name: getattr(self, name) for name in ("k", "k_min", "k_max", "choose", "metric", "seed")}
-        return own | {"n_rows": n_rows, "previous_k": previous_k, "survey": survey} | fixed
+        return own | {"n_rows": n_rows, "previous_k": previous_k, "survey": whole_curve} | fixed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,3 +197,26 @@ class WholeMethod(Method):
 
     @abstractmethod
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyingMethod(WholeMethod):
+    """A method that counts rows, and so honours whole weights by clustering that many copies of each."""
+
+    takes_weights = True
+
+    def weighted(self, weights: np.ndarray | None) -> Self:
+        if weights is not None:
+            if self.metric.name == "precomputed":
+                raise InputError(
+                    "This algorithm cannot weigh the items of a distance table. Use dbscan or a hierarchy."
+                )
+            all_copies(weights)
+        return super().weighted(weights)
+
+    def _copies(self, X: np.ndarray) -> np.ndarray:
+        return X if self.weights is None else X[all_copies(self.weights)]
+
+    def _per_row(self, assignment: Assignment) -> Assignment:
+        """The assignment of the rows themselves, given that of their copies."""
+        return assignment if self.weights is None else assignment.take(first_copies(all_copies(self.weights)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..jit.compiler import kernel
-from .blocks import read_only
+from .blocks import UNWEIGHTED, read_only
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,20 @@ class Moments:
     squares: np.ndarray  # about the mean
 
     @classmethod
-    def of(cls, values: np.ndarray, labels: np.ndarray, n_clusters: int) -> "Moments":
-        """Rows with a negative label are left out."""
+    def of(
+        cls, values: np.ndarray, labels: np.ndarray, n_clusters: int, weights: np.ndarray | None = None
+    ) -> "Moments":
+        """Rows with a negative label are left out. A row counts `weights` times."""
         count, total, squares, shift = np.zeros((4, n_clusters, values.shape[1]))
-        _accumulate(read_only(values.T), read_only(labels), count, total, squares, shift)
-        offset = total / np.maximum(count, 1)
+        weights = read_only(UNWEIGHTED if weights is None else weights)
+        _accumulate(read_only(values.T), read_only(labels), weights, count, total, squares, shift)
+        offset = total / _or_one(count)
         return cls(count, shift + offset, np.maximum(squares - total * offset, 0))
 
     def __add__(self, other: "Moments") -> "Moments":
         """Chan, Golub and LeVeque's (1979) update."""
         count = self.count + other.count
-        gap, share = other.mean - self.mean, other.count / np.maximum(count, 1)
+        gap, share = other.mean - self.mean, other.count / _or_one(count)
         return Moments(count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share)
 
     def scaled(self, centre: np.ndarray, scale: np.ndarray) -> "Moments":
@@ -37,7 +40,7 @@ class Moments:
     def pooled(self) -> "Moments":
         """All the clusters as one."""
         count = self.count.sum(0, keepdims=True)
-        mean = (self.count * self.mean).sum(0, keepdims=True) / np.maximum(count, 1)
+        mean = (self.count * self.mean).sum(0, keepdims=True) / _or_one(count)
         return Moments(count, mean, (self.squares + self.count * (self.mean - mean) ** 2).sum(0, keepdims=True))
 
     def gaussian_reach(self, tail: float) -> np.ndarray:
@@ -52,13 +55,23 @@ class Moments:
         return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
 
 
+def _or_one(count: np.ndarray) -> np.ndarray:
+    return np.where(count > 0, count, 1)
+
+
 @kernel
 def _accumulate(
-    values: np.ndarray, labels: np.ndarray, count: np.ndarray, total: np.ndarray, squares: np.ndarray, shift: np.ndarray
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    count: np.ndarray,
+    total: np.ndarray,
+    squares: np.ndarray,
+    shift: np.ndarray,
 ) -> None:
     """Sums of `values` (features, rows) about each cell's first, so that a far cluster keeps its precision."""
     for row in range(len(labels)):
-        cluster = labels[row]
+        cluster, weight = labels[row], weights[row] if len(weights) else 1.0
         if cluster >= 0:
             for feature in range(len(values)):
                 value = values[feature, row]
@@ -66,6 +79,6 @@ def _accumulate(
                     if count[cluster, feature] == 0:
                         shift[cluster, feature] = value
                     offset = value - shift[cluster, feature]
-                    count[cluster, feature] += 1
-                    total[cluster, feature] += offset
-                    squares[cluster, feature] += offset * offset
+                    count[cluster, feature] += weight
+                    total[cluster, feature] += weight * offset
+                    squares[cluster, feature] += weight * offset * offset

@@ -1,17 +1,19 @@
 """DBSCAN (Ester, Kriegel, Sander and Xu, 1996), with each border row joined to its nearest core row."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.method import NOISE
 from ..core.metrics import Metric
-from ..neighbours.disjoint import components
+from ..core.weights import first_copies
+from ..neighbours.disjoint import connect, flatten
 from ..neighbours.distance import strict_bound
 from ..neighbours.limits import check_rows
 from ..neighbours.screen import is_wide
 from ..neighbours.search import count_within, nearest_rows
-from ..neighbours.spanning import spanning_tree
+from ..neighbours.table import Pairs, pairs_within
 from ..neighbours.tree import build_tree
 from ..rules.exemplar import NearestExemplar
 from .linking import link_within
@@ -38,18 +40,28 @@ class CoreClusters(NamedTuple):
         return distances
 
 
-def dbscan(X: np.ndarray, eps: float, min_samples: int, metric: Metric) -> CoreClusters:
-    """Cluster prepared rows, or a full matrix of distances. Arithmetic is in float64, whatever X holds."""
-    if min_samples > len(X):
+def dbscan(
+    X: np.ndarray, eps: float, min_samples: int, metric: Metric, weights: np.ndarray | None = None
+) -> CoreClusters:
+    """Cluster prepared rows, or a full matrix of distances. Arithmetic is in float64, whatever X holds.
+
+    A row is core if the `weights` of the rows within eps add up to `min_samples`. They may be 0 or negative.
+    """
+    if not len(X) or min_samples > (len(X) if weights is None else np.maximum(weights, 0).sum()):
         return CoreClusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
     if metric.name == "precomputed":
-        return _from_table(X, eps, min_samples, metric)
+        return dbscan_of_pairs(lambda: pairs_within(lambda rows: X[rows], len(X), eps), len(X), min_samples, weights)
     if metric.name == "cosine" and eps < 1 and not (directed := np.count_nonzero(X, axis=1) > 0).all():
-        return _among(directed, dbscan(X[directed], eps, min_samples, metric))
+        kept = None if weights is None else weights[directed]
+        return _among(directed, dbscan(X[directed], eps, min_samples, metric, kept))
     check_rows(X, metric, _PASSES, min_samples, eps, screened=True)
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
-    sparse = np.flatnonzero(count_within(tree, bound, enough=min_samples)[: len(X)] < min_samples)
+    if weights is None:
+        counts = count_within(tree, bound, enough=min_samples)
+    else:  # a count that may yet fall cannot stop early
+        counts = count_within(tree, bound, tree.by_position(weights, 0), min_samples if weights.min() >= 0 else np.inf)
+    sparse = np.flatnonzero(counts[: len(X)] < min_samples)
     others = np.sort(tree.order[sparse])
     if is_wide(X.shape[1], metric.p):
         # Boxes will not spare a scan the gaps that these rows leave, so gather the gaps at the end.
@@ -74,11 +86,22 @@ def _among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
     return CoreClusters(labels, core, distances[~core])
 
 
-def _from_table(D: np.ndarray, eps: float, min_samples: int, metric: Metric) -> CoreClusters:
-    left, right, heights, core_distances = spanning_tree(D, metric, min_samples)
-    core, short = core_distances <= eps, heights <= eps
-    roots = np.where(core, components(len(D), left[short], right[short]), NOISE)
-    clusters = CoreClusters(number_by_first_row(roots, len(D))[0], core, np.empty(0))
-    others = clusters.rule(D, eps, metric).assign(D[~core])
-    clusters.labels[~core] = others.labels
-    return clusters._replace(border_distances=others.distance)
+def dbscan_of_pairs(
+    pairs: Callable[[], Iterable[Pairs]], n_rows: int, min_samples: int, weights: np.ndarray | None = None
+) -> CoreClusters:
+    """DBSCAN in two passes over the `pairs` within eps, which hold each row with itself. Memory is linear in rows."""
+    counts = np.zeros(n_rows)
+    for rows, others, _ in pairs():
+        counts += np.bincount(rows, None if weights is None else weights[others], n_rows)
+    core, sets = counts >= min_samples, np.arange(n_rows)
+    anchors, distances = np.where(core, sets, NOISE), np.full(n_rows, np.nan)
+    for rows, others, lengths in pairs():
+        linked = core[rows] & core[others]
+        connect(sets, rows[linked], others[linked], sets[:0])
+        border = np.flatnonzero(~core[rows] & core[others])
+        border = border[np.lexsort((others[border], lengths[border], rows[border]))]
+        nearest = border[first_copies(rows[border])]
+        anchors[rows[nearest]], distances[rows[nearest]] = others[nearest], lengths[nearest]
+    roots = flatten(sets)
+    numbers = number_by_first_row(np.where(core, roots, NOISE), n_rows)[1]
+    return CoreClusters(numbers[np.append(roots, NOISE)[anchors]], core, distances[~core])

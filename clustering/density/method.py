@@ -1,5 +1,6 @@
 """DBSCAN and HDBSCAN as the pipeline runs them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,12 +12,14 @@ from ..core.blocks import sample_indices
 from ..core.checks import check_count, check_number, check_option
 from ..core.hysteresis import SELECTION_BIASES
 from ..core.inputs import random_generator
-from ..core.method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
+from ..core.method import NOISE, CopyingMethod, Fit, Previous, Sweep, Verdict, WholeMethod
+from ..core.weights import stand_in_rows
 from ..neighbours.limits import check_rows
 from ..neighbours.search import kth_distances
 from ..neighbours.spanning import SpanningTree, linkage_matrix, spanning_tree
 from ..neighbours.table import table_k_distances
 from ..neighbours.tree import build_tree
+from ..scores.silhouette import metric_subset
 from . import EPS_CRITERIA, choice
 from .dbscan import CoreClusters, dbscan
 from .eps_stability import SPECK, measure_levels
@@ -25,12 +28,15 @@ from .parameters import TREE_PASSES, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
+_MAX_STAND_INS = 2**19  # copies of weighted rows on which eps is chosen: a second or two
 _SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 2, 4, 8, 16)  # the other sizes on HDBSCAN's curve
 _MAX_MIN_SAMPLES = 100  # with a given min_size to remove specks, more neighbours only cost time
 
 
 @dataclass(frozen=True, kw_only=True)
 class _DensityMethod(WholeMethod):
+    takes_weights = True
+
     min_samples: int | None = None
 
     def __post_init__(self) -> None:
@@ -69,10 +75,14 @@ class DBSCANMethod(_DensityMethod):
         if self.eps not in (None, np.inf):
             check_number("eps", self.eps, 0, exclusive=True)
 
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         min_samples = self._min_samples(X, previous)
-        if self.eps is not None and not survey:
+        if self.eps is not None and not whole_curve:
             return self._given(X, self.eps, min_samples)
+        if self.weights is not None:
+            rows, unit = self._stand_ins(X)
+            unweighted = replace(self, weights=None, min_samples=math.ceil(min_samples / unit))
+            return unweighted.sweep(rows, len(rows), previous, whole_curve)
         tree = self.reachability_tree(X, min_samples)
         knee_at, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
         wanted = [self.eps, earlier, knee_at if self.choose in ("knee", "elbow") else None]
@@ -94,17 +104,35 @@ class DBSCANMethod(_DensityMethod):
         return Fit(rule, {"eps": eps, "min_samples": min_samples}, figures, assignment)
 
     def _cluster(self, X: np.ndarray, eps: float, min_samples: int) -> CoreClusters:
-        if self.spread and self.metric.name != "precomputed" and X.shape[1] <= MAX_FEATURES:
+        if self.spread and self.weights is None and self.metric.name != "precomputed" and X.shape[1] <= MAX_FEATURES:
             return partitioned_dbscan(X, eps, min_samples, self.metric, self.spread, self.workers)
-        return dbscan(X, eps, min_samples, self.metric)
+        return dbscan(X, eps, min_samples, self.metric, self.weights)
+
+    def _stand_ins(self, X: np.ndarray) -> tuple[np.ndarray, float]:
+        """Rows that each count the same and stand in for X, and the weight of each."""
+        if self.weights is None:
+            return X, 1
+        rows = stand_in_rows(self.weights, len(X) if self.metric.name == "precomputed" else _MAX_STAND_INS)
+        return metric_subset(X, rows, self.metric), self.weights.sum() / len(rows)
+
+    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+        if self.weights is None:
+            return super()._min_samples(X, previous)
+        rows, unit = self._stand_ins(X)
+        earlier = previous.params.get("min_samples") if previous else None
+        return self.min_samples or earlier or math.ceil(default_min_samples(rows, self.metric) * unit)
 
     def _given(self, X: np.ndarray, eps: float, min_samples: int) -> Sweep:
         """A curve of one row, from the fit itself."""
-        _check_enough(X, min_samples)
+        rows, unit = self._stand_ins(X)
+        _check_enough(rows, neighbours := math.ceil(min_samples / unit))
         clusters = self._cluster(X, eps, min_samples)
-        curve = {name: np.array([value]) for name, value in {"eps": eps, **_summary(clusters.labels)}.items()}
-        verdict, reason, advice = _judge(f"eps {eps:.3g}", clusters.labels, "clear", "and no other eps was tried")
-        distances = choice.quantiles(self._sampled_k_distances(X, min_samples - 1))
+        labels = (
+            clusters.labels if self.weights is None else clusters.labels[stand_in_rows(self.weights, every_row=True)]
+        )
+        curve = {name: np.array([value]) for name, value in {"eps": eps, **_summary(labels)}.items()}
+        verdict, reason, advice = _judge(f"eps {eps:.3g}", labels, "clear", "and no other eps was tried")
+        distances = choice.quantiles(self._sampled_k_distances(rows, neighbours - 1))
         return Sweep("eps", curve, eps, verdict, reason, advice=advice, k_distances=distances, start=clusters)
 
     def _sampled_k_distances(self, X: np.ndarray, k: int) -> np.ndarray:
@@ -116,17 +144,21 @@ class DBSCANMethod(_DensityMethod):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HDBSCANMethod(_DensityMethod):
+class HDBSCANMethod(_DensityMethod, CopyingMethod):
     """`min_samples` follows a given `min_size`, as in scikit-learn, and is otherwise DBSCAN's default."""
 
     min_size: int | None = None
+
+    def memory(self, n_rows: int, n_features: int) -> int:
+        return super().memory(self.counted_rows(n_rows), n_features)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.min_size is not None:
             check_count("min_size", self.min_size, 2)
 
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
+        X = self._copies(X)
         min_samples = self._min_samples(X, previous)
         size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
         tree = self.reachability_tree(X, min_samples)
@@ -140,7 +172,7 @@ class HDBSCANMethod(_DensityMethod):
             # HDBSCAN never keeps the root, so it would publish chance clusters or nothing but noise.
             labels = dbscan(X, by_eps.chosen, min_samples, self.metric).labels
             selection = Selection(labels, (labels != NOISE) * by_eps.chosen / np.maximum(core, by_eps.chosen))
-        others = [int(size * factor) for factor in _SIZE_FACTORS] if survey or not self.min_size else []
+        others = [int(size * factor) for factor in _SIZE_FACTORS] if whole_curve or not self.min_size else []
         sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
         rows = [_summary((selection if other == size else select(other)).labels) for other in sizes]
         curve = {"min_size": np.array(sizes), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
@@ -150,11 +182,11 @@ class HDBSCANMethod(_DensityMethod):
         return Sweep("min_size", curve, size, verdict, reason, advice=advice, k_distances=distances, start=start)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        selection, core_distances = sweep.start
+        (selection, core_distances), X = sweep.start, self._copies(X)
         rule = selection.rule(X, core_distances, self.metric)
         assignment = rule.assignment(selection.labels, np.zeros(len(X)))._replace(confidence=selection.probabilities)
         params = {"min_size": int(sweep.chosen), "min_samples": self._min_samples(X, previous)}
-        return Fit(rule, params, assignment=assignment)
+        return Fit(rule, params, assignment=self._per_row(assignment))
 
     def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.min_size and not self.min_samples:

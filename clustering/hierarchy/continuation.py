@@ -26,12 +26,16 @@ _MENDED = 0.01  # of the rows each night, which is more than new rows blur the b
 
 @dataclass(frozen=True)
 class Continuation:
-    """`build` gives the exact tree of some rows. `linkage` joins whole clusters; None is bisecting k-means."""
+    """`build` gives the exact tree of the rows at some positions.
+
+    `linkage` joins whole clusters; None is bisecting k-means.
+    """
 
     X: np.ndarray
     build: Callable[[np.ndarray], np.ndarray]
     linkage: Linkage | None
     metric: Metric
+    weights: np.ndarray | None = None
 
     @property
     def seeks_least_squares(self) -> bool:
@@ -60,7 +64,7 @@ class Continuation:
 
     def _mended(self, labels: np.ndarray) -> np.ndarray:
         """The labels, with the few rows that gain most by it moved to the nearest mean. Copies of a row tie."""
-        means = dispersion(self.X, labels).centroids
+        means = dispersion(self.X, labels, self.weights).centroids
         nearest = NearestExemplar(means, np.arange(len(means))).assign(self.X).labels
         gains = np.square(self.X - means[labels]).sum(axis=1) - np.square(self.X - means[nearest]).sum(axis=1)
         return numbered_by_size(np.where(gains > np.quantile(gains, 1 - _MENDED), nearest, labels))
@@ -70,7 +74,7 @@ class Continuation:
         parts = [Merges(np.empty((0, 2), np.int64), np.empty(0))]
         for rows in np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]):
             if len(rows) > 1:
-                tree = self.build(self.X[rows])
+                tree = self.build(rows)
                 parts.append(Merges(rows[_named_by_rows(tree)], np.maximum.accumulate(tree[:, 2])))
         return Merges(*map(np.concatenate, zip(*parts, strict=True))).by_height()
 
@@ -80,10 +84,11 @@ class Continuation:
         if count == 1:
             return Merges(within.ends[:0], within.heights[:0])
         owners = components(n_rows, *within.ends.T.copy())
-        heads, labels, sizes = np.unique(owners, return_index=True, return_inverse=True, return_counts=True)[1:]
+        heads, labels, counts = np.unique(owners, return_index=True, return_inverse=True, return_counts=True)[1:]
+        sizes = np.bincount(labels, self.weights)
         if self.linkage == Linkage.SINGLE:
             return _shortest_links(labels, *spanning_tree(self.X, self.metric)[:3])
-        shares = 1 / sizes[labels]
+        shares = (1 if self.weights is None else self.weights) / sizes[labels]
         if self.linkage in (Linkage.WEIGHTED, Linkage.MEDIAN):
             chain = Merges(np.column_stack([heads[:-1], heads[1:]]), np.zeros(count - 1))
             shares = _halved_shares(_as_tree(within.followed_by(chain)), count)
@@ -97,13 +102,13 @@ class Continuation:
         # The energy heights within a cluster add up to its size times its mean distance.
         spreads = unit * np.bincount(labels[within.ends[:, 0]], within.heights, count) / sizes
         order = np.argsort(labels, kind="stable")
-        clusters = Branches(order, np.append(0, sizes.cumsum()), shares[order], sizes * 1.0)
+        clusters = Branches(order, np.append(0, counts.cumsum()), shares[order], sizes * 1.0)
         ends, heights = merge_on_matrix(self.X, clusters, self.linkage, self.metric, spreads)
         return Merges(ends, self.linkage.true_heights(np.maximum.accumulate(heights), self.metric))
 
     def _by_sum_of_squares(self, joins: Merges, labels: np.ndarray) -> Merges:
         """Ward's merges of the clusters, at the heights that bisecting k-means gives their unions."""
-        squares = dispersion(self.X, labels).squares.tolist()
+        squares = dispersion(self.X, labels, self.weights).squares.tolist()
         for left, right, height, _ in _as_tree(joins):
             squares.append(squares[int(left)] + squares[int(right)] + height**2 / 2)
         unions = np.array(squares[-len(joins.heights) :])

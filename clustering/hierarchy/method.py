@@ -12,9 +12,11 @@ from ..core.exemplars import condensed, every_row
 from ..core.hysteresis import CUT_MARGIN, CUT_MARGIN_ACROSS_GAPS, HEIGHT_SLACK, Rival, carried_or_fresh
 from ..core.inputs import random_generator
 from ..core.method import NOISE, Fit, KMethod, Previous, Sweep, WholeMethod
+from ..core.weights import first_copies, stand_in_rows
 from ..kmeans.path import KMeansPath
 from ..rules.exemplar import NearestExemplar
 from ..scores.dispersion import dispersion
+from ..scores.silhouette import metric_subset
 from ..selection.sweep import Partition, sweep_k
 from . import limits
 from .continuation import Continuation
@@ -40,11 +42,13 @@ class _Start(NamedTuple):
 class _HierarchyMethod(KMethod, WholeMethod):
     """Given the `tree` of an earlier fit to the same rows, it only cuts again."""
 
+    takes_weights = True
+
     height: float | None = None
     tree: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     @abstractmethod
-    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray: ...
+    def _build(self, X: np.ndarray, weights: np.ndarray | None, params: dict[str, Any]) -> np.ndarray: ...
 
     @abstractmethod
     def _joining(self, params: dict[str, Any]) -> Linkage | None:
@@ -53,11 +57,12 @@ class _HierarchyMethod(KMethod, WholeMethod):
     @abstractmethod
     def _params(self, X: np.ndarray, previous: Previous | None) -> dict[str, Any]: ...
 
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         if self.tree is not None and len(self.tree) != len(X) - 1:
             raise InputError(f"The saved tree has {len(self.tree) + 1:,} rows, not {len(X):,}. Pass --fresh to refit.")
-        tree = self._build(X, self._params(X, previous)) if self.tree is None else self.tree
-        sweep = self._choose_cut(X, n_rows, tree, previous.params.get("k") if previous else None, survey)
+        tree = self._build(X, self.weights, self._params(X, previous)) if self.tree is None else self.tree
+        n_rows = self.counted_rows(n_rows)
+        sweep = self._choose_cut(X, n_rows, tree, previous.params.get("k") if previous else None, whole_curve)
         if previous is None or self.tree is not None or self.metric.name == "precomputed" or self._cuts_at_gaps:
             return sweep
         return self._continued(X.astype(np.float64, copy=False), n_rows, sweep, previous)
@@ -70,7 +75,7 @@ class _HierarchyMethod(KMethod, WholeMethod):
             notes.append(f"{len(strays):,} stray rows, which the cut leaves outside every cluster, joined the nearest.")
         rule = every_row(X, labels, metric=self.metric, centres=self._centres(X, labels))
         distance = rule.centre_distances(X, labels)
-        rule = replace(rule, scale=float(np.sqrt(np.mean(distance**2))))
+        rule = replace(rule, scale=float(np.sqrt(np.average(distance**2, weights=self.weights))))
         rng = random_generator(self.seed)
         compact, probe = (
             condensed(rule, X, np.unique(labels, return_index=True)[1], rng),
@@ -99,7 +104,12 @@ class _HierarchyMethod(KMethod, WholeMethod):
     def _continued(self, X: np.ndarray, n_rows: int, fresh: Sweep, previous: Previous) -> Sweep:
         """The sweep of a tree that keeps the previous clusters, unless the exact tree does too or is clearly better."""
         earlier, params = numbered_by_size(previous.rule.assign(X).labels), self._params(X, previous)
-        continuation = Continuation(X, lambda rows: self._build(rows, params), self._joining(params), self.metric)
+        weights = self.weights
+
+        def build(rows: np.ndarray) -> np.ndarray:
+            return self._build(X[rows], None if weights is None else weights[rows], params)
+
+        continuation = Continuation(X, build, self._joining(params), self.metric, weights)
 
         def carry() -> Rival[Sweep] | None:
             kept = self._constrained(continuation, n_rows, earlier, fresh)
@@ -109,7 +119,8 @@ class _HierarchyMethod(KMethod, WholeMethod):
             # Other trees often halve the sum of squares by luck, and it is their heights that keep them in check.
             luck = CUT_MARGIN if continuation.seeks_least_squares else 1
             margin, rival = CUT_MARGIN_ACROSS_GAPS if fresh.verdict == "clear" else luck, cut(tree, int(kept.chosen))
-            return dispersion(X, rival).within_ss < (1 - margin) * dispersion(X, kept.start.labels).within_ss
+            new, old = (dispersion(X, labels, weights).within_ss for labels in (rival, kept.start.labels))
+            return new < (1 - margin) * old
 
         tree, labels, _ = fresh.start
         sweep, outcome = carried_or_fresh(
@@ -136,7 +147,9 @@ class _HierarchyMethod(KMethod, WholeMethod):
             return replace(sweep, chosen=k, verdict="weak", reason=reason, start=_Start(tree, cut(tree, k)))
         return sweep
 
-    def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
+    def _choose_cut(
+        self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, whole_curve: bool
+    ) -> Sweep:
         k = self.k if self.height is None else clusters_at(tree, self.height)
         rows = self._swept_rows(X, k)
         top, leaves = coarsened(tree, min(_TOP, len(X)))
@@ -146,16 +159,23 @@ class _HierarchyMethod(KMethod, WholeMethod):
             height = float(tree[-size, 2]) if size < len(X) else 0.0
             return Partition(np.cumsum(np.bincount(groups) > 0)[groups] - 1, {"height": height})
 
-        sweep = sweep_k(X[rows], partition_at, **self.sweep_options(n_rows, previous_k, survey, k=k))
+        swept = X if isinstance(rows, slice) else metric_subset(X, rows, self.metric)
+        sweep = sweep_k(swept, partition_at, **self.sweep_options(n_rows, previous_k, whole_curve, k=k))
         if self.height is not None:
             sweep = replace(sweep, reason=f"A cut at height {self.height:g} leaves {k:,} clusters. {sweep.reason}")
         return replace(sweep, start=_Start(tree, cut(tree, int(sweep.chosen))))
 
     def _swept_rows(self, X: np.ndarray, k: int | None) -> np.ndarray | slice:
         """A sample might have too few distinct rows for a K that the user asked for."""
+        if self.weights is not None:
+            return self._stand_ins(self.weights, every_row=bool(k or self.k_min))
         if k or self.k_min or self.metric.name == "precomputed":
             return slice(None)
         return sample_indices(len(X), _SWEPT_ROWS, random_generator(self.seed))
+
+    def _stand_ins(self, weights: np.ndarray, every_row: bool) -> np.ndarray:
+        rows = stand_in_rows(weights, len(weights) if self.metric.name == "precomputed" else _SWEPT_ROWS, every_row)
+        return rows if every_row else rows[sample_indices(len(rows), _SWEPT_ROWS, random_generator(self.seed))]
 
     def _with_strays_placed(self, X: np.ndarray, labels: np.ndarray, strays: np.ndarray) -> np.ndarray:
         members, placed = np.flatnonzero(labels != NOISE), labels.copy()
@@ -165,12 +185,12 @@ class _HierarchyMethod(KMethod, WholeMethod):
 
     def _centres(self, X: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each cluster's mean or, in a table of distances, the item with the least total distance to the others."""
-        sizes = np.bincount(labels)
+        sizes, weights = np.bincount(labels), np.ones(len(X)) if self.weights is None else self.weights
         if self.metric.name == "precomputed":
-            totals = [row[labels == label].sum() for row, label in zip(X, labels, strict=True)]
+            totals = [(row * weights)[labels == label].sum() for row, label in zip(X, labels, strict=True)]
             return np.lexsort((totals, labels))[np.cumsum(sizes) - sizes]
-        sums = np.column_stack([np.bincount(labels, column) for column in X.T])
-        return self.metric.prepare(sums / sizes[:, None])
+        sums = np.column_stack([np.bincount(labels, column * weights) for column in X.T])
+        return self.metric.prepare(sums / np.bincount(labels, weights)[:, None])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,8 +215,8 @@ class AgglomerativeMethod(_HierarchyMethod):
     def _cuts_at_gaps(self) -> bool:
         return self._is_automatic and self.choose == "auto" and self._linkage == Linkage.SINGLE
 
-    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray:
-        return agglomerative_tree(X, self._linkage, self.metric)
+    def _build(self, X: np.ndarray, weights: np.ndarray | None, params: dict[str, Any]) -> np.ndarray:
+        return agglomerative_tree(X, self._linkage, self.metric, weights)
 
     def _joining(self, params: dict[str, Any]) -> Linkage | None:
         return self._linkage
@@ -204,10 +224,17 @@ class AgglomerativeMethod(_HierarchyMethod):
     def _params(self, X: np.ndarray, previous: Previous | None) -> dict[str, Any]:
         return {"linkage": self._linkage.name.lower()}
 
-    def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
-        if self._cuts_at_gaps and (sweep := sweep_gaps(tree, self.k_min or 1, self.k_max, previous_k)):
-            return replace(sweep, start=_Start(tree, sweep.start))
-        return super()._choose_cut(X, n_rows, tree, previous_k, survey)
+    def _choose_cut(
+        self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, whole_curve: bool
+    ) -> Sweep:
+        if self._cuts_at_gaps:
+            swept, rows = tree, np.arange(len(X))
+            if self.weights is not None:  # whether a branch is sizeable depends on its weight
+                rows = self._stand_ins(self.weights, every_row=True)
+                swept = self._build(metric_subset(X, rows, self.metric), None, {})
+            if sweep := sweep_gaps(swept, self.k_min or 1, self.k_max, previous_k):
+                return replace(sweep, start=_Start(tree, sweep.start[first_copies(rows)]))
+        return super()._choose_cut(X, n_rows, tree, previous_k, whole_curve)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,21 +249,23 @@ class DivisiveMethod(_HierarchyMethod):
         splitter = self.splitter or limits.default_splitter(n_rows, n_features, self.metric)
         return limits.divisive_memory(n_rows, n_features, splitter, self.metric)
 
-    def _build(self, X: np.ndarray, params: dict[str, Any]) -> np.ndarray:
-        return divisive_tree(X, params["splitter"], self.metric, random_generator(self.seed))
+    def _build(self, X: np.ndarray, weights: np.ndarray | None, params: dict[str, Any]) -> np.ndarray:
+        return divisive_tree(X, params["splitter"], self.metric, random_generator(self.seed), weights)
 
     def _joining(self, params: dict[str, Any]) -> Linkage | None:
         return Linkage.COMPLETE if params["splitter"] == "diana" else None
 
-    def _choose_cut(self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, survey: bool) -> Sweep:
+    def _choose_cut(
+        self, X: np.ndarray, n_rows: int, tree: np.ndarray, previous_k: int | None, whole_curve: bool
+    ) -> Sweep:
         """An early split often runs through a cluster and blurs every cut below it, so k-means counts the clusters."""
         if not (self._is_automatic and self.choose == "auto" and self.metric.has_means):
-            return super()._choose_cut(X, n_rows, tree, previous_k, survey)
+            return super()._choose_cut(X, n_rows, tree, previous_k, whole_curve)
         rows = X[self._swept_rows(X, None)]
         path = KMeansPath(rows, self.metric, self.seed)
         found = sweep_k(rows, lambda k: Partition(path[k].labels), **self.sweep_options(n_rows, previous_k))
         fixed = replace(self, k=int(found.chosen), k_max=int(found.curve["k"][-1]))
-        own = fixed._choose_cut(X, n_rows, tree, previous_k, survey)
+        own = fixed._choose_cut(X, n_rows, tree, previous_k, whole_curve)
         reason = f"K comes from k-means on the same rows: {found.reason}"
         return replace(found, curve=own.curve, reason=reason, start=own.start)
 

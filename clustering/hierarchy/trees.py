@@ -1,4 +1,7 @@
-"""The whole tree over a table's rows, as a SciPy linkage matrix. X is prepared, or a full table of distances."""
+"""The whole tree over a table's rows, as a SciPy linkage matrix. X is prepared, or a full table of distances.
+
+Weights change the heights and the merges as copies of the rows would, but the matrix's sizes count each row once.
+"""
 
 from collections.abc import Callable
 
@@ -20,7 +23,9 @@ from .splitting import divide
 _PASSES = 5  # about how many searches from every row a whole tree costs
 
 
-def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.ndarray:
+def agglomerative_tree(
+    X: np.ndarray, linkage: Linkage, metric: Metric, weights: np.ndarray | None = None
+) -> np.ndarray:
     if linkage == Linkage.SINGLE:
         check_rows(X, metric, _PASSES, 1, screened=True)
         return linkage_matrix(*spanning_tree(X, metric)[:3])
@@ -37,19 +42,21 @@ def agglomerative_tree(X: np.ndarray, linkage: Linkage, metric: Metric) -> np.nd
         merges = merges.by_height() if linkage.reducible else merges
         return merges._replace(heights=linkage.true_heights(merges.heights, metric))
 
-    return _over_distinct_rows(X, metric, build)
+    return _over_distinct_rows(X, metric, weights, build)
 
 
-def divisive_tree(X: np.ndarray, splitter: str, metric: Metric, rng: np.random.Generator) -> np.ndarray:
+def divisive_tree(
+    X: np.ndarray, splitter: str, metric: Metric, rng: np.random.Generator, weights: np.ndarray | None = None
+) -> np.ndarray:
     def build(points: np.ndarray, weights: np.ndarray) -> Merges:
         limits.divisive_memory(len(points), X.shape[1], splitter, metric)
         if splitter == "diana":
-            ends, diameters = divide(Diana(points, weights, metric))
+            ends, diameters = divide(Diana(points, weights / min(weights.min(), 1), metric))
             return Merges(ends, Linkage.COMPLETE.true_heights(diameters, metric))
         ends, squares = divide(Bisector(points, weights, rng))
         return Merges(ends, bisecting_heights(squares, metric))
 
-    tree = _over_distinct_rows(X, metric, build)
+    tree = _over_distinct_rows(X, metric, weights, build)
     return as_banner(tree) if splitter == "diana" else tree
 
 
@@ -58,17 +65,19 @@ def bisecting_heights(doubled_squares: np.ndarray, metric: Metric) -> np.ndarray
     return (Metric() if metric.globe_radius else metric).distance(doubled_squares)
 
 
-def _over_distinct_rows(X: np.ndarray, metric: Metric, build: Callable[[np.ndarray, np.ndarray], Merges]) -> np.ndarray:
+def _over_distinct_rows(
+    X: np.ndarray, metric: Metric, weights: np.ndarray | None, build: Callable[[np.ndarray, np.ndarray], Merges]
+) -> np.ndarray:
     """Join identical rows at height 0, and let `build(points, weights)` do the rest, with points in sorted order."""
     if metric.name == "precomputed":
-        ends, heights = build(X, np.ones(len(X)))
+        ends, heights = build(X, np.ones(len(X)) if weights is None else weights)
         return linkage_matrix(ends[:, 0], ends[:, 1], heights)
     distinct = distinct_rows(X)
     points = X.take(distinct.rows, axis=0).astype(np.float64, copy=False)
     with np.errstate(over="ignore"):
         if metric.p < np.inf and np.isinf(np.ptp(points) ** metric.p * X.size * len(X)):
             raise InputError(f"Distances overflow when raised to the power {metric.p:g}. Scale the features first.")
-    ends, heights = build(points, distinct.counts.astype(np.float64))
+    ends, heights = build(points, np.bincount(distinct.inverse, weights).astype(np.float64))
     originals = distinct.rows[distinct.inverse]
     copies = np.flatnonzero(originals != np.arange(len(X)))
     merges = Merges(np.column_stack([originals[copies], copies]), np.zeros(len(copies)))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..core.blocks import Blocks
+from ..core.blocks import Blocks, sample_indices
 from ..core.checks import check_count, check_number
 from ..core.driver import Solution, best_of
 from ..core.metrics import Metric
+from ..core.weights import are_whole, stand_in_rows
 from .lloyd import lloyd, on_sphere
 from .relocation import CentreState, Stopping
 from .sample import Sample, has_distinct, importance_sample, require_distinct
@@ -31,10 +32,21 @@ def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator
     # Searching a sixteenth of the rows costs about as much as the few passes over them all.
     size = max(least, min(blocks.n_rows // 16, 2**15), 100 * k)
     if blocks.n_rows <= 2 * size:
-        return Sample(blocks.take(np.arange(blocks.n_rows)), blocks.origin, metric)
-    rows = blocks.sample(size // 4, rng)
-    pilot = Sample(rows, blocks.origin, metric, np.full(len(rows), blocks.n_rows / len(rows)))
+        return _whole_sample(blocks, metric, 2 * size)
+    rows = sample_indices(blocks.n_rows, size // 4, rng)
+    weights = blocks.take_weights(rows)
+    pilot = Sample(blocks.take(rows), blocks.origin, metric, weights * (blocks.n_rows / weights.sum()))
     return importance_sample(blocks, pilot, plus_plus(pilot, k, rng), size, int(rng.integers(2**63)))
+
+
+def _whole_sample(blocks: Blocks, metric: Metric, limit: int) -> Sample:
+    """Every row. Whole weights become copies while there is room, so that the search is that of the copies."""
+    rows, weights = blocks.take(every := np.arange(blocks.n_rows)), blocks.take_weights(every)
+    if not blocks.is_weighted:
+        return Sample(rows, blocks.origin, metric)
+    if blocks.total_weight <= limit and are_whole(weights):
+        return Sample(rows[stand_in_rows(weights, limit)], blocks.origin, metric)
+    return Sample(rows, blocks.origin, metric, weights / weights.mean())
 
 
 def sample_for(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:

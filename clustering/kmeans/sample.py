@@ -13,7 +13,7 @@ from .tally import block_nearest, costs_in, nearest_in
 
 
 class Sample:
-    """Rows in memory, less the origin. Each stands for `weights` rows, at least 1."""
+    """Rows in memory, less the origin. Each stands for `weights` rows of the table, counted in its mean weight."""
 
     def __init__(self, rows: np.ndarray, origin: np.ndarray, metric: Metric, weights: np.ndarray | None = None) -> None:
         self.rows, self.metric, self.is_whole = rows, metric, weights is None
@@ -42,19 +42,23 @@ def importance_sample(blocks: Blocks, pilot: Sample, centres: np.ndarray, size: 
     sizes = np.bincount(labels, pilot.weights, len(centres)).clip(1)
     by_cluster = size * (0.5 / blocks.n_rows + 0.15 / len(centres) / sizes)
     cost_per_draw = max(float(np.einsum("i,i", cost, pilot.weights)) / (0.35 * size), 1e-300)
-    parts = blocks.map(_draw_rows, centres, pilot.metric.p, by_cluster, cost_per_draw, seed)
-    rows, chances = map(np.concatenate, zip(*parts, strict=True))
-    return Sample(rows, blocks.origin, pilot.metric, 1 / chances)
+    unit = blocks.total_weight / blocks.n_rows
+    parts = blocks.map(_draw_rows, centres, pilot.metric.p, by_cluster, cost_per_draw, unit, seed)
+    rows, weights = map(np.concatenate, zip(*parts, strict=True))
+    return Sample(rows, blocks.origin, pilot.metric, weights)
 
 
 def _draw_rows(
-    block: Block, centres: np.ndarray, p: float, by_cluster: np.ndarray, cost_per_draw: float, seed: int
+    block: Block, centres: np.ndarray, p: float, by_cluster: np.ndarray, cost_per_draw: float, unit: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     labels, cost, _ = block_nearest(block, centres, p)
-    chances = by_cluster.take(labels) + np.minimum(cost, cost_per_draw) / cost_per_draw
+    chances, weights = by_cluster.take(labels), block.weights[: block.n_rows] / unit
+    if len(weights):
+        chances, cost = chances * weights, cost * weights
+    chances += np.minimum(cost, cost_per_draw) / cost_per_draw
     # A row's draw depends on its position alone, however the rows are cut into blocks.
     drawn = np.flatnonzero(np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(len(cost)) < chances)
-    return block.rows(drawn), np.minimum(chances[drawn], 1)
+    return block.rows(drawn), (weights[drawn] if len(weights) else 1) / np.minimum(chances[drawn], 1)
 
 
 def require_distinct(blocks: Blocks, count: int) -> np.ndarray:

@@ -61,6 +61,14 @@ def _labels_and_cost(block: Block, centres: np.ndarray, p: float) -> tuple[np.nd
     return known.labels[: block.n_rows], known.cost
 
 
+def total_cost(blocks: Blocks, centres: np.ndarray, p: float) -> float:
+    return float(sum(blocks.map(_cost, centres, p)))
+
+
+def _cost(block: Block, centres: np.ndarray, p: float) -> float:
+    return tally(block, centres, p).cost
+
+
 def costs_in(blocks: ArrayBlocks, centres: np.ndarray, p: float) -> np.ndarray:
     """The cost of every row at every centre, as (tiles, centres, TILE)."""
     parts = blocks.map(lambda block: all_costs(block.tiles, centres, p))

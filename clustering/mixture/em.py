@@ -45,7 +45,7 @@ class Mixture(NamedTuple):
         return GaussianScore(self.moments.weights, self.moments.means + origin, (covariances + covariances.mT) / 2)
 
 
-def default_tolerance(n_rows: int) -> float:
+def default_tolerance(n_rows: float) -> float:
     """In log-likelihood per row. A small table gets two exact decimals of its total; a large one, few passes."""
     return min(max(n_rows / 1e9, 1e-7), 1e-4)
 

@@ -69,7 +69,7 @@ class GaussianMixture(Estimator):
         require_distinct(blocks, k or 1)
         start = self._start(X, method)
         em = EM(blocks, start.floor)
-        solution = em.run(start.on(em), method.max_iter, method.tolerance(blocks))
+        solution = start.solved(em, method.max_iter, method.tolerance(blocks))
         mixture = solution.state
         self._rule = rule = mixture.rule(blocks.origin)
         self.weights_, self.means_, self.covariances_ = rule.weights, rule.means, self._compact(rule.covariances)
@@ -127,7 +127,9 @@ class GaussianMixture(Estimator):
             start = search.start(method.k)
         else:
             start = sweep_mixtures(search, seed=int(rng.integers(2**31)), n_rows=len(X)).start
-        return start._replace(moments=self._with_given(start.moments))
+        if self.weights_init is None and self.precisions_init is None:
+            return start
+        return Start(start.model, self._with_given(start.moments), start.floor)
 
     def _with_given(self, moments: Components) -> Components:
         """The moments with the user's own weights and precisions in their place."""

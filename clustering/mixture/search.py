@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.blocks import ArrayBlocks, central_point, sample_indices
+from ..core.driver import Solution
 from ..core.metrics import Metric
 from ..kmeans.path import KMeansPath
 from ..kmeans.sample import Sample, has_distinct
@@ -37,13 +38,26 @@ class Start(NamedTuple):
     model: CovarianceModel
     moments: Components
     floor: np.ndarray
+    rivals: tuple["Start", ...] = ()  # further starts, each of which fits the sample better than those before it
 
     def on(self, em: EM) -> Mixture:
         return em.begin(self.model, self.moments._replace(means=self.moments.means - em.blocks.origin))
 
+    def solved(self, em: EM, max_iter: int, tol: float) -> Solution[Mixture]:
+        """EM from here, or from a rival if that ends higher, both before and after the last M-step."""
+        best = em.run(self.on(em), max_iter, tol)
+        for rival in self.rivals:
+            other = em.run(rival.on(em), max_iter, tol)
+            if other.history[-1:] <= best.history[-1:] and em.expect(other.state)[0] < em.expect(best.state)[0]:
+                best = other
+        return best
+
 
 class Search:
-    """Mixtures for X among `models`. `init` names a k-means seeding, or is the only start for that many means."""
+    """Mixtures for X among `models`. `init` names a k-means seeding, or is the only start for that many means.
+
+    `n_init` − 1 further starts follow the search and leave it as it is, so that more of them never fit worse.
+    """
 
     def __init__(
         self,
@@ -62,7 +76,8 @@ class Search:
         self._centred = (self.rows - origin).astype(X.dtype)
         self._sample = Sample(self._centred, origin, Metric())
         self._em = EM(self._sample.blocks, variance_floor(self.rows, floor_share))
-        self._n_starts = n_init or int(np.clip(_START_VALUES // self.rows.size, *_STARTS))
+        self._n_further = (n_init or 1) - 1
+        self._n_starts = int(np.clip(_START_VALUES // self.rows.size, *_STARTS))
         self.wide = X.shape[1] > _WIDE
         self._small = self.rows.size * _STARTS[1] <= _START_VALUES
         self._runs: dict[int, list[Entrant]] = {}
@@ -111,8 +126,20 @@ class Search:
             rows = self._X[sample_indices(len(self._X), size, self._rng)]
             em = EM(ArrayBlocks(rows, self._em.blocks.origin), self._em.floor)
             runs = race(em, self._support, [run.mixture._replace(reached=np.inf) for run in runs], rounds=_SHORT_RACE)
-        model, moments, *_ = runs[0].mixture
+        rivals = self._further_starts(runs[0].mixture.model, k) if k not in (1, len(self._means)) else ()
+        return self._start_at(runs[0].mixture)._replace(rivals=tuple(rivals))
+
+    def _start_at(self, mixture: Mixture) -> Start:
+        model, moments, *_ = mixture
         return Start(model, moments._replace(means=moments.means + self._em.blocks.origin), self._em.floor)
+
+    def _further_starts(self, model: CovarianceModel, k: int) -> Iterator[Start]:
+        best = next(run.bic for run in self.runs(k) if run.mixture.model == model)
+        for labels in self._seeded_partitions(k, self._n_further):
+            mixture = self._em.begin(model, partition_moments(self._centred, labels, k, model.diagonal))
+            if (run := race(self._em, self._support, [mixture], rival=best)[0]).bic > best:
+                best = run.bic
+                yield self._start_at(run.mixture)
 
     def plain_start(self) -> Start:
         """The given means as they are, with the weight and covariance of the rows nearest to each."""
@@ -183,7 +210,10 @@ class Search:
             yield self._sample.nearest(self._means - self._em.blocks.origin).labels
             return
         yield self.kmeans[k].labels
-        for number in range(self._n_starts - 1 if k > 1 else 0):
+        yield from self._seeded_partitions(k, self._n_starts - 1 if k > 1 else 0)
+
+    def _seeded_partitions(self, k: int, count: int) -> Iterator[np.ndarray]:
+        for number in range(count):
             sample = self._sample if number % 2 else self._standardised
             yield sample.nearest(self._seeding(sample, k, self._rng)).labels
 

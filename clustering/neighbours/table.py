@@ -1,6 +1,7 @@
 """Tables of precomputed distances."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,23 @@ from ...errors import InputError
 from ..jit.threads import parallel_ranges
 
 _ROUNDING = 1e-6  # of the largest distance: what float32 arithmetic or six printed digits leave between the triangles
+_CHUNK = 2**21  # distances that are held at once
+
+
+class Pairs(NamedTuple):
+    """Some rows, each with all its neighbours."""
+
+    rows: np.ndarray
+    others: np.ndarray
+    distances: np.ndarray
+
+
+def pairs_within(distances_from: Callable[[slice], np.ndarray], n_rows: int, radius: float) -> Iterator[Pairs]:
+    """The pairs at most `radius` apart, given the distances from a slice of the rows to all of them."""
+    for start in range(0, n_rows, step := max(_CHUNK // n_rows, 1)):
+        distances = distances_from(slice(start, start + step))
+        rows, others = np.nonzero(distances <= radius)
+        yield Pairs(rows + start, others, distances[rows, others])
 
 
 def symmetric_distances(table: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..core.distinct import distinct_rows
 from ..core.exemplars import MAX_CONDENSED, condensed, every_row
 from ..core.hysteresis import THRESHOLD_MARGIN, THRESHOLD_MARGIN_WITHOUT_GAPS, Rival, carried_or_fresh
 from ..core.inputs import random_generator
-from ..core.method import NOISE, Fit, Previous, Sweep, Verdict, WholeMethod
+from ..core.method import NOISE, CopyingMethod, Fit, Previous, Sweep, Verdict
 from ..rules.exemplar import NearestExemplar
 from ..scores.silhouette import metric_subset, silhouette_samples
 from ..selection.sweep import Partition, sweep_k
@@ -33,7 +33,7 @@ _NOTES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class QualityMethod(WholeMethod):
+class QualityMethod(CopyingMethod):
     """An automatic threshold has the best *score*: the mean silhouette, with unclustered rows counted as 0."""
 
     threshold: float | None = None
@@ -54,15 +54,16 @@ class QualityMethod(WholeMethod):
         if self.metric.name == "precomputed":
             return n_rows * (n_rows + 8 * min(n_rows, _SWEPT_ROWS["radius"]) + 300)
         # Float64 copies for the rows, the distinct rows, the tree, the exemplars and the distances to centres.
-        return n_rows * (48 * n_features + 300)
+        return self.counted_rows(n_rows) * (48 * n_features + 300)
 
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
+        X = self._copies(X)
         rows = sample_indices(len(X), _SWEPT_ROWS[self.variant], random_generator(self.seed))
         sample, min_size = metric_subset(X, rows, self.metric).astype(np.float64), self._min_size(len(X))
         if min_size > 1:
             min_size = max(round(min_size * len(rows) / len(X)), 2)
         earlier = previous.params.get("threshold") if previous else None
-        if self.threshold is not None and not survey:
+        if self.threshold is not None and not whole_curve:
             thresholds = [self.threshold]
         else:
             # The last is sure to make one cluster, which also spares the diameter variant its dearest case.
@@ -77,7 +78,7 @@ class QualityMethod(WholeMethod):
         return self._chosen(sample, curve, trials, earlier)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        threshold, X = float(sweep.chosen), X.astype(np.float64, copy=False)
+        threshold, X = float(sweep.chosen), self._copies(X).astype(np.float64, copy=False)
         (labels, centres), notes = self._continued(X, threshold, sweep.start or self.cluster(X, threshold), previous)
         places = centres if self.metric.name == "precomputed" else X[centres]
         rule = every_row(X, labels, radius=float(np.nextafter(threshold, 0)), metric=self.metric, centres=places)
@@ -90,7 +91,7 @@ class QualityMethod(WholeMethod):
                 rule = condensed(rule, X, centres, random_generator(self.seed))
         params: dict[str, Any] = {"threshold": threshold, "min_size": self._min_size(len(X))}
         params |= {"variant": self.variant, "leftovers": self.leftovers}
-        return Fit(rule, params, assignment=assignment, notes=notes)
+        return Fit(rule, params, assignment=self._per_row(assignment), notes=notes)
 
     def _continued(
         self, X: np.ndarray, threshold: float, fresh: QualityClusters, previous: Previous | None

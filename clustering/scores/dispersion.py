@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.blocks import read_only
+from ..core.blocks import UNWEIGHTED, read_only
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..jit.threads import parallel_ranges
@@ -34,7 +34,7 @@ class Dispersion(NamedTuple):
 
     def calinski_harabasz(self) -> float:
         """The variance between clusters over the variance within them. Higher is better."""
-        n_rows, k = len(self.labels), len(self.sizes)
+        n_rows, k = self.sizes.sum().item(), len(self.sizes)
         return self.between_ss * (n_rows - k) / (self.within_ss * (k - 1)) if k > 1 and self.within_ss else math.nan
 
     def davies_bouldin(self) -> float:
@@ -51,7 +51,7 @@ class Dispersion(NamedTuple):
 
     def bic(self) -> float:
         """2 · log-likelihood − parameters · ln n for round Gaussians of one variance (X-means). Higher is better."""
-        n_rows, (k, n_features) = len(self.labels), self.centroids.shape
+        n_rows, (k, n_features) = self.sizes.sum().item(), self.centroids.shape
         if not self.within_ss:
             return math.nan
         values = n_rows * n_features
@@ -65,17 +65,18 @@ class Dispersion(NamedTuple):
         return np.einsum("...f,...f", gaps, gaps)
 
 
-def dispersion(X: np.ndarray, labels: np.ndarray) -> Dispersion:
-    """Measure the partition of the float matrix X by `labels`, which are integers from 0."""
-    X, sizes = read_only(X), np.bincount(labels)
+def dispersion(X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> Dispersion:
+    """Measure the partition of the float matrix X by `labels`, which are integers from 0. Weights are above 0."""
+    X, sizes = read_only(X), np.bincount(labels, weights)
     if not sizes.all():
         labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
     labels, n_features = read_only(labels.astype(np.int32, copy=False)), X.shape[1]
+    counts = read_only(UNWEIGHTED if weights is None else weights)
 
     def totals_about(points: np.ndarray) -> np.ndarray:
         def some_rows(first: int, stop: int) -> np.ndarray:
             totals = np.zeros((len(sizes), n_features + 2))
-            _add_deviations(X[first:stop], labels[first:stop], points, totals)
+            _add_deviations(X[first:stop], labels[first:stop], counts[first:stop], points, totals)
             return totals
 
         task_rows = max(_VALUES_PER_TASK // n_features, 64 * len(sizes))
@@ -91,21 +92,23 @@ def dispersion(X: np.ndarray, labels: np.ndarray) -> Dispersion:
 
 
 @kernel
-def _add_deviations(X: np.ndarray, labels: np.ndarray, points: np.ndarray, totals: np.ndarray) -> None:
-    """For each row, add x − p, ‖x − p‖² and ‖x − p‖ to totals[label] (features + 2,), where p is points[label]."""
+def _add_deviations(
+    X: np.ndarray, labels: np.ndarray, weights: np.ndarray, points: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add each row's weight times x − p, ‖x − p‖² and ‖x − p‖ to totals[label] (features + 2,); p is points[label]."""
     n_features = X.shape[1]
     in_vectors = n_features - n_features % v.lanes(points)
     for row in range(len(X)):
-        cluster, squares = labels[row], v.splat(points, 0)
+        cluster, weight, squares = labels[row], weights[row] if len(weights) else 1.0, v.splat(points, 0)
         for feature in range(0, in_vectors, v.lanes(points)):
             gaps = v.load_as(X, row * n_features + feature, points) - v.load(points, cluster * n_features + feature)
             at = cluster * totals.shape[1] + feature
-            v.store(totals, at, v.load(totals, at) + gaps)
+            v.store(totals, at, v.load(totals, at) + gaps * weight)
             squares = v.fma(gaps, gaps, squares)
         square = v.lane_sum(squares)
         for feature in range(in_vectors, n_features):
             gap = X[row, feature] - points[cluster, feature]
-            totals[cluster, feature] += gap
+            totals[cluster, feature] += gap * weight
             square += gap * gap
-        totals[cluster, n_features] += square
-        totals[cluster, n_features + 1] += math.sqrt(square)
+        totals[cluster, n_features] += square * weight
+        totals[cluster, n_features + 1] += math.sqrt(square) * weight

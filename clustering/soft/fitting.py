@@ -74,7 +74,7 @@ class SoftSettings:
     def fit(self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None) -> SoftFit:
         """Fit k centres to all the rows. `hint` is as for `KMeansSettings.solve`."""
         # Online, a pass at this rate moves a centre about half as far as a batch step, whatever the number of rows.
-        rate = self.rate or (min(0.5 * k / blocks.n_rows, 0.05) if self.is_online else 1.0)
+        rate = self.rate or (min(0.5 * k / blocks.total_weight, 0.05) if self.is_online else 1.0)
         sample = sample_for(blocks, k, self.kmeans.metric, rng)
         given = self.kmeans.given_start(blocks, k) if self.kmeans.has_centres else None
         hard = (self.kmeans.search(sample, k, rng, hint) if given is None else settle(sample, given)).state

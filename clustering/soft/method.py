@@ -13,8 +13,9 @@ from ..core.method import Fit, Previous, Sweep
 from ..kmeans.method import CentreMethod
 from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
+from ..rules.centre import NearestCentre
 from .fitting import DEFAULT_TOL, USUAL_EXPONENT, SoftSettings
-from .kernels import FUZZY, PLAIN
+from .kernels import FUZZY, PLAIN, block_pulls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,13 +35,13 @@ class _SoftMethod(CentreMethod):
     @abstractmethod
     def soft_settings(self) -> SoftSettings: ...
 
-    def fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None = None) -> Fit:
+    def _fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None) -> Fit:
         rng = np.random.default_rng(self.seed)
         settings = replace(self.soft_settings, previous_exponent=previous.params.get("fuzziness") if previous else None)
         fresh, settings, collapsed = settings.fit(blocks, int(sweep.chosen), rng, self._hint(blocks, sweep))
         # Soft k-means' objective can be near zero or below, so it is judged against the hard cost in the same units.
         mean_cost = fresh.state.variance * blocks.n_features
-        hard_cost = blocks.n_rows * (math.sqrt(mean_cost) if settings.form == PLAIN else mean_cost)
+        hard_cost = blocks.total_weight * (math.sqrt(mean_cost) if settings.form == PLAIN else mean_cost)
         scale = fresh.objective if settings.form == FUZZY else hard_cost
         solution, notes = self._continue(blocks, previous, fresh, partial(settings.run, blocks), scale)
         if collapsed:
@@ -50,6 +51,9 @@ class _SoftMethod(CentreMethod):
             )
         rule = settings.rule(solution.state.centres + blocks.origin)
         return self._report(rule, solution, notes + self._notes(settings), **self._params(settings))
+
+    def _objective(self, blocks: Blocks, rule: NearestCentre) -> float:
+        return blocks.total(block_pulls, rule.centres - blocks.origin, rule.softness)[1]
 
     def _curve_columns(self, sample: Sample, centres: np.ndarray) -> dict[str, float]:
         strength, soft = self.soft_settings.soften(sample, sample.lloyd(centres, Stopping(max_iter=1)).state)

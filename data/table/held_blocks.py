@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...clustering.core.blocks import Block, Blocks, aligned_empty, rows_among
+from ...clustering.core.blocks import TILE, UNWEIGHTED, Block, Blocks, aligned_empty, rows_among
 from ...clustering.jit.threads import parallel_map
 from .table import Part
 from .workers import Workers
@@ -26,6 +26,7 @@ class _OnDisk(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype
     n_rows: int
+    is_weighted: bool  # whether the rows' weights follow the tiles in the file
     start: int = 0
 
 
@@ -56,6 +57,7 @@ class HeldBlocks(Blocks):
         placed = list(zip(parts, accumulate((part.n_rows for part in parts), initial=0), strict=False))
         blocks = [block for kept in workers.map(keep, placed) for block in kept]
         *self._starts, self.n_rows = accumulate((block.n_rows for block in blocks), initial=0)
+        self.is_weighted = any(len(b.weights) if isinstance(b, Block) else b.is_weighted for b in blocks)
         self._blocks = [block._replace(start=start) for block, start in zip(blocks, self._starts, strict=True)]
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -91,7 +93,8 @@ def _loaded(block: Block | _OnDisk) -> Block:
     with block.file.open("rb") as file:
         file.seek(block.offset)
         file.readinto(tiles.data.cast("B"))
-    return Block(tiles, block.n_rows, block.start, {})
+        weights = np.fromfile(file, count=len(tiles) * TILE) if block.is_weighted else UNWEIGHTED
+    return Block(tiles, block.n_rows, block.start, {}, weights)
 
 
 def _appended(block: Block, path: Path) -> _OnDisk:
@@ -99,4 +102,5 @@ def _appended(block: Block, path: Path) -> _OnDisk:
     with path.open("ab") as file:
         offset = file.tell()
         file.write(block.tiles.data)
-    return _OnDisk(path, offset, block.tiles.shape, block.tiles.dtype, block.n_rows)
+        file.write(block.weights.data)
+    return _OnDisk(path, offset, block.tiles.shape, block.tiles.dtype, block.n_rows, len(block.weights) > 0)

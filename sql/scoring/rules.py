@@ -61,6 +61,10 @@ def _nearest_exemplar(
 
 def _prepared(steps: Steps, dialect: Dialect, metric: Metric, x: Sequence[str]) -> tuple[Sequence[str], str | None]:
     """The row as `Metric.prepare` leaves it, and for cosine the column of its length before."""
+    if metric.globe_radius:
+        latitude, longitude = (f"({value} * {number(math.pi / 180)})" for value in x)
+        axes = (f"COS({latitude}) * COS({longitude})", f"COS({latitude}) * SIN({longitude})", f"SIN({latitude})")
+        return steps.add("unit", [f"{number(metric.globe_radius)} * ({axis})" for axis in axes]), None
     if metric.name != "cosine":
         return x, None
     (length,) = steps.add("length", [f"SQRT({total([dialect.power(value, 2) for value in x])})"])

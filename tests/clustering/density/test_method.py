@@ -17,8 +17,8 @@ from clusterflow.errors import InputError
 BOTH = pytest.mark.parametrize("method", [DBSCANMethod(), HDBSCANMethod()], ids=["dbscan", "hdbscan"])
 
 
-def run(method, X, previous=None, survey=False):
-    sweep = method.sweep(X, len(X), previous, survey)
+def run(method, X, previous=None, whole_curve=False):
+    sweep = method.sweep(X, len(X), previous, whole_curve)
     return sweep, method.fit(X, sweep, previous)
 
 
@@ -99,7 +99,7 @@ def test_an_eps_that_leaves_only_noise_is_reported():
 
 def test_the_curve_is_what_dbscan_gives_at_each_eps():
     X = matrix("multishapes")
-    sweep, _ = run(DBSCANMethod(eps=0.15, min_samples=5), X, survey=True)
+    sweep, _ = run(DBSCANMethod(eps=0.15, min_samples=5), X, whole_curve=True)
     assert sweep.chosen == 0.15
     for eps, count, noise in zip(*(sweep.curve[name][::7] for name in ("eps", "clusters", "noise_share")), strict=True):
         labels = DBSCAN(eps, min_samples=5).fit_predict(X)

@@ -56,7 +56,7 @@ def test_a_given_threshold_fits_as_the_estimator_does_and_its_rule_repeats_every
 
 
 def test_the_whole_curve_is_drawn_around_a_given_threshold():
-    sweep = QualityMethod(threshold=2.0).sweep(BLOBS, len(BLOBS), survey=True)
+    sweep = QualityMethod(threshold=2.0).sweep(BLOBS, len(BLOBS), whole_curve=True)
     assert sweep.chosen == 2 and sweep.curve["threshold"][0] < 2 < sweep.curve["threshold"][-1]
 
 
