@@ -1,18 +1,25 @@
-"""The bodies as Prefect flows."""
+"""The bodies as Prefect flows. A stored deployment finds its flow in this module."""
 
+import tempfile
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from prefect import Flow, get_run_logger
+from prefect import Flow, get_client, get_run_logger
+from prefect.context import FlowRunContext
+from prefect.futures import PrefectFuture
 from prefect.runtime import deployment, flow_run
+from prefect.states import Completed, Failed, Running
 
 from ..data.run.result import Result
-from ..job import Job
+from ..errors import GateError, InputError
+from ..job import Job, flag, local_paths
 from ..tasks.prefect_task import failing_plainly
 from .api import job_and_frame
 from .bodies import BODIES, execute
+from .form import job_of, signature
 from .server import prefect_api
 
 _COMMANDS = {"cluster_flow": "run", "sweep_flow": "sweep", "predict_flow": "predict", "folds_flow": "folds"}
@@ -23,27 +30,30 @@ _frame: ContextVar[Any] = ContextVar("frame", default=None)
 
 
 class JobFlow(Flow):
-    """A flow whose one parameter is a `Job`. It can be called with whatever `clusterflow.run` takes."""
+    """A flow that runs a `Job`. It can be called with whatever `clusterflow.run` takes, or with futures of that."""
 
     def __call__(self, job: Any = None, *, return_state: bool = False, wait_for: Any = None, **options: Any) -> Any:  # type: ignore[override]
-        # Made here, so that Prefect never sees a password that was typed into a URL.
+        # The job is made here, so that Prefect never sees a password that was typed into a URL.
+        futures = [value for value in (job, *options.values()) if isinstance(value, PrefectFuture)]
+        job, options = _resolved(job), {name: _resolved(value) for name, value in options.items()}
         source, options = (None, {**job, **options}) if isinstance(job, Mapping) else (job, options)
         source = options.pop("source", None) if source is None else source
-        return self.call(*job_and_frame(source, options), return_state=return_state, wait_for=wait_for)
+        upstream = [*(wait_for or ()), *futures] or None
+        return self.call(*job_and_frame(source, options), return_state=return_state, wait_for=upstream)
 
     def call(self, job: Job, frame: Any, return_state: bool = False, wait_for: Any = None) -> Any:
         token = _frame.set(frame)
         try:
             with prefect_api():
-                state: Any = super().__call__(job, return_state=True, wait_for=wait_for)
+                state: Any = super().__call__(job=job, return_state=True, wait_for=wait_for)
                 return state if return_state else state.result()
         finally:
             _frame.reset(token)
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Only what differs from the defaults, which is easier to read in the UI."""
-        job = parameters.get("job")
-        return {"job": job.options()} if isinstance(job, Job) else super().serialize_parameters(parameters)
+        given = {name: value.options() if isinstance(value, Job) else value for name, value in parameters.items()}
+        return super().serialize_parameters({name: value for name, value in given.items() if value is not None})
 
     def with_options(self, **options: Any) -> Any:
         changed = super().with_options(**options)
@@ -51,35 +61,65 @@ class JobFlow(Flow):
         return changed
 
 
-def _tracked(command: str, job: Job) -> Any:
-    if job.retries is None and deployment.id:
-        job = job.model_copy(update={"retries": _DEPLOYED_RETRIES})
-
-    def body() -> Result:
-        result = execute(command, job, _frame.get())
-        result.flow_run = flow_run.name
-        for note in [result.unchanged] if result.unchanged else result.record["notes"]:
-            get_run_logger().info("%s", note)
-        return result
-
-    return failing_plainly(body)
-
-
 @cache
 def flow_of(command: str) -> JobFlow:
-    """Made on first use: building a flow's parameter form takes longer than a small job."""
+    """A command's flow, made on first use."""
 
-    def body(job: Job) -> Result:
-        return _tracked(command, job)
+    def body(**parameters: Any) -> Any:
+        return failing_plainly(lambda: _final_state(command, job_of(parameters)))
 
-    # A deployment finds its flow by this module and name.
     body.__name__ = body.__qualname__ = next(name for name in _COMMANDS if _COMMANDS[name] == command)
-    return JobFlow(
-        body,
-        name=f"clusterflow-{command}",
-        description=BODIES[command].__doc__,
-        persist_result=False,
-    )
+    body.__signature__ = signature()  # type: ignore[attr-defined]
+    name, description = f"clusterflow-{command}", BODIES[command].__doc__
+    return JobFlow(body, name=name, description=description, validate_parameters=False, persist_result=False)
+
+
+def _resolved(value: Any) -> Any:
+    return value.result() if isinstance(value, PrefectFuture) else value
+
+
+def _final_state(command: str, job: Job) -> Any:
+    """Run the job, and name the flow run's state after what became of it."""
+    if job.retries is None and deployment.id:
+        job = job.model_copy(update={"retries": _DEPLOYED_RETRIES})
+    refuse_a_passing_folder(job)
+    try:
+        result: Result = execute(command, job, _frame.get(), _show_retry)
+    except GateError as error:
+        return Failed(name="Held", message=str(error), data=error.with_traceback(None))
+    result.flow_run = flow_run.name
+    for note in [result.unchanged] if result.unchanged else result.record["notes"]:
+        get_run_logger().info("%s", note)
+    name = "Unchanged" if result.unchanged else "Published" if result.run and command != "sweep" else "Completed"
+    return Completed(name=name, message=result.unchanged, data=result)
+
+
+def _show_retry(message: str) -> None:
+    get_run_logger().warning("%s", message)
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(flow_run.id, Running(name="Retrying", message=message), force=True)
+
+
+def refuse_a_passing_folder(job: Job) -> None:
+    """A worker runs each flow in a temporary folder or a container, which it removes along with any output there."""
+    here = Path.cwd()
+    is_temporary = here.is_relative_to(Path(tempfile.gettempdir()).resolve())
+    for name, path in local_paths({"out": job.out, "write_to": job.write_to}).items():
+        if (not path.is_absolute() or (is_temporary and path.is_relative_to(here))) and _on_a_worker():
+            raise InputError(
+                f"{flag(name)} is {path}, inside the worker's own folder, which may be removed when the run ends. "
+                "Give an absolute path on storage that lasts, or an s3:// prefix."
+            )
+
+
+def _on_a_worker() -> bool:
+    """Whether a work pool started this flow run, or the one that it is nested in."""
+    context = FlowRunContext.get()
+    if not (context and context.flow_run):
+        return False
+    is_root = context.flow_run.parent_task_run_id is None or context.flow_run.deployment_id
+    root = context.flow_run if is_root else context.client.read_flow_run(flow_run.root_flow_run_id)
+    return root.work_pool_name is not None
 
 
 def __getattr__(name: str) -> JobFlow:

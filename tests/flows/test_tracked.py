@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import signal
 import sqlite3
 import subprocess
@@ -11,8 +12,10 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import duckdb
 import httpx
 import psutil
 import pytest
@@ -38,6 +41,10 @@ class Api:
 
     def find(self, what, **filters):
         return httpx.post(f"{self.url}/{what}/filter", json=filters).raise_for_status().json()
+
+    def final_state(self, flow_run):
+        state = httpx.get(f"{self.url}/flow_runs/{flow_run}").json()["state"]
+        return state if state["type"] in ("COMPLETED", "FAILED", "CRASHED") else None
 
     def tasks(self, flow_run, at_least):
         def completed():
@@ -115,25 +122,105 @@ def test_the_flows_nest_in_a_users_flow(api, tmp_path):
 
     fitted, by_blob, predicted = nightly()
     assert fitted.record["sizes"] == predicted.record["sizes"] == [300, 200, 100]
-    assert api.tasks(by_blob.flow_run, {"folds", *(f"fit where blob is {blob}" for blob in range(3))})
+    assert api.tasks(by_blob.flow_run, {"folds", *(f"fit where blob is b{blob}" for blob in range(3))})
     api.tasks(fitted.flow_run, STAGES)
     tasks = {run["name"]: run for run in api.find("task_runs", flow_runs={"name": {"any_": [fitted.flow_run]}})}
     assert len({run["task_key"] for run in tasks.values()}) == len(tasks)
     inputs = {each["id"] for found in tasks["fit"]["task_inputs"].values() for each in found}
     assert inputs == {tasks["scale"]["id"], tasks["sweep"]["id"]}
-    logs = eventually(
-        lambda: api.find("logs", logs={"task_run_id": {"any_": [tasks["fit"]["id"]]}, "text": {"query": "cluster"}})
-    )
-    assert logs[0]["message"].endswith("has 3 cluster(s).")
+    logs = eventually(lambda: api.find("logs", logs={"task_run_id": {"any_": [tasks["fit"]["id"]]}}))
+    assert any(log["message"].endswith("has 3 cluster(s).") for log in logs)
     assert api.find("flow_runs", flow_runs={"name": {"any_": [fitted.flow_run]}})[0]["parent_task_run_id"]
 
 
-def test_a_gate_fails_the_prefect_run(api, tmp_path):
+def example(marker):
+    """The code block of docs/prefect.md that holds `marker`."""
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/prefect.md").read_text(), re.DOTALL)
+    return next(block for block in blocks if marker in block)
+
+
+def defined_by(marker, folder):
+    (folder / "example.py").write_text(example(marker))
+    return runpy.run_path(folder / "example.py")
+
+
+def test_states_and_events_tell_published_from_unchanged_and_held(api, tmp_path):
     from clusterflow.flows import cluster_flow
 
-    assert cluster_flow(blobs(), min_cluster_share=0.4, out=tmp_path, return_state=True).is_failed()
+    states = [cluster_flow(blobs(), k=3, out=tmp_path, return_state=True) for _ in range(2)]
+    states.append(cluster_flow(blobs(), k=3, min_cluster_share=0.4, out=tmp_path, return_state=True))
+    found = [(state.name, state.is_failed()) for state in states]
+    assert found == [("Published", False), ("Unchanged", False), ("Held", True)]
     with pytest.raises(clusterflow.GateError):
-        clusterflow.run(blobs(), min_cluster_share=0.4, out=tmp_path)
+        states[2].result()
+    wanted = {"resource": {"id": [f"clusterflow.folder.{tmp_path}"]}, "order": "ASC"}
+    events = eventually(lambda: len(found := api.find("events", filter=wanted)["events"]) == 3 and found)
+    assert [event["event"] for event in events] == [f"clusterflow.run.{name.lower()}" for name, _ in found]
+    assert "--min-cluster-share" in events[2]["payload"]["failures"][0]
+
+
+def test_the_stages_compose_around_a_users_steps_and_an_automation_fires(api, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flow_id = httpx.post(f"{api.url}/flows/", json={"name": "retrain"}).json()["id"]
+    retrain = httpx.post(f"{api.url}/deployments/", json={"name": "model", "flow_id": flow_id}).json()["id"]
+    automation = defined_by("Automation", tmp_path)["retrain_on_new_clusters"](retrain)
+    result = defined_by("stages.open_run", tmp_path)["composed"]()
+    assert published(tmp_path / "states", "State")["UrbanPop"].max() < 80
+    assert result.record["rows"] == 38
+    assert eventually(lambda: api.find("flow_runs", deployments={"id": {"any_": [retrain]}}), 90)
+    automation.delete()
+
+
+def test_a_flow_takes_futures_and_shows_its_retries(api, monkeypatch):
+    from prefect import flow, task
+
+    from clusterflow.flows import bodies, cluster_flow
+
+    faults = [clusterflow.TransientError("The file is locked.")]
+
+    def locked_once(job, frame):
+        if faults:
+            raise faults.pop()
+        return bodies.cluster(job, frame)
+
+    monkeypatch.setitem(bodies.BODIES, "run", locked_once)
+    monkeypatch.setattr(bodies, "_FIRST_PAUSE_SECONDS", 0)
+    result = flow(lambda: cluster_flow(task(blobs).submit(), k=task(lambda: 2).submit(), retries=1), name="futures")()
+    assert result.record["k"] == 2
+    (run,) = api.find("flow_runs", flow_runs={"name": {"any_": [result.flow_run]}})
+    states = httpx.get(f"{api.url}/flow_run_states/", params={"flow_run_id": run["id"]}).json()
+    assert [state["name"] for state in states][-3:] == ["Running", "Retrying", "Completed"]
+
+
+def test_the_documented_deployment_runs_on_a_process_worker_with_overrides(api, served, tmp_path):
+    from prefect.deployments import run_deployment
+    from prefect.workers.process import ProcessWorker
+
+    pool = {"name": "my-pool", "type": "process", "base_job_template": ProcessWorker.get_default_base_job_template()}
+    httpx.post(f"{api.url}/work_pools/", json=pool).raise_for_status()
+    defined_by("work_pool_name", tmp_path)
+    (deployment,) = api.find("deployments", deployments={"name": {"any_": ["customers"]}})
+    httpx.post(f"{api.url}/deployments/{deployment['id']}/pause_deployment").raise_for_status()
+    form = deployment["parameter_openapi_schema"]["properties"]
+    assert min(form, key=lambda name: form[name]["position"]) == "source"
+    assert "test_share" in form["fold_options"]["properties"]
+    with closing(duckdb.connect(tmp_path / "shop.duckdb")) as shop:
+        shop.from_arrow(blobs().to_arrow()).create("customers")
+    overrides = {"source": str(tmp_path / "shop.duckdb"), "k": 2, "fold_options": {"folds": 3}}
+    runs = [
+        run_deployment(deployment["id"], parameters=overrides | {"out": out}, timeout=0)
+        for out in (str(tmp_path / "o"), "relative")
+    ]
+    environment = os.environ | {"PREFECT_API_URL": api.url, "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    arguments = [sys.executable, "-m", "prefect", "worker", "start", "--pool", "my-pool", "--limit", "1"]
+    with subprocess.Popen(arguments, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as worker:
+        try:
+            durable, relative = (eventually(partial(api.final_state, run.id)) for run in runs)
+        finally:
+            worker.terminate()
+    assert durable["name"] == "Published", durable["message"]
+    assert (record(tmp_path / "o")["k"], record(tmp_path / "o")["folds"]["folds"]) == (2, 3)
+    assert relative["type"] == "FAILED" and "absolute path" in relative["message"]
 
 
 def test_no_password_reaches_prefect(api, served, postgres_url, tmp_path):
