@@ -63,6 +63,9 @@ ALGORITHMS = {
         "density.method:DBSCANMethod", _ANY_METRIC, ("eps", "min_samples", "choose"), criteria=EPS_CRITERIA
     ),
     "hdbscan": Algorithm("density.method:HDBSCANMethod", _ANY_METRIC, ("min_size", "min_samples")),
+    "spanning-tree": Algorithm(
+        "spanning_tree.method:SpanningTreeMethod", _VECTOR_METRICS, ("k", "k_min", "k_max", "min_size")
+    ),
     "graph": Algorithm(
         "graph.method:GraphMethod",
         ("euclidean", "cosine"),

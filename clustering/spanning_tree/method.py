@@ -1,0 +1,142 @@
+"""The spanning-tree method as the pipeline runs it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import InputError
+from ..core.blocks import sample_indices
+from ..core.checks import check_count
+from ..core.distinct import distinct_rows
+from ..core.dither import dithered, without_copies
+from ..core.exemplars import condensed
+from ..core.hysteresis import agree_closely
+from ..core.method import Fit, Previous, SampleMethod, Sweep, Verdict
+from ..rules.exemplar import NearestExemplar
+from .cuts import LEAST_ROWS, Cuts, tree_cuts
+
+CERTAIN = 1.5  # a separation that none of the simulated clouds, rings and lines reached
+_TREE_VALUES = 2**15  # rows × features: the four trees of 16,384 points in a plane take a tenth of a second
+_LEAST_SAMPLE = 2_048  # rows, however wide
+_CLIFF = 2.5  # a doubtful cut that is this many times weaker than the one before is a ripple inside a cluster
+_HYSTERESIS = 1.4  # the factor by which a separation must pass chance, either way, to change the previous K
+_SHOWN = 5  # values of K on the curve past the chosen one
+
+
+class Cut(NamedTuple):
+    """What a sweep hands to the fit."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    min_samples: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanningTreeMethod(SampleMethod):
+    """Cuts in the spanning tree of a sample, and exemplars that label every row. No row is left as noise."""
+
+    k: int | None = None
+    k_min: int | None = None
+    k_max: int | None = None
+    min_size: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("k", "k_min", "k_max", "min_size"):
+            check_count(name, 1 if getattr(self, name) is None else getattr(self, name))
+
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
+        rng, least = np.random.default_rng(self.seed), self.k or self.k_min or 1
+        drawn = X[sample_indices(len(X), max(_TREE_VALUES // X.shape[1], _LEAST_SAMPLE, 8 * least), rng)]
+        rows = drawn[without_copies(drawn)].astype(np.float64)
+        distinct = distinct_rows(rows)
+        if least > len(distinct.rows):
+            raise InputError(f"{least} clusters need as many different rows, and there are only {len(distinct.rows)}.")
+        if len(distinct.rows) == 1:
+            start = Cut(rows, np.zeros(len(rows), np.int32), 1)
+            return Sweep("k", {"k": np.ones(1, int)}, 1, "none", "Every row is the same, so K = 1.", start=start)
+        cuts, k = self._choose(rows, n_rows, previous.rule.n_clusters if previous else None, rng)
+        labels = cuts.labels(k)[distinct.rows]  # copies that dithering parted go together
+        if len(np.unique(labels)) < k:
+            cuts = _best_for(tree_cuts(rows[distinct.rows], self.metric, 0), k)
+            labels = cuts.labels(k)
+        separations = np.concatenate([[np.nan], cuts.separations[: k - 1 + _SHOWN]])
+        curve = {"k": np.arange(1, len(separations) + 1), "separation": separations}
+        verdict, reason, advice = _explain(cuts.separations, k, given=self.k is not None)
+        start = Cut(rows, labels[distinct.inverse], cuts.min_samples)
+        return Sweep("k", curve, k, verdict, reason, advice=advice, start=start)
+
+    def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
+        rows, labels, min_samples = sweep.start
+        k = int(sweep.chosen)
+        if previous and isinstance(previous.rule, NearestExemplar) and previous.rule.n_clusters == k:
+            earlier = previous.rule.assign(rows).labels
+            if np.array_equal(np.unique(earlier), np.arange(k)) and (previous.keep or agree_closely(earlier, labels)):
+                labels = earlier  # a fresh tree draws each border anew through the few rows that lie between clusters
+        centres = self.metric.prepare(np.array([rows[labels == label].mean(axis=0) for label in range(k)]))
+        rule = NearestExemplar(rows, labels, metric=self.metric, centres=centres)
+        rule = replace(rule, scale=float(np.sqrt(np.mean(rule.centre_distances(rows, labels) ** 2))))
+        rule = condensed(rule, rows, np.unique(labels, return_index=True)[1], np.random.default_rng(self.seed))
+        figures = {"tree_rows": len(rows), "min_samples": min_samples, "exemplars": len(rule.labels)}
+        return Fit(rule, {"k": k, "min_size": self.min_size}, figures)
+
+    def _choose(
+        self, rows: np.ndarray, n_rows: int, previous_k: int | None, rng: np.random.Generator
+    ) -> tuple[Cuts, int]:
+        """The scale whose cuts prove the most clusters, and their number."""
+        points, least = dithered(rows, rng), self.k or self.k_min or 1
+        scales = tree_cuts(points, self.metric, max((self.min_size or 0) * len(rows) / n_rows, LEAST_ROWS))
+        best = max(scales, key=lambda cuts: _support(cuts.separations[: _count(cuts.separations) - 1]))
+        k = _count(best.separations)
+        if previous_k and _still_serves(scales, previous_k):
+            k = previous_k
+        k = self.k or int(np.clip(k, least, self.k_max or np.inf))
+        if k == _count(best.separations):
+            return best, k
+        if all(len(cuts.edges) < k - 1 for cuts in scales):
+            if self.min_size:
+                raise InputError(f"The tree has no {k} clusters of {self.min_size:,} rows. Lower --k or --min-size.")
+            scales = tree_cuts(points, self.metric, 0)
+        return _best_for(scales, k), k
+
+
+def _count(separations: np.ndarray) -> int:
+    """The number of clusters that the cuts beyond chance leave."""
+    before = np.concatenate([[0], separations[:-1]])
+    real = (separations >= CERTAIN) | ((separations >= 1) & (separations * _CLIFF >= before))
+    return 1 + int(np.cumprod(real).sum())
+
+
+def _support(separations: np.ndarray) -> tuple[float, float]:
+    """What some cuts prove: up to one cluster each, with their whole strength to break ties."""
+    return float((np.minimum(separations / CERTAIN, 1) ** 3).sum()), float(np.log(separations).sum())
+
+
+def _weakest(cuts: Cuts, k: int) -> float:
+    """The separation of the cut that makes k clusters of k − 1."""
+    return np.inf if k == 1 else float(cuts.separations[k - 2]) if k - 2 < len(cuts.separations) else 0.0
+
+
+def _best_for(scales: list[Cuts], k: int) -> Cuts:
+    return max(scales, key=lambda cuts: _weakest(cuts, k))
+
+
+def _still_serves(scales: list[Cuts], k: int) -> bool:
+    """Whether no cut of k clusters has clearly closed, and no further one has clearly opened."""
+    kept, further = (_weakest(_best_for(scales, size), size) for size in (k, k + 1))
+    return kept >= 1 / _HYSTERESIS and further < _HYSTERESIS * CERTAIN
+
+
+def _explain(separations: np.ndarray, k: int, given: bool) -> tuple[Verdict, str, tuple[str, ...]]:
+    """The verdict, its reason and any advice."""
+    if k == 1:
+        finding = "was asked for" if given else "is left, as no gap in the spanning tree stands out from chance"
+        return "none", f"K = 1 {finding}.", ("To cut the table anyway, use --algorithm kmeans with --k.",)
+    real, weakest = int((separations[: k - 1] >= 1).sum()), separations[k - 2]
+    opening = f"K = {k} was asked for" if given else f"K = {k} follows the gaps in the spanning tree"
+    if weakest >= CERTAIN:
+        return "clear", f"{opening}, and its weakest cut has {weakest:.1f} times the separation of chance.", ()
+    if real == k - 1:
+        return "weak", f"{opening}, but its weakest cut has only {weakest:.1f} times the separation of chance.", ()
+    finding = f"chance alone could give {k - 1 - real} of its {k - 1} cuts" if k > 2 else "chance could give its cut"
+    return "weak" if real else "none", f"{opening}, but {finding}.", ()
