@@ -11,11 +11,14 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 
 from .errors import InputError
 
+# A query string, as far as a parameter of libpq's whose value may hold an @. After any other, @ ends a password.
+_QUERY_WITH_AT = r"""\? ([^@\n]*&)? (user=(?![^&]*@[^&]*/) | (\w*password | dbname | host | options | passfile | service
+    | \w*application_name | ssl(cert|key|rootcert|crl|crldir))=) [^&\n]*@"""
 _IN_AUTHORITY = re.compile(
-    r"""(?P<scheme> \b(?!file:)[\w+]{2,}:/{1,3} | \A(?=[\w.-]{2,}:[^/\\]) )   # which people forget
+    rf"""(?P<scheme> \b(?!file:)[\w+]{{2,}}:/{{1,3}} | \A(?=[\w.-]{{2,}}:[^/\\]) )   # which people forget
     (?P<user> [^:/?\[\s]* ) :
-    (?! \d+ (/[^?@]*)? \?\w+= )                      # a port, where a parameter holds the @
-    (?P<password> .*? ) @ (?= [^@\n]* ($|\?\w+=) )   # to the last @, because people do not escape @, / and #
+    (?! \d+ (/[^?@]*)? {_QUERY_WITH_AT} )                      # a port
+    (?P<password> .*? ) @ (?= [^@\n]* ($|{_QUERY_WITH_AT}) )   # to the last @: people do not escape @, /, ? and #
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -39,7 +42,7 @@ def conceal(address: str) -> str:
 
 
 def has_password(address: str) -> bool:
-    """Typed or masked."""
+    """Whether the address holds a password, plain or masked."""
     return bool(_IN_AUTHORITY.search(address) or _IN_PARAMETER.search(address))
 
 

@@ -167,6 +167,7 @@ class Job(_OwnParameters):
     write_to: Address | None = _option("Output", None, "A DuckDB file or PostgreSQL URL to enrich.", "DATABASE")
     write_table: str | None = _option("Output", None, "The table to write the labels to.", "NAME")
     overwrite_table: bool = _option("Output", False, "Replace that table even if something else wrote it.")
+    history: bool = _option("Output", False, "Also keep TABLE_history: each key's cluster over time.")
     fresh: bool = _option("Output", False, "Start afresh instead of continuing the published run.")
     keep_runs: Count | None = _option("Output", None, "Remove all but the newest N runs. Default: keep all.", "N")
     json_output: bool = _option("Output", False, "Print run.json alone on standard output.", alias="json")
@@ -270,6 +271,7 @@ class Job(_OwnParameters):
             (self.folds == 1, "One fold leaves nothing to train on. Pass --folds 2 or more, or 0 for none."),
             (self.model and self.strata, "--model and --strata both give the strata. Pass one of them."),
             (self.write_table and not self.write_to, "--write-table needs a database. Add --write-to."),
+            (self.history and not self.write_to, "--history is a table in a database. Add --write-to."),
             (self.write_to and not self.key, "--write-to joins labels to rows by key. Add --key COL."),
             (self.write_to and not self.out, "--write-to copies a published run. Add --out DIR."),
             (

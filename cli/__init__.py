@@ -71,8 +71,8 @@ def _run_job(command: str, options: dict[str, Any]) -> None:
             _print_json(error.record)
         raise
     if job.json_output:
-        if result.unchanged:
-            print(result.unchanged, file=sys.stderr)
+        for sentence in filter(None, [result.unchanged, *result.warehouse]):
+            print(sentence, file=sys.stderr)
         _print_json(result.record)
     else:
         from .summary import show_result
@@ -104,11 +104,13 @@ def _runs(out: str, json: bool) -> None:
     (_print_json if json else show_runs)(runs(out))
 
 
-def _rollback(out: str, run_id: str | None, write_to: str | None) -> None:
+def _rollback(out: str, run_id: str | None, write_to: str | None, overwrite_table: bool) -> None:
     from ..flows.history import rollback
 
-    record = rollback(out, run_id, write_to)
+    record = rollback(out, run_id, write_to, overwrite_table)
     print(f"Run {record['run_id']} is published: {record['rows']:,} rows, K = {record['k']}.")
+    for sentence in record.get("warehouse", ()):
+        print(sentence)
 
 
 def _init(file: str, **options: Any) -> None:

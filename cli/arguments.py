@@ -102,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("out", metavar="DIR")
     sub.add_argument("run_id", metavar="RUN_ID", nargs="?", help="Default: the previous published run.")
     sub.add_argument("--write-to", metavar="DATABASE", help="The warehouse's address, if it needs a password.")
+    sub.add_argument("--overwrite-table", action="store_true", help="Write the table even if another folder owns it.")
 
     sub = command("init", "Write a commented job file.")
     sub.add_argument("source", metavar="SOURCE", nargs="?", default="sample:usarrests", help="Default: a sample.")

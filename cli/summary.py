@@ -24,7 +24,8 @@ _MOST_ROWS = 30
 def show_result(result: "Result") -> None:
     console, record = _console(), result.record
     if result.unchanged:
-        console.print(Text(result.unchanged), soft_wrap=True)
+        for sentence in (result.unchanged, *result.warehouse):
+            console.print(Text(_printable(sentence)), soft_wrap=True)
         return
     console.print(Text(_printable(headline(record)), "bold"), soft_wrap=True)
     if record["command"] == "sweep" and result.sweep is not None:
@@ -97,8 +98,7 @@ def _places(result: "Result") -> Iterator[tuple[str, str]]:
         shown = str(folder).removeprefix(f"{Location.parse('.')}/")
         yield from [("Labels", f"{shown}/labels")] * published
         yield "Report", f"{shown}/report.html"
-        if published and (database := result.record["job"].get("write_to")):
-            yield "Copied to", database
+    yield from (("Warehouse", sentence) for sentence in result.warehouse)
     if result.flow_run:
         yield "Prefect", f"flow run {result.flow_run}"
 

@@ -8,8 +8,6 @@ from ..data.location import explaining_storage_faults
 from ..data.store.store import Store, open_store, output_folder, published_run
 from ..data.store.stored_run import StoredRun
 from ..errors import ClusterflowError, InputError
-from ..job import Job
-from ..tasks.warehouse import last_destination, sync_warehouse
 
 if TYPE_CHECKING:
     from ..data.model.model import Model
@@ -34,11 +32,17 @@ def runs(out: Folder) -> list[dict[str, Any]]:
 
 
 @explaining_storage_faults()
-def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None) -> dict[str, Any]:
+def rollback(
+    out: Folder, run_id: str | None = None, write_to: str | None = None, overwrite_table: bool = False
+) -> dict[str, Any]:
     """Publish `run_id`, or else the run that was published before the current one, and return its run.json.
 
-    The warehouse follows, if this folder's runs are written to one. `write_to` gives its address anew, with a password.
+    The warehouse follows, if this folder's runs are written to one, and the key `warehouse` then says what was written.
+    `write_to` gives its address anew, with a password. A table that another folder owns, as when this one is a copy, is
+    left alone unless `overwrite_table` is set.
     """
+    from ..data.databases.ownership import NotOwned
+    from ..data.databases.write_back import Destination
     from .secret_blocks import fetch_secrets
 
     store = _existing_store(out)
@@ -48,25 +52,20 @@ def rollback(out: Folder, run_id: str | None = None, write_to: str | None = None
         if not target.record["added_columns"]:
             raise InputError(f"Run {target.id} has no labels to publish. Pick another from `clusterflow runs {out}`.")
         target.check()
-        destination = last_destination(store) | ({"write_to": write_to} if write_to else {})
-        if destination and not target.job.key:
-            raise InputError(f"Run {target.id} has no key, so the warehouse could not follow it. Pick another run.")
-        job = Job(
-            **target.job.options()
-            | {"write_to": None, "write_table": None, "overwrite_table": False, "out": str(store.folder)}
-            | destination
-        )
-        fetch_secrets(job)
+        if destination := Destination.recalled(store, target, write_to, overwrite_table):
+            fetch_secrets(destination.job)
         store.roll_back_to(target)
+        again = f"clusterflow rollback {out} {target.id}"
         try:
-            if job.write_to:
-                sync_warehouse(store, job)
+            return target.record | ({"warehouse": destination.write(target)} if destination else {})
+        except NotOwned as error:
+            advice = f"It was left alone. If this folder was moved, finish with: {again} --overwrite-table"
+            return target.record | {"warehouse": [error.cause, advice]}
         except ClusterflowError as error:
             raise type(error)(
                 f"Run {target.id} is published, but the warehouse still has the old rows. {error} "
-                f"Then finish with: clusterflow rollback {out} {target.id}"
+                f"Then finish with: {again}"
             ) from None
-        return target.record
 
 
 @explaining_storage_faults()

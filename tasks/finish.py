@@ -5,7 +5,7 @@ from ..data.run.result import Result
 from ..data.run.run import Run
 from ..errors import GateError
 from .stage import in_a_flow
-from .warehouse import sync_warehouse
+from .write_back import write_back
 
 
 def finish(run: Run, result: Result) -> Result:
@@ -14,7 +14,7 @@ def finish(run: Run, result: Result) -> Result:
     held = [] if store and store.latest_id() == result.record["run_id"] else failures(result.record["gates"])
     if store and run.publishes:
         if job.write_to and not held:
-            sync_warehouse(store, job)
+            result.warehouse = write_back(run)
         if job.keep_runs:
             store.keep_newest(job.keep_runs)
     if store and run.publishes and in_a_flow():

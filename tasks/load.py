@@ -38,7 +38,8 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
         chosen = {*_needed_columns(job, whole, baseline, model), *_published_columns(job, whole), job.target}
         return [name for name in whole.names if name in chosen] or whole.names[:1]
 
-    table = open_table(job, frame, wanted, workers.scratch)
+    fitted = model or baseline.model
+    table = open_table(job, frame, wanted, workers.scratch, fitted.columns if fitted else ())
     if not table.n_rows:
         raise InputError(f"{table.name} has no rows. Check the source, and any filter in --query.")
     run.note(*table.notes)

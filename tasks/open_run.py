@@ -17,7 +17,7 @@ from ..data.table.workers import Workers
 from ..errors import ClusterflowError, InputError, TransientError
 from ..job import Job
 from .stage import show_progress
-from .warehouse import with_checked_destination
+from .write_back import check_destination
 
 _SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "predict": "predict", "folds": "folds"}
 
@@ -37,7 +37,8 @@ def open_run(job: Job, command: str = "run") -> Iterator[Run]:
             _refuse_another_commands_folder(store, command)
             if command != "sweep":
                 _refuse_a_lost_pointer(store, job)
-                job = with_checked_destination(store, job, command) if job.write_to else job
+                if job.write_to:
+                    check_destination(store, job, command)
         run_id, limit = new_run_id(), int(job.memory_limit or default_memory_limit())
         scratch = scratch_within(limit, _scratch_folder(job, store, run_id, stack), shared=bool(job.dask))
         workers = Workers(scratch, show_progress)

@@ -10,7 +10,7 @@ from .baseline import differences, newer_runs
 
 # A run is the same whatever these are. The source's address is among them: its contents are what count.
 _NO_BEARING = {"source", "table", "query", "sheet", "out", "model", "fresh", "keep_runs", "json", "key"}
-_NO_BEARING |= {"write_to", "write_table", "overwrite_table", *option_names("Execution")}
+_NO_BEARING |= {"write_to", "write_table", "overwrite_table", "history", *option_names("Execution")}
 _AGAINST_THE_LAST = {"max_churn", "max_row_loss", "max_drift"}  # gates that a published run has no more need of
 
 

@@ -27,6 +27,14 @@ def test_any_password_is_masked_and_reaches_the_driver_whole(password, query):
     assert (unquote(url.username), unquote(url.password), url.hostname) == ("ann@corp", password, "db")
 
 
+@pytest.mark.parametrize("password", ["p@ss?x=SECRET", "123/x?a=SECRET", "1?user=SECRET", "p@s?sslmode=SECRET"])
+@pytest.mark.parametrize("query", ["", "?sslmode=require&application_name=a@b"])
+def test_a_password_that_looks_like_the_rest_of_a_url(password, query):
+    masked = conceal(f"postgresql://ann:{password}@db/shop{query}")
+    assert masked == f"postgresql://ann:***@db/shop{query}"
+    assert unquote(urlsplit(reveal(masked)).password) == password
+
+
 @pytest.mark.parametrize("password", ["hunter2", "a@b:c", "a&b", "a=b"])
 def test_a_password_in_a_parameter(password):
     masked = conceal(f"postgresql://db:5432/shop?password={password}&sslmode=require")

@@ -35,9 +35,10 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     import pyarrow.parquet as pq
     from adbc_driver_postgresql import dbapi
 
-    from clusterflow.data.databases.write_back import write_back
+    from clusterflow.data.databases.write_back import Destination
     from clusterflow.data.location import Location
     from clusterflow.data.store.partitions import write_partitions
+    from clusterflow.data.store.store import open_store
     from clusterflow.data.store.stored_run import StoredRun
     from clusterflow.job import Job
 
@@ -55,8 +56,9 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
 
     def ours() -> str:
         record = {"run_id": str(next(run_ids)), "command": "run", "added_columns": labels.column_names[1:]}
+        record |= {"rows": _ROWS, "folds": None}
         (folder / "run.json").write_bytes(json.dumps({"format_version": 1, "job": job.options(), **record}).encode())
-        write_back(StoredRun(folder), job)
+        Destination(open_store(str(folder)), job).write(StoredRun(folder))
         return "orders_clusters"
 
     def bare() -> str:

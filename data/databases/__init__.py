@@ -1,1 +1,1 @@
-"""Databases: connecting to them, and writing labels back."""
+"""Databases as sources and as destinations. Each kind is one subclass of `database.Database`."""

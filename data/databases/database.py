@@ -1,46 +1,65 @@
-"""What write-back needs from a database, and how DuckDB and PostgreSQL each give it."""
+"""What clusterflow needs from a database: its catalogue, its rows, and somewhere to write labels."""
 
+import hashlib
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextvars import copy_context
+from importlib import import_module
+from types import TracebackType
+from typing import Any, ClassVar, NamedTuple, Self
 
 import pyarrow as pa
 
-from ...errors import InputError
+from ...credentials import redact, reveal, scrub
+from ...errors import ClusterflowError
 from ...sql.text import identifier, literal, template
-from .connections import MARK, connect_duckdb, connect_postgres, duckdb_memory, is_postgres
 
-_LOCK_TIMEOUT = "60s"  # changing a table's columns waits for its readers, and new readers wait behind that
+MARK = "Written by clusterflow"  # how the comment on each of our tables and views starts
+# Each server's URL scheme, with the module here and the class that speak to it. Any other address is a DuckDB file.
+_SERVERS = {r"postgres(ql)?(\+\w+)?": ("postgres", "Postgres")}
 
 
 class Relation(NamedTuple):
-    """A table or view. The fields after its name are None and empty if it does not exist yet."""
+    """A table or view. It has only a name if it does not exist yet."""
 
     schema: str
     name: str
-    is_view: bool | None = None
+    kind: str = ""  # as DROP would say it: TABLE, VIEW, …
     comment: str = ""
-    definition: str = ""
+    id: int = 0  # tells it from a successor of the same name, where views do too
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
 
     @property
     def exists(self) -> bool:
-        return self.is_view is not None
+        return bool(self.kind)
 
     @property
     def is_ours(self) -> bool:
+        """Whether clusterflow created it, from whichever folder."""
         return self.comment.startswith(MARK)
 
-    @property
-    def command(self) -> str | None:
-        """The command whose rows it holds, if it is one of our tables."""
-        found = re.match(rf"{MARK} (\w+),", self.comment)
-        return found[1] if found else None
+
+class Column(NamedTuple):
+    """How to read one column of a source."""
+
+    value: str  # SQL
+    type: pa.DataType | None = None  # what it means, if the driver sends it as something else
+    misfit: str = ""  # an SQL condition for the values that Arrow cannot hold
+
+
+class Scan(NamedTuple):
+    """A source that is ready to be read."""
+
+    columns: list[tuple[str, Column]]  # with their names, which a query may repeat
+    select: Callable[[str, bool], pa.RecordBatchReader]  # the rows of a select list or, given False, none of them
+    measure: Callable[[list[str]], dict[str, pa.DataType]] = lambda names: {}  # types that only the values can settle
+    notes: Sequence[str] = ()
 
 
 class Staged(NamedTuple):
@@ -51,68 +70,137 @@ class Staged(NamedTuple):
 
 
 class Database(ABC):
-    """An open transaction."""
+    """One transaction, for a `with` block. It commits if the block ends well.
 
-    dialect: ClassVar[str]
-    name_bytes: ClassVar[int]  # the longest name
-    max_columns: ClassVar[int]
-    binds_views: ClassVar[bool]  # whether a view is tied to columns when it is made, and not each time it is read
+    The driver's errors come out explained. They are not chained, because they may quote a password.
+    """
 
-    def __init__(self, cursor: Any) -> None:
-        self.cursor = cursor
-        ((self.catalog, self.default_schema),) = self.query("SELECT current_database()::text, current_schema()::text")
+    dialect: ClassVar[str]  # the prefix of its files in sql/
+    errors: ClassVar[tuple[type[Exception], ...]]  # the driver's
+    name_bytes: ClassVar[int] = sys.maxsize  # the longest name
+    max_columns: ClassVar[int] = sys.maxsize
+    widenings: ClassVar[tuple[tuple[str, ...], ...]] = ()  # types, each of which holds all the values of those before
 
-    def execute(self, statement: str) -> None:
-        self.cursor.execute(statement)
+    cursor: Any  # the driver's, as the DB-API has it
+
+    def __init__(self, address: str, read_only: bool = False, memory_limit: int | None = None) -> None:
+        self.address, self.read_only, self.memory_limit = address, read_only, memory_limit
+        self._stack = ExitStack()
+        self._stream_error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._stack.enter_context(self.connect())
+            self._thread = self._stack.enter_context(ThreadPoolExecutor(1))
+            ((self.catalog, self.default_schema),) = self.query("SELECT current_database(), current_schema()")
+        except BaseException as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            self._stack.__exit__(kind, error, traceback)
+        except self.errors as failure:
+            error = error or failure
+        if isinstance(error, self.errors):
+            text = re.split(r"\n\s*LINE \d+:|\n?Query was:", scrub(str(error)))[0]  # without the echoed statement
+            text = " ".join(re.sub(r"^[A-Z_]+: (\[libpq\] )?", "", text).split()).rstrip(".")
+            message = f"{redact(self.address)}: {text}{'' if text.endswith(('?', '!')) else '.'}"
+            try:
+                raise self._stream_error or self.explain(error, message) from None
+            except Exception as explained:
+                explained.__context__ = None
+                raise
+
+    def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """Call the driver in another thread. In this one it would swallow Ctrl-C, or pass it off as its own error."""
+        future = self._thread.submit(copy_context().run, function, *arguments, **keywords)
+        try:
+            return future.result()
+        finally:
+            while not future.done():
+                self.cancel()
+                wait([future], 0.2)
+
+    def execute(self, *statements: str) -> None:
+        for statement in statements:
+            self.call(self.cursor.execute, statement)
 
     def query(self, statement: str, *parameters: str) -> list[Any]:
-        return self.cursor.execute(statement, parameters or None).fetchall()
+        return self.call(lambda: self.cursor.execute(statement, parameters or None).fetchall())
 
-    def relations(self, name: str = "", schema: str = "") -> list[Relation]:
-        return [Relation(*row) for row in self.query(template(f"write_back/{self.dialect}_find.sql"), name, schema)]
+    # The connection
 
-    def find(self, *parts: str) -> Relation:
-        """The relation of this [[database,] schema,] name, in any case, or the one that would be created."""
-        *outer, name = parts
-        if len(outer) == 2 and (catalog := outer.pop(0)).lower() != self.catalog.lower():
-            raise InputError(f'{".".join(parts)} is in the database "{catalog}", not "{self.catalog}". Correct one.')
-        schema = self.schema_named(outer[0]) if outer else ""
-        found = self.relations(name, schema)
-        return found[0] if found else Relation(schema or self.default_schema or "public", name)
+    @classmethod
+    def is_new(cls, address: str) -> bool:
+        """Whether writing to `address` would create the database. Refuses an address that cannot be written."""
+        return False
 
-    def schema_named(self, name: str) -> str:
-        """The schema's name as the database spells it."""
-        return next((schema for schema in self.schemas() if schema.lower() == name.lower()), name)
+    @abstractmethod
+    def connect(self) -> AbstractContextManager[None]:
+        """Set `cursor`, in a transaction that commits if the block ends well."""
 
-    def schemas(self) -> list[str]:
-        query = "SELECT schema_name::text FROM information_schema.schemata WHERE catalog_name = current_database()"
-        return [name for (name,) in self.query(query)]
+    @abstractmethod
+    def cancel(self) -> None:
+        """Stop the statement that another thread is running."""
+
+    @abstractmethod
+    def explain(self, error: Exception, message: str) -> ClusterflowError:
+        """The error to raise for one of the driver's, whose text is safe to show as `message`."""
+
+    # The catalogue
+
+    def relations(self) -> list[Relation]:
+        return [Relation(*row) for row in self.query(template(f"catalogue/{self.dialect}_relations.sql"))]
 
     def search_path(self) -> list[str]:
-        return self.query("SELECT current_schemas(false)::text[]")[0][0] or [self.default_schema]
+        return self.query("SELECT current_schemas(false)::text[]")[0][0] or [self.default_schema or "public"]
+
+    @abstractmethod
+    def schemas(self) -> dict[str, str]:
+        """Each schema, by every name that may stand for it."""
+
+    @abstractmethod
+    def columns(self, relation: Relation) -> dict[str, str]:
+        """The type of each column that may be read, by name, in order."""
+
+    @abstractmethod
+    def lineage(self, relations: Sequence[Relation]) -> set[Relation]:
+        """These relations and all that they take rows from."""
+
+    @abstractmethod
+    def search_path_at(self, address: str) -> list[str] | None:
+        """The search path of a session at another `address`, or None if that leads neither here nor to a replica."""
 
     def sql_name(self, relation: Relation) -> str:
         return identifier(relation.schema, relation.name)
-
-    def drop(self, relation: Relation) -> None:
-        self.execute(f"DROP {'VIEW' if relation.is_view else 'TABLE'} {self.sql_name(relation)}")
-
-    def comment(self, relation: Relation, text: str) -> None:
-        self.execute(
-            f"COMMENT ON {'VIEW' if relation.is_view else 'TABLE'} {self.sql_name(relation)} IS {literal(text)}"
-        )
 
     def stored_name(self, column: str) -> str:
         """What the database would keep of a column's name."""
         return column.encode()[: self.name_bytes].decode(errors="ignore")
 
-    @abstractmethod
     def compared_name(self, column: str) -> str:
         """A text that is equal for two names just when the database takes them for the same column."""
+        return self.stored_name(column)
+
+    def holds(self, wider: str, narrower: str) -> bool:
+        """Whether every value of one type is also a value of another."""
+        ladders = (types[types.index(narrower) :] for types in self.widenings if narrower in types)
+        return wider == narrower or any(wider in types for types in ladders)
+
+    # Reading
 
     @abstractmethod
-    def columns(self, relation: Relation) -> dict[str, str]:
-        """Each column's type, by name, in order."""
+    def scan(self, source: Relation | str) -> Scan:
+        """Prepare to read a relation or a user's SELECT."""
+
+    def select(self, execute: Callable[[], pa.RecordBatchReader]) -> pa.RecordBatchReader:
+        """The reader that `execute` gives, made so that Ctrl-C stops it while it waits for rows."""
+        reader = self.call(execute)
+        return pa.RecordBatchReader.from_batches(reader.schema, iter(lambda: self.call(next, reader, None), None))
+
+    # Writing
 
     @abstractmethod
     def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
@@ -124,142 +212,88 @@ class Database(ABC):
     ) -> None:
         """Add `rows` to `table`, holding one of them in memory at a time."""
 
-    def _insert_staged(self, table: Relation, columns: Mapping[str, Staged], stage: str) -> None:
+    def insert_staged(self, table: Relation, columns: Mapping[str, Staged], stage: str) -> None:
         values = ", ".join(f"CAST({value} AS {kind})" for value, kind in columns.values())
         names = ", ".join(map(identifier, columns))
         self.execute(f"INSERT INTO {self.sql_name(table)} ({names}) SELECT {values} FROM {stage}")
 
-    @abstractmethod
-    def grants(self, view: Relation) -> list[str]:
-        """The statements that would restore a view's privileges."""
+    def stream(self, schema: pa.Schema, tables: Iterable[pa.Table], names: Sequence[str] = ()) -> pa.RecordBatchReader:
+        """`tables` for the driver to pull. The columns are `names`, or else c0, c1, …, which need no quotes."""
+        names = names or [f"c{index}" for index in range(len(schema))]
+        named = pa.schema(field.with_name(name).with_nullable(True) for name, field in zip(names, schema, strict=True))
 
-    @abstractmethod
-    def await_other_writers(self) -> None: ...
+        def batches() -> Iterator[pa.RecordBatch]:
+            try:
+                yield from (pa.record_batch(rows.columns, named) for table in tables for rows in table.to_batches())
+            except Exception as error:
+                self._stream_error = error  # the driver passes on only its text
+                raise
 
+        return pa.RecordBatchReader.from_batches(named, batches())
 
-class DuckDB(Database):
-    dialect = "duckdb"
-    name_bytes = max_columns = sys.maxsize
-    binds_views = False
+    def drop(self, relation: Relation) -> Relation:
+        self.execute(f"DROP {relation.kind} {self.sql_name(relation)}")
+        return Relation(relation.schema, relation.name)
 
-    def schema_named(self, name: str) -> str:
-        """DuckDB also reads FILE.TABLE as a table in the default schema."""
-        schema = super().schema_named(name)
-        return self.default_schema if name == self.catalog and schema not in self.schemas() else schema
+    def comment(self, relation: Relation, text: str) -> None:
+        self.execute(f"COMMENT ON {relation.kind or 'TABLE'} {self.sql_name(relation)} IS {literal(text)}")
 
-    def sql_name(self, relation: Relation) -> str:
-        """Without the file's name if that is unambiguous, so that a view still works in a renamed copy."""
-        ambiguous = relation.schema.lower() == self.catalog.lower()
-        return identifier(*[self.catalog] * ambiguous, relation.schema, relation.name)
+    def view_columns(self, view: Relation) -> dict[str, str]:
+        """The columns that a view must keep, in order, to be replaced in place."""
+        return {}
 
-    def compared_name(self, column: str) -> str:
-        return column.lower()
+    # Writing beside other sessions and roles. A database that has neither needs none of these.
 
-    def columns(self, relation: Relation) -> dict[str, str]:
-        return {name: kind for name, kind, *_ in self.query(f"DESCRIBE {self.sql_name(relation)}")}
+    def obstacle(self, relation: Relation) -> str | None:
+        """Why this session could not write a relation, with the remedy."""
+        return None
 
-    def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
-        self.cursor.register(name, _stream(schema, []).read_all())
-        described = self.query(f"DESCRIBE {name}")
-        return [Staged(column, "VARCHAR" if kind == '"NULL"' else kind) for column, kind, *_ in described]
+    def await_other_writers(self, name: str) -> None:
+        """Wait until no other write-back holds `name`, and hold it until this transaction ends."""
+        return
 
-    def insert(
-        self, table: Relation, columns: Mapping[str, Staged], stage: str, schema: pa.Schema, rows: Iterable[pa.Table]
-    ) -> None:
-        self.cursor.register(stage, _stream(schema, rows))
-        self._insert_staged(table, columns, stage)
+    def allow_changes(self, table: Relation, retyping: bool) -> None:
+        """Remove what would stop a table's rows from being deleted or, with `retyping`, its columns being altered."""
+        return
 
-    def grants(self, view: Relation) -> list[str]:
+    def keeping_access(self, view: Relation) -> AbstractContextManager[None]:
+        """A view that is replaced within this keeps its owner, options and privileges."""
+        return nullcontext()
+
+    def restrict(self, made: Relation, sources: Sequence[Relation], key: Sequence[str]) -> list[str]:
+        """Let `made` show no role more than `sources` do. Returns a sentence for each thing that it changed.
+
+        `made` is as it was before this transaction. With `key`, its rows are those of the one source, by that key.
+        """
         return []
 
-    def await_other_writers(self) -> None:
-        """The lock on the file has done that."""
+
+def is_server(address: str) -> bool:
+    """Whether `address`, or the URL that it refers to, names a database server and not a file."""
+    return _server(address) is not None
 
 
-class Postgres(Database):
-    dialect = "postgres"
-    name_bytes = 63
-    binds_views = True
-    max_columns = 900  # a row of more doubles may not fit in a page
-
-    def compared_name(self, column: str) -> str:
-        return self.stored_name(column)
-
-    def columns(self, relation: Relation) -> dict[str, str]:
-        return dict(self.query(template("write_back/postgres_columns.sql"), self.sql_name(relation)))
-
-    def stage(self, name: str, schema: pa.Schema) -> list[Staged]:
-        carriers = [_carrier(field.type) for field in schema]
-        self.cursor.adbc_ingest(name, _stream(_carried(schema), []), temporary=True)
-        columns = self.columns(Relation("pg_temp", name)).items()
-        return [
-            Staged(f"encode({column}, 'hex')" if (meant, kind) == ("uuid", "bytea") else column, meant or kind)
-            for (column, kind), (_, meant) in zip(columns, carriers, strict=True)
-        ]
-
-    def insert(
-        self, table: Relation, columns: Mapping[str, Staged], stage: str, schema: pa.Schema, rows: Iterable[pa.Table]
-    ) -> None:
-        """Straight in only if the types are the driver's own: appending to others stores garbage without a word."""
-        sent = _carried(schema)
-        rows = (piece if piece.schema.types == sent.types else piece.cast(sent) for piece in rows)
-        if list(columns.values()) == list(self.columns(Relation("pg_temp", stage)).items()):
-            stream = _stream(sent, rows, list(columns))
-            self.cursor.adbc_ingest(table.name, stream, "append", db_schema_name=table.schema)
-        else:
-            self.cursor.adbc_ingest(stage, _stream(sent, rows), "append", temporary=True)
-            self._insert_staged(table, columns, stage)
-
-    def grants(self, view: Relation) -> list[str]:
-        return [grant for (grant,) in self.query(template("write_back/postgres_grants.sql"), self.sql_name(view))]
-
-    def await_other_writers(self) -> None:
-        """Otherwise neither of two runs would delete the rows that the other is inserting."""
-        self.query(f"SELECT pg_advisory_xact_lock(hashtext({literal(MARK)})) IS NULL")
-        self.execute(f"SET LOCAL lock_timeout = {literal(_LOCK_TIMEOUT)}")
+def database_class(address: str) -> type[Database]:
+    module, name = _server(address) or ("duck", "DuckDB")
+    return getattr(import_module(f".{module}", __package__), name)
 
 
-@contextmanager
-def transaction(address: str, read_only: bool = False, memory_limit: int | None = None) -> Iterator[Database]:
-    """Committed if the block ends without an error."""
-    if is_postgres(address):
-        with connect_postgres(address) as connection, connection.cursor() as cursor:
-            yield Postgres(cursor)
-            connection.commit()
-    else:
-        limit = memory_limit // 2 if memory_limit else None
-        with connect_duckdb(address, read_only) as file, duckdb_memory(file, limit):
-            file.execute("BEGIN")
-            try:
-                yield DuckDB(file)
-            except BaseException:
-                file.execute("ROLLBACK")  # a failed transaction would refuse to restore the memory setting
-                raise
-            file.execute("COMMIT")
+def transaction(address: str, read_only: bool = False, memory_limit: int | None = None) -> Database:
+    """The database at `address`, for a `with` block. Keep that short: a writer may have to wait for it."""
+    return database_class(address)(address, read_only, memory_limit)
 
 
-def _stream(schema: pa.Schema, tables: Iterable[pa.Table], names: Sequence[str] = ()) -> pa.RecordBatchReader:
-    """Its columns are `names`, or else c0, c1, …, which need no quotes."""
-    names = names or [f"c{index}" for index in range(len(schema))]
-    named = pa.schema(field.with_name(name).with_nullable(True) for name, field in zip(names, schema, strict=True))
-    batches = (batch for table in tables for batch in table.to_batches())
-    return pa.RecordBatchReader.from_batches(named, (pa.record_batch(rows.columns, named) for rows in batches))
+def mentions(sql: str, name: str) -> bool:
+    """Whether `name` is a word of `sql`, in any case."""
+    spelt = name.replace('"', '""')
+    return spelt.lower() in sql.lower() and bool(re.search(rf"(?<!\w){re.escape(spelt)}(?!\w)", sql, re.IGNORECASE))
 
 
-def _carried(schema: pa.Schema) -> pa.Schema:
-    return pa.schema((field.name, _carrier(field.type)[0]) for field in schema)
+def digest(*parts: object) -> str:
+    """A short text that changes when any of `parts` does, to tell whether a view or a policy is out of date."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _carrier(kind: pa.DataType) -> tuple[pa.DataType, str | None]:
-    """A type in which the driver sends these values exactly, and PostgreSQL's type for them if it is another."""
-    if isinstance(kind, pa.UuidType):
-        return kind.storage_type, "uuid"
-    if isinstance(kind, pa.BaseExtensionType):
-        return _carrier(kind.storage_type)[0], "numeric" if getattr(kind, "type_name", "") == "numeric" else None
-    if pa.types.is_dictionary(kind):
-        return _carrier(kind.value_type)
-    if pa.types.is_decimal(kind) or kind == pa.uint64():
-        return pa.large_string(), "numeric"
-    if pa.types.is_null(kind):
-        return pa.large_string(), None
-    return kind, None
+def _server(address: str) -> tuple[str, str] | None:
+    url = reveal(address)
+    return next((server for scheme, server in _SERVERS.items() if re.match(f"{scheme}:/", url, re.IGNORECASE)), None)

@@ -1,93 +1,105 @@
 """Gives a table new rows, or a view a new definition, without breaking what users have built on it."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, count
 
 import pyarrow as pa
 
+from ...errors import InputError
 from ...sql.text import identifier, template
-from .connections import MARK
-from .database import Database, Relation, Staged
+from .database import MARK, Database, Relation, Staged, digest
 
 
 class NewRows:
     """Rows staged for `table`. A column takes its type from `types`, if it is there, or else from its values."""
 
     def __init__(
-        self, database: Database, table: Relation, stage: str, rows: Iterator[pa.Table], types: Mapping[str, str]
+        self,
+        database: Database,
+        table: Relation,
+        stage: str,
+        rows: Iterator[pa.Table],
+        types: Mapping[str, str],
+        key: Sequence[str] = (),
     ) -> None:
         self.database, self.table, self.stage = database, table, f"clusterflow_staged_{stage}"
         first = next(rows)
-        self.schema, self.rows = first.schema, chain([first], rows)
-        staged = database.stage(self.stage, first.schema)
+        self.schema, self.columns = first.schema, {}
         names = _distinct(database, first.column_names)
-        self.columns = {
-            name: Staged(value, types.get(name, kind)) for name, (value, kind) in zip(names, staged, strict=True)
-        }
-
-    def retyped(self) -> list[str]:
-        """The table's columns whose type has to change."""
-        present = self._present()
-        return [name for name, column in self.columns.items() if present.get(name, column.type) != column.type]
+        present = present_types(database, table, names)
+        for field, name, (value, kind) in zip(self.schema, names, database.stage(self.stage, self.schema), strict=True):
+            kind, old = types.get(name, kind), present.get(name)
+            # A type is kept if it can be, because a view of the user's would stop it from changing.
+            keeps = old and (pa.types.is_null(field.type) or database.holds(old, kind))
+            self.columns[name] = Staged(value, old if old and keeps else kind)
+        self.retyped = [name for name, old in present.items() if old != self.columns[name].type]
+        coarse = [name for name in key if not self.columns[names[self.schema.names.index(name)]].type.endswith("_NS")]
+        self.rows = (_without_collapsing(piece, coarse) for piece in chain([first], rows))
 
     def shape_table(self) -> None:
-        """Create the table or add to its columns. None is dropped, because a query somewhere may name it."""
-        name, present = self.database.sql_name(self.table), self._present()
-        absent = [f"{identifier(column)} {kind}" for column, (_, kind) in self.columns.items() if column not in present]
-        if not self.table.exists:
-            self.database.execute(f"CREATE TABLE {name} ({', '.join(absent)})")
-            return
-        retypes = [
-            f"ALTER {identifier(column)} TYPE {self.columns[column].type} USING NULL" for column in self.retyped()
-        ]
-        for change in retypes + [f"ADD COLUMN {column}" for column in absent]:
-            self.database.execute(f"ALTER TABLE {name} {change}")
+        shape_table(self.database, self.table, {name: kind for name, (_, kind) in self.columns.items()}, False)
 
     def swap(self) -> None:
         """Not by DROP or a rename, which lose views, grants and indexes; nor TRUNCATE, which blocks readers."""
         self.database.execute(f"DELETE FROM {self.database.sql_name(self.table)}")
         self.database.insert(self.table, self.columns, self.stage, self.schema, self.rows)
 
-    def _present(self) -> dict[str, str]:
-        """The types in the table today of the columns that it already has."""
-        compared = self.database.compared_name
-        existing = self.database.columns(self.table) if self.table.exists else {}
-        types = {compared(name): kind for name, kind in existing.items()}
-        return {name: types[compared(name)] for name in self.columns if compared(name) in types}
+
+def present_types(database: Database, table: Relation, names: Iterable[str]) -> dict[str, str]:
+    """The types of those columns among `names` that the table has already."""
+    compared = database.compared_name
+    types = {compared(name): kind for name, kind in (database.columns(table) if table.exists else {}).items()}
+    return {name: types[compared(name)] for name in names if compared(name) in types}
+
+
+def shape_table(database: Database, table: Relation, types: Mapping[str, str], keep_values: bool) -> None:
+    """Create the table, or give it these columns and types. None is dropped, because a query somewhere may name it."""
+    name, present = database.sql_name(table), present_types(database, table, types)
+    absent = [f"{identifier(column)} {kind}" for column, kind in types.items() if column not in present]
+    retyped = {identifier(column): types[column] for column, old in present.items() if old != types[column]}
+    if not table.exists:
+        database.execute(f"CREATE TABLE {name} ({', '.join(absent)})")
+    database.allow_changes(table, bool(retyped))
+    for column, kind in retyped.items():
+        values = f"CAST({column} AS {kind})" if keep_values else "NULL"
+        database.execute(f"ALTER TABLE {name} ALTER {column} TYPE {kind} USING {values}")
+    database.execute(*(f"ALTER TABLE {name} ADD COLUMN {column}" for column in absent if table.exists))
 
 
 def replace_view(database: Database, view: Relation, source: Relation, labels: Relation, key: Sequence[str]) -> None:
     """Make `view` the columns of `source`, then those of `labels`. Columns that it already has keep their places."""
     compared = database.compared_name
-    chosen: dict[str, str] = {}
+    chosen: dict[str, Staged] = {}
     for alias, table in (("source", source), ("labels", labels)):
-        for name in database.columns(table):
-            chosen.setdefault(compared(name), identifier(alias, name))
-    # PostgreSQL replaces a view in place only if columns are just added at its end. DuckDB always does.
-    earlier = list(map(compared, database.columns(view))) if view.exists and database.binds_views else []
-    order = dict.fromkeys([name for name in earlier if name in chosen] + list(chosen))
+        for name, kind in database.columns(table).items():
+            chosen.setdefault(compared(name), Staged(identifier(alias, name), kind))
+    earlier = {compared(name): kind for name, kind in (database.view_columns(view) if view.exists else {}).items()}
+    columns = [chosen[name] for name in {**earlier, **chosen} if name in chosen]
     statement = template("write_back/enriched_view.sql").format(
         view=database.sql_name(view),
-        columns=", ".join(chosen[name] for name in order),
+        columns=", ".join(value for value, _ in columns),
         source=database.sql_name(source),
         labels=database.sql_name(labels),
         same_key=" AND ".join(f"{identifier('source', name)} = {identifier('labels', name)}" for name in key),
     )
-    comment = f"{MARK}, definition {hashlib.sha256(statement.encode()).hexdigest()[:12]}"
+    comment = f"{MARK}, definition {digest(statement, source.id, [kind for _, kind in columns])}"
     if view.comment == comment:  # replacing it anyway would wait for everyone who is reading it
         return
-    grants = drop_view(database, view) if set(earlier) - set(chosen) else []
-    for step in (statement, *grants):
-        database.execute(step)
-    database.comment(view._replace(is_view=True), comment)
+    if any(name not in chosen or chosen[name].type != kind for name, kind in earlier.items()):
+        database.drop(view)
+    database.execute(statement)
+    database.comment(view._replace(kind="VIEW"), comment)
 
 
-def drop_view(database: Database, view: Relation) -> list[str]:
-    """Returns the statements that give its privileges to the view that will take its place."""
-    grants = database.grants(view)
-    database.drop(view)
-    return grants
+def _without_collapsing(rows: pa.Table, key: Sequence[str]) -> pa.Table:
+    """`rows`, unless one of the columns `key` needs the nanoseconds that the database would drop."""
+    for name in key:
+        if getattr(rows[name].type, "unit", None) == "ns" and (rows[name].cast(pa.int64()).to_numpy() % 1000).any():
+            raise InputError(
+                f'The key "{name}" has nanoseconds, and the database keeps only microseconds, so rows would share a '
+                "key. Make it text or a whole number in the source, or use another --key."
+            )
+    return rows
 
 
 def _distinct(database: Database, names: Iterable[str]) -> list[str]:

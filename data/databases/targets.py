@@ -9,97 +9,85 @@ from ...credentials import reveal
 from ...errors import InputError
 from ...job import Job
 from ...sql.text import table_parts
-from ..sources.relations import candidates, find_table
-from .connections import database_file, is_postgres
-from .database import Database, Relation, transaction
+from .catalogue import Catalogue
+from .database import Database, Relation, database_class, is_server
+from .ownership import Stamp
 
-_SUFFIXES = ("_profiles", "_enriched")
 _STEM_LENGTH = 32  # of a default name, leaving room for the suffixes within PostgreSQL's 63 bytes
-_SERVER_AND_DATABASE = "SELECT extract(epoch FROM pg_postmaster_start_time())::text, current_database()::text"
+_LONGEST_SUFFIX = len("_enriched")
+
+
+class Source(NamedTuple):
+    """What a job reads in the database that it writes to, or in a replica of it."""
+
+    table: Relation | None = None  # None for a query
+    read: tuple[Relation, ...] = ()  # the table, or the relations that the query names
 
 
 class Targets(NamedTuple):
+    """What a write-back keeps up to date. Those that it has no use for are None."""
+
     labels: Relation
-    profiles: Relation
-    enriched: Relation
-    source: Relation | None  # the table that was read, if it is in this database
+    profiles: Relation | None
+    history: Relation | None
+    enriched: Relation | None
 
 
-def find_targets(database: Database, job: Job, command: str) -> Targets:
-    """Raises an InputError rather than name something that is not ours to replace."""
-    together = _holds_source(database, job)
-    source = _source_table(database, job) if together else None
-    if job.write_table:
-        parts = table_parts(job.write_table)
-    else:
-        parts = (*([source.schema] if source else []), default_name(job, command, source))
-    labels = database.find(*parts)
-    if len(labels.name.encode()) > (longest := database.name_bytes - max(map(len, _SUFFIXES))):
-        raise InputError(f'The name "{labels.name}" is over {longest} bytes long. Pass a shorter --write-table.')
-    profiles, enriched = (database.find(labels.schema, labels.name + suffix) for suffix in _SUFFIXES)
-    read = _sql_of_source(database, source, job.query or "") if together else ""
-    for target in (labels, profiles, enriched) if source else (labels, profiles):
-        foreign = target.exists and not target.is_ours
-        if target == source or (foreign and _mentions(read, target)):
-            raise InputError(f"{target} is the job's source, which is never altered. Pass another --write-table.")
-        if (foreign or target.command not in (None, command)) and not job.overwrite_table:
-            origin = "clusterflow did not create it" if foreign else f"`{target.command}` wrote it, not `{command}`"
-            raise InputError(
-                f"{target} already exists in {job.write_to}, and {origin}. "
-                "Pass another --write-table, or --overwrite-table to replace it."
-            )
-    return Targets(labels, profiles, enriched, source)
+def find_source(database: Database, job: Job) -> Source:
+    # Reading has explained any fault already; or this is a rollback, and the source is gone or its variable unset.
+    with suppress(InputError, OSError):
+        if job.source and database_class(job.source) is type(database):
+            same = reveal(job.source) == reveal(database.address)
+            if search_path := database.search_path() if same else database.search_path_at(job.source):
+                catalogue = Catalogue(database, search_path)
+                if job.query:
+                    return Source(None, tuple(catalogue.named_in(job.query)))
+                return Source(table := catalogue.source(job.table), (table,))
+    return Source()
 
 
-def default_name(job: Job, command: str, source: Relation | None) -> str:
+def labels_name(job: Job, command: str, source: Source) -> tuple[str, ...]:
     """orders_clusters for the table orders or the file orders.csv; orders_folds for the `folds` command."""
-    if source or job.table:
-        stem = source.name if source else table_parts(job.table or "")[-1]
-    elif job.source and not job.query and not is_postgres(job.source):
+    if source.table or job.table:
+        stem = source.table.name if source.table else table_parts(job.table or "")[-1]
+    elif job.source and not job.query and not is_server(job.source):
         stem = next((part for part in PurePath(job.source).parts[::-1] if not re.search(r"[*?=]", part)), "")
         stem = stem.partition(".")[0]
     else:
         stem = PurePath(job.out or "").name
     stem = re.sub(r"\W+", "_", stem.lower()).encode()[:_STEM_LENGTH].decode(errors="ignore").strip("_")
-    return f"{stem}_{'fold' if command == 'folds' else job.label_name.lower()}s".lstrip("_")
+    name = f"{stem}_{'fold' if command == 'folds' else job.label_name.lower()}s".lstrip("_")
+    return (source.table.schema, name) if source.table else (name,)
 
 
-def _holds_source(database: Database, job: Job) -> bool:
-    if job.source is None or job.write_to is None:
-        return False
-    # At a rollback the source may be gone, or its variable unset.
-    with suppress(InputError, OSError):
-        if reveal(job.source) == reveal(job.write_to):
-            return True
-        if not is_postgres(job.write_to):
-            return database_file(job.source).samefile(database_file(job.write_to))
-        if is_postgres(job.source):
-            # Two URLs may differ in user or host name and still lead to one database.
-            with transaction(job.source) as other:
-                return other.query(_SERVER_AND_DATABASE) == database.query(_SERVER_AND_DATABASE)
-    return False
-
-
-def _source_table(database: Database, job: Job) -> Relation | None:
-    if job.query:
-        return None
-    relations = {(each.schema, each.name): each for each in database.relations()}
-    tables = candidates([(*name, each.comment) for name, each in relations.items()], job.table)
-    with suppress(InputError):  # reading has said so already, or this is a rollback and the table has gone since
-        return relations[find_table(database.catalog, job.table, tables, database.search_path())]
-    return None
-
-
-def _sql_of_source(database: Database, source: Relation | None, query: str) -> str:
-    """The query or view that the job reads, followed by every view that it reads in turn."""
-    text = source.definition if source else query
-    views = [relation for relation in database.relations() if relation.definition] if text else []
-    while used := [view for view in views if _mentions(text, view)]:
-        text = "\n".join([text, *(view.definition for view in used)])
-        views = [view for view in views if view not in used]
-    return text
-
-
-def _mentions(sql: str, relation: Relation) -> bool:
-    name = re.escape(relation.name.replace('"', '""'))
-    return bool(re.search(rf"(?<!\w){name}(?!\w)", sql, re.IGNORECASE))
+def find_targets(
+    database: Database, job: Job, command: str, source: Source, name: tuple[str, ...], has_profiles: bool
+) -> Targets:
+    """The labels table `name` and its companions. Raises an InputError rather than name one that it may not replace."""
+    catalogue = Catalogue(database)
+    labels = catalogue.target(*name)
+    if len(labels.name.encode()) > (longest := database.name_bytes - _LONGEST_SUFFIX):
+        raise InputError(f'The name "{labels.name}" is over {longest} bytes long. Pass a shorter --write-table.')
+    profiles, history, enriched = (
+        catalogue.target(labels.schema, f"{labels.name}_{end}") for end in Targets._fields[1:]
+    )
+    targets = Targets(
+        labels,
+        profiles if has_profiles or profiles.is_ours else None,
+        history if job.history or Stamp.on(history) else None,  # one that fell behind would be wrong
+        enriched if source.table else None,
+    )
+    lineage = {str(relation) for relation in database.lineage(source.read)}
+    for target in filter(None, targets):
+        foreign, stamp = target.exists and not target.is_ours, Stamp.on(target)
+        if str(target) == str(source.table) or (foreign and str(target) in lineage):
+            raise InputError(f"{target} is the job's source, which is never altered. Pass another --write-table.")
+        if (foreign or (stamp and stamp.command != command)) and not job.overwrite_table:
+            origin = f"`{stamp.command}` wrote it, not `{command}`" if stamp else "clusterflow did not create it"
+            raise InputError(
+                f"{target} already exists in {job.write_to}, and {origin}. "
+                "Pass another --write-table, or --overwrite-table to replace it."
+            )
+        if obstacle := database.obstacle(target):
+            raise InputError(f"Cannot write {target} in {job.write_to}: {obstacle}.")
+    return targets

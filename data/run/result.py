@@ -27,6 +27,7 @@ class Result:
     ) -> None:
         self.run, self.unchanged, self.record = run, unchanged, dict(record)
         self.flow_run: str | None = None  # the name of the Prefect flow run, if it was tracked
+        self.warehouse: list[str] = []  # sentences that say what was written back
         self._findings, table = findings, findings.table
         # Parts on disk go with the run's scratch space.
         self._rows = None

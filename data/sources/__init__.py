@@ -1,6 +1,7 @@
 """Reads any source as a Table. docs/sources.md lists the formats and what is made of untidy files."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ...job import Job, flag
-from ..databases.connections import is_postgres
+from ..databases.database import is_server
 from ..location import Location
 from ..table.scratch import Scratch
 from ..table.table import Table
@@ -19,18 +20,21 @@ from .request import Request, Wanted
 __all__ = ["frame_table", "open_table"]
 
 # The formats, each a module here, that the options for choosing a table apply to.
-_TAKEN_BY = {"table": ("duck", "postgres"), "query": ("duck", "postgres"), "sheet": ("excel",)}
+_TAKEN_BY = {"table": ("duck", "database"), "query": ("duck", "database"), "sheet": ("excel",)}
 
 
-def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch) -> Table:
-    """The rows of `frame`, or else of `job.source`, with the columns that `wanted` picks from the whole schema."""
-    request = Request(job, wanted, scratch, name="the frame")
+def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch, features: Sequence[str] = ()) -> Table:
+    """The rows of `frame`, or else of `job.source`, with the columns that `wanted` picks from the whole schema.
+
+    `features` are the columns of a fitted model, which must keep their types.
+    """
+    request = Request(job, wanted, scratch, name="the frame", features=(*job.features, *features))
     if frame is not None:
         return _read("frames", request, frame)
     if job.source is None:
         raise InputError("There is nothing to read. Name a file, folder or database as the source.")
-    if is_postgres(job.source):
-        return _read("postgres", replace(request, name="the database"), job.source)
+    if is_server(job.source):
+        return _read("database", replace(request, name="the database"), job.source)
     name, found = find_files(job.source)
     table = _read(found.format, replace(request, name=name), found.files)
     return replace(table, notes=(*found.notes, *table.notes))

@@ -28,6 +28,7 @@ class Request:
     wanted: Wanted
     scratch: Scratch
     name: str  # what messages call the source
+    features: Sequence[str] = ()  # the columns that are known to be features
 
     def choose(self, schema: pa.Schema) -> pa.Schema:
         """The wanted columns of the source's whole `schema`."""

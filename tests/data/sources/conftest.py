@@ -37,7 +37,7 @@ def load(tmp_path_factory):
 
         scratch = Scratch(Location.parse(str(tmp_path_factory.mktemp("scratch"))), memory, memory)
         opened = Opened(open_table(Job(source=source, **options), frame, wanted, scratch))
-        [opened.offered] = offered
+        opened.offered = offered[-1]
         return opened
 
     return load

@@ -8,18 +8,15 @@ import pyarrow.parquet as pq
 import pytest
 from servers import POSTGRES_PASSWORD
 
-from clusterflow.data.databases.connections import MARK, connect_duckdb, connect_postgres
+from clusterflow.data.databases.database import MARK, transaction
 from clusterflow.errors import InputError
 
 ID = uuid.UUID("12345678-1234-5678-1234-567812345678")
 
 
 def execute(address, *statements):
-    with (connect_postgres if "://" in address else connect_duckdb)(address) as connection:
-        with connection.cursor() as cursor:
-            for statement in statements:
-                cursor.execute(statement)
-        connection.commit()
+    with transaction(address) as database:
+        database.execute(*statements)
 
 
 @pytest.fixture(params=["duckdb", "postgres"])

@@ -1,70 +1,15 @@
 import datetime
-import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
+from warehouse import Warehouse
 
 from clusterflow.data.databases.database import transaction
-from clusterflow.data.databases.write_back import check_write_back, write_back
-from clusterflow.data.location import Location
-from clusterflow.data.store.partitions import write_partitions
-from clusterflow.data.store.stored_run import StoredRun
 from clusterflow.errors import InputError
-from clusterflow.job import Job
 from clusterflow.sql.text import identifier
-
-
-class Warehouse:
-    """A database with the table orders, and runs of it made by hand."""
-
-    def __init__(self, address, folder):
-        self.address, self.folder = address, folder
-        self.execute("CREATE TABLE orders AS SELECT * FROM (VALUES (1, 10), (2, 20), (3, 30)) AS t(id, amount)")
-
-    def execute(self, *statements):
-        with transaction(self.address) as database:
-            for statement in statements:
-                database.execute(statement)
-
-    def rows(self, query):
-        with transaction(self.address) as database:
-            return sorted(database.query(query))
-
-    def job(self, **options):
-        usual = {"source": self.address, "table": "orders", "key": "id", "out": "out", "write_to": self.address}
-        return Job(**usual | options)
-
-    def run(self, clusters=(0, 0, 1), keys=(1, 2, 3), profiles=None, command="run", job=None, **columns):
-        job, folder = job or self.job(), Location(f"{self.folder}/{uuid.uuid4().hex}")
-        added = {"cluster": pa.array(clusters, pa.int32()), **columns}
-        write_partitions(pa.table({job.key[0]: keys, **added}), folder / "labels", ["cluster"], "run-0.parquet")
-        if command != "folds":
-            profiles = profiles or {"cluster": sorted(set(clusters))}
-            pq.write_table(pa.table(profiles), f"{folder}/clusters.parquet")
-        record = {"run_id": folder.name, "command": command, "job": job.options(), "added_columns": list(added)}
-        (folder / "run.json").write_bytes(json.dumps({"format_version": 1, **record}).encode())
-        return StoredRun(folder)
-
-    def publish(self, *arguments, job=None, **columns):
-        job = job or self.job()
-        run = self.run(*arguments, job=job, **columns)
-        assert write_back(run, job)
-        return run
-
-
-@pytest.fixture(params=["duckdb", "postgres"])
-def warehouse(request, tmp_path):
-    address = request.getfixturevalue("postgres_url") if request.param == "postgres" else f"{tmp_path}/shop.duckdb"
-    return Warehouse(address, tmp_path)
-
-
-@pytest.fixture
-def postgres(postgres_url, tmp_path):
-    return Warehouse(postgres_url, tmp_path)
 
 
 def test_labels_profiles_and_view_are_written_once_and_can_be_rolled_back(warehouse):
@@ -76,10 +21,10 @@ def test_labels_profiles_and_view_are_written_once_and_can_be_rolled_back(wareho
         (3, 30, 1),
         (4, 40, None),
     ]
-    assert not write_back(first, warehouse.job())
+    assert not warehouse.write(first)
     warehouse.publish([5, 5], [1, 4])
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 5), (4, 5)]
-    assert write_back(first, warehouse.job())
+    assert warehouse.write(first)
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
     assert warehouse.rows("SELECT * FROM orders_clusters_profiles") == [(0,), (1,)]
 
@@ -88,7 +33,7 @@ def test_labels_profiles_and_view_are_written_once_and_can_be_rolled_back(wareho
 def test_a_rerun_restores_what_was_dropped(warehouse, lost):
     run = warehouse.publish()
     warehouse.execute(f"DROP {lost}")
-    assert write_back(run, warehouse.job())
+    warehouse.write(run)
     assert warehouse.rows(f"SELECT max(cluster) FROM {lost.split()[1]}") == [(1,)]
 
 
@@ -113,19 +58,20 @@ def test_a_failure_leaves_everything_as_it_was_and_a_rerun_completes_it(warehous
     warehouse.execute("CREATE UNIQUE INDEX strict ON orders_clusters_profiles (cluster)")
     run = warehouse.run([7, 7, 7], profiles={"cluster": [7, 7]}, fold=[0, 1, 2])
     with pytest.raises(InputError, match=r"(?i)duplicate key"):
-        write_back(run, warehouse.job())
+        warehouse.write(run)
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
     warehouse.execute("DROP INDEX strict")
-    assert write_back(run, warehouse.job())
+    assert warehouse.write(run)
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 7, 0), (2, 7, 1), (3, 7, 2)]
 
 
 def test_a_file_that_breaks_midway_leaves_the_old_rows(warehouse):
     warehouse.publish()
     run = warehouse.run([3, 4, 5])
-    (run.folder / "labels/cluster=5/run-0.parquet").write_bytes(b"torn")
+    file = run.folder / f"labels/cluster=5/{run.id}-0.parquet"
+    file.write_bytes(b"PAR1" + bytes(40) + file.read_bytes()[44:])
     with pytest.raises(InputError, match="damaged"):
-        write_back(run, warehouse.job())
+        warehouse.write(run)
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
 
 
@@ -137,7 +83,7 @@ def test_a_file_that_breaks_midway_leaves_the_old_rows(warehouse):
 def test_the_source_is_never_the_target(warehouse, source):
     warehouse.execute("CREATE VIEW recent AS SELECT * FROM orders")
     job = warehouse.job(write_table="ORDERS", overwrite_table=True, **source)
-    for attempt in (check_write_back, lambda job: write_back(warehouse.run(), job)):
+    for attempt in (warehouse.check, lambda job: warehouse.write(warehouse.run(), job)):
         with pytest.raises(InputError, match="never altered"):
             attempt(job)
 
@@ -146,7 +92,7 @@ def test_the_source_is_never_the_target(warehouse, source):
 def test_a_users_table_is_replaced_only_on_request(warehouse, name):
     warehouse.execute(f"CREATE TABLE {name} AS SELECT 1 AS precious")
     with pytest.raises(InputError, match=f"{name} already exists.*--overwrite-table"):
-        check_write_back(warehouse.job(write_table="mine"))
+        warehouse.check(warehouse.job(write_table="mine"))
     warehouse.publish(job=warehouse.job(write_table="mine", overwrite_table=True))
     warehouse.publish(job=warehouse.job(write_table="mine"))
     assert warehouse.rows(f"SELECT max(cluster) FROM {name}") == [(1,)]
@@ -180,10 +126,12 @@ def test_keys_of_every_type_join_back(warehouse):
     for number, (kind, values, keys) in enumerate(KEYS):
         name = f"t{number}"
         warehouse.execute(f"CREATE TABLE {name} (id {kind})", *(f"INSERT INTO {name} VALUES ('{v}')" for v in values))
-        warehouse.publish([0, 1], keys, job=warehouse.job(table=name))
+        warehouse.publish([0, 1], keys, job=warehouse.job(table=name, out=warehouse.out + name))
         assert warehouse.rows(f"SELECT cluster FROM {name}_clusters_enriched") == [(0,), (1,)], kind
         if keys.type in (pa.uuid(), pa.decimal128(38, 9), pa.uint64()):
-            warehouse.publish([0, 1], keys, job=warehouse.job(source=f"f{number}.parquet", table=None))
+            warehouse.publish(
+                [0, 1], keys, job=warehouse.job(source=f"f{number}.parquet", table=None, out=f"{warehouse.out}{number}")
+            )
             assert warehouse.rows(f"SELECT cluster FROM {name} JOIN f{number}_clusters USING (id)") == [(0,), (1,)], (
                 kind
             )
@@ -209,10 +157,11 @@ def test_tables_go_beside_their_source_and_follow_its_key_type(warehouse):
 
 def test_folds_have_their_own_table_and_no_profiles(warehouse):
     warehouse.publish(job=warehouse.job(table=None))
-    run = warehouse.publish(command="folds", fold=[2, 1, 0], job=warehouse.job(table=None))
-    assert not write_back(run, warehouse.job())
+    job = warehouse.job(table=None, out=f"{warehouse.out}-folds")
+    run = warehouse.publish(command="folds", fold=[2, 1, 0], job=job)
+    assert not warehouse.write(run, job)
     assert warehouse.rows("SELECT id, fold FROM orders_folds_enriched") == [(1, 2), (2, 1), (3, 0)]
-    assert write_back(run, warehouse.job(write_table="orders_clusters", overwrite_table=True))
+    assert warehouse.write(run, warehouse.job(out=job.out, write_table="orders_clusters", overwrite_table=True))
     assert warehouse.rows("SELECT * FROM orders_clusters_profiles") == []
 
 
@@ -234,25 +183,25 @@ def test_writers_take_turns_and_do_not_wait_for_readers(postgres):
     runs = [postgres.run([number] * 3) for number in range(4)]
     with transaction(postgres.address) as reader, ThreadPoolExecutor(4) as pool:
         reader.query("SELECT * FROM orders_clusters_enriched")
-        assert all(pool.map(write_back, runs, [postgres.job()] * 4))
+        assert all(pool.map(postgres.write, runs))
     assert postgres.rows("SELECT count(*), count(DISTINCT cluster) FROM orders_clusters") == [(3, 1)]
 
 
 def test_two_urls_for_one_database_are_recognised(postgres):
     with pytest.raises(InputError, match="never altered"):
         source = f"{postgres.address}?application_name=reader"
-        check_write_back(postgres.job(source=source, write_table="orders", overwrite_table=True))
+        postgres.check(postgres.job(source=source, write_table="orders", overwrite_table=True))
 
 
 def test_a_name_that_postgres_would_cut_short_is_refused(postgres):
     with pytest.raises(InputError, match="shorter --write-table"):
-        check_write_back(postgres.job(write_table="x" * 60))
+        postgres.check(postgres.job(write_table="x" * 60))
 
 
 def test_a_new_file_is_made_only_when_writing(tmp_path):
     warehouse, path = Warehouse(f"{tmp_path}/shop.duckdb", tmp_path), tmp_path / "new" / "marts.duckdb"
     job = warehouse.job(source="Q1 Orders.csv.gz", table=None, write_to=path)
-    check_write_back(job)
+    warehouse.check(job)
     assert not path.parent.exists()
     warehouse.publish(job=job)
     with transaction(str(path)) as database:
@@ -260,9 +209,10 @@ def test_a_new_file_is_made_only_when_writing(tmp_path):
 
 
 @pytest.mark.parametrize("address", ["mysql://127.0.0.1/shop", "labels.parquet", "."])
-def test_what_is_not_a_database_is_refused(address):
+def test_what_is_not_a_database_is_refused(address, tmp_path):
+    warehouse = Warehouse(":memory:", tmp_path)
     with pytest.raises(InputError, match="not a database"):
-        check_write_back(Job(key="id", out="out", write_to=address))
+        warehouse.check(warehouse.job(write_to=address))
 
 
 @pytest.mark.parametrize(("first", "second"), [("run", "predict"), ("folds", "run")])
@@ -271,7 +221,7 @@ def test_one_command_does_not_overwrite_the_table_of_another(warehouse, first, s
     warehouse.publish(job=job, command=first)
     message = f"mine already exists.*`{first}` wrote it, not `{second}`.*--overwrite-table"
     with pytest.raises(InputError, match=message):
-        check_write_back(job, second)
+        warehouse.check(job, second)
     with pytest.raises(InputError, match=message):
         warehouse.publish([7], [1], job=job, command=second)
     assert warehouse.rows("SELECT count(*) FROM mine") == [(3,)]

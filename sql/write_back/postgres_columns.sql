@@ -1,5 +1,0 @@
--- The columns of the table or view $1, with their types as a CAST would spell them.
-SELECT attname::text, format_type(atttypid, atttypmod)
-FROM pg_attribute
-WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
-ORDER BY attnum
