@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..neighbours.graph import Graph
-from .leiden import contracted, renumbered
+from .leiden import contracted, joined
 from .walks import group_means
 
 # The halves of a uniform box are this far apart, and those of a Gaussian 2.65.
@@ -58,11 +58,7 @@ def _along(X: np.ndarray, members: np.ndarray, mean: np.ndarray, axis: np.ndarra
 def rejoined(graph: Graph, X: np.ndarray, labels: np.ndarray, least_count: int) -> np.ndarray:
     """The labels, with communities joined where many edges cross between them and their gap is only a cut's."""
     while True:
-        owners, used = np.arange(labels.max() + 1), set[int]()
-        for gap, first, second in boundaries(graph, X, labels, _THICK):
-            if gap < _CLOUD_GAP and not used & {first, second} and len(owners) - len(used) // 2 > least_count:
-                owners[second] = first
-                used |= {first, second}
-        if not used:
+        cuts = [(each.first, each.second) for each in boundaries(graph, X, labels, _THICK) if each.gap < _CLOUD_GAP]
+        if not cuts or labels.max() + 1 <= least_count:
             return labels
-        labels = renumbered(owners)[0][labels]
+        labels = joined(labels.max() + 1, cuts, least_count)[labels]

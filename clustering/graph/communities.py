@@ -96,9 +96,12 @@ class Communities:
 
     def exactly(self, k: int) -> Partition:
         """The best separated partition into k clusters that merging the levels just finer than that gives."""
-        starts = [level for level in self.levels if level.count >= k][-_STARTS:]
-        found = (self.judge(merged(self.graph, self.X, level.labels, k), level.resolution) for level in starts)
-        return max(found, key=lambda each: each.separation)
+        roomy = [level for level in self.levels if (np.bincount(level.labels) >= self.min_size).sum() >= k]
+        starts = (roomy or [level for level in self.levels if level.count >= k])[-_STARTS:]
+        found = [
+            self.judge(merged(self.graph, self.X, each.labels, k, self.min_size), each.resolution) for each in starts
+        ]
+        return max(found, key=lambda each: (np.bincount(each.labels).min() >= self.min_size, each.separation))
 
     def carved(self, start: Partition, gain: float, k_min: int, k_max: float) -> np.ndarray:
         """`start`'s labels, with a community of any level carved out if its rows' mean silhouette rises by `gain`.

@@ -24,7 +24,7 @@ class GraphClustering(Estimator):
     n_neighbors : int, optional
         How many nearest rows each row is joined to: 15 by default, and fewer in a table of under 120 rows.
     min_size : int, optional
-        The fewest rows in a cluster that "auto" keeps. By default, two thirds of `n_neighbors` in the graph's sample.
+        The fewest rows in a cluster. By default, two thirds of `n_neighbors` in the graph's sample.
     metric : "euclidean" or "cosine"
     random_state : int, Generator or RandomState, optional
         Draws the sample and the order of the search. None is a fixed seed.

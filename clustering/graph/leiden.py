@@ -4,6 +4,8 @@ Modularity at resolution γ adds up, over the communities, the weight of the edg
 a volume is the sum of some nodes' degrees. A higher γ gives more and smaller communities.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..jit.compiler import kernel
@@ -32,6 +34,19 @@ def renumbered(labels: np.ndarray) -> tuple[np.ndarray, int]:
     """The labels without gaps in their numbers, and how many there are."""
     numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32)
     return numbers[labels] - 1, int(numbers[-1])
+
+
+def joined(count: int, pairs: Iterable[tuple[int, int]], least: int) -> np.ndarray:
+    """A new number for each of `count` communities, once `pairs` are joined in turn for as long as `least` remain.
+
+    A community joins only one other, its first.
+    """
+    owners, used = np.arange(count), set[int]()
+    for first, second in pairs:
+        if not used & {first, second} and count - len(used) // 2 > least:
+            owners[second] = first
+            used |= {first, second}
+    return renumbered(owners)[0]
 
 
 def contracted(graph: Graph, labels: np.ndarray, count: int) -> Graph:

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit.compiler import kernel, subroutine
-from ..neighbours.graph import Graph
-from .leiden import contracted, leiden, renumbered
+from ..neighbours.graph import Graph, nearest_neighbours
+from .leiden import contracted, joined, leiden
 from .walks import group_means
 
 _STEP = 2**-0.5  # from one resolution to the next; the number of communities falls by about a quarter
@@ -37,50 +36,25 @@ def find_levels(graph: Graph, rng: np.random.Generator, least_count: int = 1) ->
     return levels
 
 
-def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
-    """Exactly k communities, left by joining the two that would merge at the highest resolution, again and again.
+def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, min_size: float = 0) -> np.ndarray:
+    """Exactly k communities, left by joining first those under `min_size`, and then those most tied to each other.
 
-    That resolution is the weight between them over the product of their volumes (Bonald et al., 2018). Where no edge is
-    left, the two with the nearest means are joined.
+    A tie is the weight between two over the product of their volumes, which is the resolution at which they would
+    merge (Bonald et al., 2018). Weakest of all is a community's tie to the one with the nearest mean.
     """
-    count = int(labels.max()) + 1
-    small, links = contracted(graph, labels, count), np.zeros((count, count))
-    links[small.sources, small.targets] = small.weights
-    owners = np.arange(count, dtype=np.int32)
-    _merge(links, small.degrees, group_means(X, labels), k, owners)
-    return renumbered(owners)[0][labels]
-
-
-@kernel
-def _merge(links: np.ndarray, volumes: np.ndarray, means: np.ndarray, k: int, owners: np.ndarray) -> None:
-    count = len(owners)
-    for _ in range(count - k):
-        stays, goes, best = 0, 0, 0.0
-        for a in range(count):
-            for b in range(a + 1, count):
-                if links[a, b] > best * volumes[a] * volumes[b]:
-                    stays, goes, best = a, b, links[a, b] / (volumes[a] * volumes[b])
-        if best == 0:
-            stays, goes = _nearest_pair(volumes, means)
-        share = volumes[goes] / (volumes[stays] + volumes[goes])
-        for feature in range(means.shape[1]):
-            means[stays, feature] += share * (means[goes, feature] - means[stays, feature])
-        volumes[stays], volumes[goes] = volumes[stays] + volumes[goes], 0
-        for other in range(count):
-            links[stays, other] = links[other, stays] = links[stays, other] + links[goes, other]
-            links[goes, other] = links[other, goes] = 0
-            if owners[other] == goes:
-                owners[other] = stays
-
-
-@subroutine
-def _nearest_pair(volumes: np.ndarray, means: np.ndarray) -> tuple[int, int]:
-    first, second, least = 0, 0, np.inf
-    for a in range(len(means)):
-        for b in range(a + 1, len(means) if volumes[a] else 0):
-            square = 0.0
-            for feature in range(means.shape[1] if volumes[b] else 0):
-                square += (means[a, feature] - means[b, feature]) ** 2
-            if volumes[b] and square < least:
-                first, second, least = a, b, square
-    return first, second
+    count, sizes = int(labels.max()) + 1, np.bincount(labels)
+    graph, sums = contracted(graph, labels, count), group_means(X, labels) * sizes[:, None]
+    while count > k:
+        nearest = nearest_neighbours(sums / sizes[:, None], 1)
+        sources, targets = np.r_[graph.sources, :count], np.r_[graph.targets, nearest.indices[:, 0]]
+        ties = np.r_[
+            graph.weights / graph.degrees[graph.sources] / graph.degrees[graph.targets], -nearest.squares[:, 0]
+        ]
+        edges = np.flatnonzero(sizes[sources] < min_size) if sizes.min() < min_size else np.arange(len(ties))
+        # A few of the strongest at a time, since each merge changes the ties around it.
+        edges = edges[np.argsort(-ties[edges], kind="stable")[: 1 + (count - k) // 2]]
+        owners = joined(count, zip(sources[edges].tolist(), targets[edges].tolist(), strict=True), k)
+        count, labels = int(owners.max()) + 1, owners[labels]
+        graph, sums = contracted(graph, owners, count), group_means(sums, owners) * np.bincount(owners)[:, None]
+        sizes = np.bincount(owners, sizes)
+    return labels

@@ -67,6 +67,8 @@ class GraphMethod(SampleMethod):
         min_size = self.min_size and self.min_size * len(rows) / n_rows
         communities = Communities(rows, rng, self.n_neighbors, min_size, least)
         fresh = communities.exactly(self.k) if self.k else communities.best(least, most)
+        if min_size and np.bincount(fresh.labels).min() < min_size and least > 1:
+            raise InputError(f"No {least} clusters of at least {self.min_size} rows were found. Lower K or min_size.")
         borders = boundaries(communities.graph, rows, fresh.labels)
         if (cloud := is_one_cloud(rows, borders, rng)) and least == 1:
             fresh = communities.judge(np.zeros(len(rows), np.int32))

@@ -13,7 +13,7 @@ from ..core.blocks import aligned_empty, pack_block
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..kmeans.kernels import nearest_centres
-from ..neighbours.graph import Graph
+from ..neighbours.graph import Graph, intrinsic_dimension
 from ..neighbours.scan import Neighbours
 
 _WIDTH = 48  # three vectors; a cosine is then off by about 0.14, and a mean over a community by far less
@@ -24,12 +24,10 @@ _CROSSINGS = 32  # steps that mix a community when each step reaches as far as t
 def walk_lengths(neighbours: Neighbours) -> list[int]:
     """The numbers of steps at which to judge: powers of two, up to about what it takes a walk to cross the rows.
 
-    Among n rows of intrinsic dimension d, that grows as (n / k)^(2 / d). d is Levina and Bickel's (2004) estimate.
+    Among n rows of intrinsic dimension d, that grows as (n / k)^(2 / d).
     """
     n_rows, k = neighbours.squares.shape
-    logs = np.log(np.maximum(neighbours.squares, np.finfo(float).tiny))
-    two_over_d = min(float(np.median((logs[:, -1:] - logs).mean(axis=1))), 2)
-    longest = np.clip(_CROSSINGS / 2 * (n_rows / k) ** two_over_d, _CROSSINGS, _LONGEST)
+    longest = np.clip(_CROSSINGS / 2 * (n_rows / k) ** (2 / intrinsic_dimension(neighbours)), _CROSSINGS, _LONGEST)
     return [_SHORTEST << doubling for doubling in range(int(np.log2(longest / _SHORTEST)) + 1)]
 
 

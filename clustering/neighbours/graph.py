@@ -35,6 +35,12 @@ def nearest_neighbours(X: np.ndarray, k: int) -> Neighbours:
     return Neighbours(indices[~own].reshape(-1, k), squares[~own].reshape(-1, k))
 
 
+def intrinsic_dimension(neighbours: Neighbours) -> float:
+    """In how many directions the rows vary near a typical one, by Levina and Bickel's (2004) estimate. At least 1."""
+    logs = np.log(np.maximum(neighbours.squares, np.finfo(float).tiny))
+    return 2 / float(np.clip(np.median((logs[:, -1:] - logs).mean(axis=1)), 1e-9, 2))
+
+
 def neighbour_graph(neighbours: Neighbours) -> Graph:
     """The graph in which a row's r-th neighbour weighs 1 / √r, and the two directions of an edge add up.
 

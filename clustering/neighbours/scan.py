@@ -62,10 +62,16 @@ def _scan(rows: np.ndarray, panels: Panels, batch: Batch, found: Neighbours) -> 
         for place in range(count):
             begin_row(panels, rows, first + place, batch, place)
         search_batch(panels, rows, first, count, batch)
-        for place in range(count):
-            for rank in range(found.indices.shape[1]):
-                found.indices[first + place, rank] = batch.found.indices[place, rank]
-                found.squares[first + place, rank] = batch.found.squares[place, rank]
+        keep_found(batch, count, found, first)
+
+
+@subroutine
+def keep_found(batch: Batch, count: int, found: Neighbours, first: int) -> None:
+    """Copy the neighbours of the batch's first `count` rows to `found`, from row `first` on."""
+    for place in range(count):
+        for rank in range(found.indices.shape[1]):
+            found.indices[first + place, rank] = batch.found.indices[place, rank]
+            found.squares[first + place, rank] = batch.found.squares[place, rank]
 
 
 @subroutine
@@ -143,7 +149,8 @@ def _measure_panel(panels: Panels, panel: int, rows: np.ndarray, row: int, batch
         lane = v.lowest_bit(near)
         near &= near - 1
         slot = panel * PANEL + lane
-        if slot < len(panels.points) and batch.lower[place, panel % _STRETCH * PANEL + lane] <= batch.limits[place]:
+        is_new = slot < len(panels.points) and panels.ids[slot] != batch.found.indices[place, 0]
+        if is_new and batch.lower[place, panel % _STRETCH * PANEL + lane] <= batch.limits[place]:
             measure(panels, slot, rows, row, batch, place)
 
 

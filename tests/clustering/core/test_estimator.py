@@ -25,6 +25,7 @@ CASES = [
     (clustering.GaussianMixture(3, n_init=1), "n_components", 1, 3),
     (clustering.DBSCAN(), "eps", 0.01, 0.5),
     (clustering.HDBSCAN(), "min_cluster_size", 60, 10),
+    (clustering.GraphClustering(3), "n_clusters", 2, 3),
     (clustering.QualityThreshold(), "threshold", 9.0, 1.0),
     (clustering.Agglomerative(), "n_clusters", 2, 3),
     (clustering.Divisive(), "n_clusters", 7, 3),
