@@ -51,7 +51,7 @@ class GraphMethod(SampleMethod):
         if self.k_min and self.k_max and self.k_min > self.k_max:
             raise InputError(f"k_min is {self.k_min}, which is above k_max, {self.k_max}. Swap them, or leave one out.")
 
-    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, survey: bool = False) -> Sweep:
+    def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         rng, (least, most) = np.random.default_rng(self.seed), self._range
         drawn = X[sample_indices(len(X), max(GRAPH_ROWS, _ROWS_PER_CLUSTER * least), rng)]
         # Copies of a row would fill each other's neighbourhoods, and each pile would be a community.
@@ -76,7 +76,7 @@ class GraphMethod(SampleMethod):
         if chosen is not fresh:
             borders = boundaries(communities.graph, rows, chosen.labels)
         rule = kept or prototype_rule(rows, chosen.labels, communities.levels, self.metric)
-        curve = _curve(communities.partitions if survey or not self.k else [], chosen)
+        curve = _curve(communities.partitions if whole_curve or not self.k else [], chosen)
         ranked = [int(k) for k in curve["k"][np.argsort(-curve["separation"], kind="stable")] if least <= k <= most]
         basis: Basis = "given" if self.k else "previous" if kept else "best"
         verdict, reason, advice = explain(chosen.k, ranked[0] if ranked else chosen.k, basis, borders, cloud)

@@ -62,7 +62,7 @@ class NearestExemplar(Rule):
             return np.full(len(X), np.nan)
         if self.metric.name == "precomputed":
             distance = X[np.arange(len(X)), self.centres[labels]]
-        elif self.metric.p == 2:
+        elif is_wide(X.shape[1], self.metric.p):
             gaps = self.centres[labels].astype(np.float64, copy=False)
             gaps -= X
             distance = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
