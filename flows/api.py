@@ -15,25 +15,56 @@ _SETS_AN_API = re.compile(r"api[._]url|\[(tool\.prefect\.)?api\]|\bapi\s*=", re.
 
 
 def run(source: Any = None, **options: Any) -> "Result":
-    """Cluster a table: a path or URL, a frame (Polars, pandas, Arrow, DuckDB), a job file or a `Job`.
+    """Cluster a table, and give every row a label and a fold.
 
-    `options` are the job's fields. Nothing is written unless `out` is among them.
+    Parameters
+    ----------
+    source : a path or URL, a frame (Polars, pandas, Arrow, DuckDB, NumPy), a job file or a `Job`.
+    **options : the fields of `Job`, which override those of a job file. Nothing is written without `out`.
+
+    Raises
+    ------
+    InputError : the job or its data is wrong.
+    GateError : a gate held the run back.
+
+    Examples
+    --------
+    >>> run("sample:usarrests", key="State", k=4).record["k"]
+    4
     """
     return launch("run", *job_and_frame(source, options))
 
 
 def sweep(source: Any = None, **options: Any) -> "Result":
-    """Like `run`, but only the diagnostics: no labels, and what is published stays as it is."""
+    """Like `run`, but only the diagnostics: no labels, and what is published stays as it is.
+
+    Parameters
+    ----------
+    source : as for `run`.
+    **options : the fields of `Job`.
+    """
     return launch("sweep", *job_and_frame(source, options))
 
 
 def predict(source: Any = None, **options: Any) -> "Result":
-    """Label a table with the model that is published in the folder `model`."""
+    """Label a table with the model that is published in the folder `model`.
+
+    Parameters
+    ----------
+    source : as for `run`.
+    **options : the fields of `Job`, of which `model` is required.
+    """
     return launch("predict", *job_and_frame(source, options))
 
 
 def folds(source: Any = None, **options: Any) -> "Result":
-    """Cross-validation folds, stratified by the clusters of `model` or by the columns `strata`."""
+    """Cross-validation folds, stratified by the clusters of `model` or by the columns `strata`.
+
+    Parameters
+    ----------
+    source : as for `run`.
+    **options : the fields of `Job`, such as `folds`, `group`, `target` and `test_share`.
+    """
     return launch("folds", *job_and_frame(source, options))
 
 

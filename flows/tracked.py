@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prefect import Flow, get_client, get_run_logger
 from prefect.context import FlowRunContext
@@ -120,6 +120,13 @@ def _on_a_worker() -> bool:
     is_root = context.flow_run.parent_task_run_id is None or context.flow_run.deployment_id
     root = context.flow_run if is_root else context.client.read_flow_run(flow_run.root_flow_run_id)
     return root.work_pool_name is not None
+
+
+if TYPE_CHECKING:
+    cluster_flow: JobFlow
+    sweep_flow: JobFlow
+    predict_flow: JobFlow
+    folds_flow: JobFlow
 
 
 def __getattr__(name: str) -> JobFlow:

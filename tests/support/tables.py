@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-ALGORITHMS = ["kmeans", "soft-kmeans", "fuzzy-cmeans", "gmm", "dbscan", "hdbscan", "qt", "agglomerative", "divisive"]
+from clusterflow.clustering import algorithms
+
+ALGORITHMS = list(algorithms.ALGORITHMS)
 COMMAND = [sys.executable, "-P", "-m", "clusterflow"]
 
 
