@@ -6,24 +6,33 @@ import json
 import os
 import sys
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any
 
 from ..credentials import scrub
+from ..data.table.allocator import reuse_freed_arrays
+from ..environment import no_usage_reports
 from ..errors import ClusterflowError, GateError, InputError
 from ..job import Job
 from .arguments import JOB_COMMANDS, parse
+from .interrupt import report_interrupt, was_interrupted, watch_for_interrupts
 
 
 def script() -> int:
     """`main`, in a process of its own. Imports make millions of objects and no garbage, so it collects seldom."""
     gc.set_threshold(200_000, 50, 100)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads call it, and its idle ones would spin
+    reuse_freed_arrays()
+    warnings.filterwarnings("ignore", "Failed to create the Prefect home")  # where that matters, an error says so
+    if sys.argv[1:2] != ["serve"]:  # which leaves Ctrl-C to Prefect's runner
+        watch_for_interrupts()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a terminal that lacks a letter must not fail a published run
     try:
-        return main()
+        with no_usage_reports():
+            return main()
     finally:
         gc.freeze()  # or Python would search them all once more on its way out
 
@@ -37,15 +46,16 @@ def main(arguments: list[str] | None = None) -> int:
             _run_job(command, options)
         else:
             _COMMANDS[command](**options)
-    except ClusterflowError as error:
-        print(f"clusterflow: {scrub(str(error))}", file=sys.stderr)
-        return error.exit_status
     except KeyboardInterrupt:
-        print("clusterflow: interrupted.", file=sys.stderr)
-        return 130
+        return report_interrupt()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except Exception:
+    except Exception as error:
+        if was_interrupted():
+            return report_interrupt()
+        if isinstance(error, ClusterflowError):
+            print(f"clusterflow: {scrub(str(error))}", file=sys.stderr)
+            return error.exit_status
         print(scrub(traceback.format_exc()), file=sys.stderr)
         return 1
     return 0

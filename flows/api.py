@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..environment import SET_BY_LIBRARIES, no_usage_reports, restoring
 from ..job import Job, is_job_file
 
 if TYPE_CHECKING:
@@ -78,6 +79,8 @@ def job_and_frame(source: Any, options: dict[str, Any]) -> tuple[Job, Any]:
     return Job(**options), source
 
 
+@restoring(SET_BY_LIBRARIES)
+@no_usage_reports()
 def launch(command: str, job: Job, frame: Any = None) -> "Result":
     if job.prefect or prefect_is_in_use():
         from .tracked import flow_of

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,8 @@ from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from ..credentials import redact
-from ..errors import ClusterflowError, TransientError
+from ..environment import NO_USAGE_REPORTS, no_usage_reports
+from ..errors import ClusterflowError, InputError, TransientError
 from ..tasks.stage import show_activity, watching
 
 _START_SECONDS = 180
@@ -35,11 +37,11 @@ def has_api() -> bool:
 def prefect_api() -> Iterator[None]:
     """Within this, Prefect has a server. An embedded one starts at most once in a process."""
     if has_api():
-        with _explaining_connection_faults():
+        with no_usage_reports(), _explaining_api_faults():
             yield
         return
     task_runs: list[str] = []
-    with temporary_settings({PREFECT_API_URL: _embedded_server()}), watching(task_runs=task_runs):
+    with no_usage_reports(), temporary_settings({PREFECT_API_URL: _embedded_server()}), watching(task_runs=task_runs):
         try:
             yield
         finally:
@@ -49,13 +51,20 @@ def prefect_api() -> Iterator[None]:
 def start_server(port: int | None, full: bool) -> str:
     """Start a server that lasts as long as this process, and give its API's URL. `full` adds the UI and schedules."""
     settings = get_current_settings()
-    settings.home.mkdir(parents=True, exist_ok=True)
     log = settings.home / "clusterflow-server.log"
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.home).close()
+    except OSError as error:
+        raise InputError(
+            f"Prefect's server cannot keep its database in {settings.home}: {error.strerror}. "
+            "Set PREFECT_HOME to a folder that can be written, or PREFECT_API_URL to a running server."
+        ) from None
     # Servers that start together race to migrate the database.
     with FileLock(settings.home / "clusterflow-server.lock"), _listener(port) as listener, log.open("w") as output:
         port = listener.getsockname()[1]
         url = f"http://127.0.0.1:{port}/api"
-        environment = os.environ | settings.to_environment_variables(exclude_unset=True) | {"PREFECT_UI_API_URL": url}
+        environment = {**NO_USAGE_REPORTS, **os.environ, **settings.to_environment_variables(exclude_unset=True)}
         listener.close()
         process = subprocess.Popen(
             [
@@ -65,7 +74,7 @@ def start_server(port: int | None, full: bool) -> str:
                 str(port),
                 "full" if full else "embedded",
             ],
-            env=environment,
+            env=environment | {"PREFECT_UI_API_URL": url},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -116,13 +125,20 @@ def _wait_until_recorded(task_runs: list[str]) -> None:
 
 
 @contextmanager
-def _explaining_connection_faults() -> Iterator[None]:
+def _explaining_api_faults() -> Iterator[None]:
     try:
         yield
-    except (httpx.TransportError, RuntimeError) as error:
-        if not isinstance(error, httpx.TransportError) and not isinstance(error.__cause__, httpx.TransportError):
+    except (httpx.HTTPError, RuntimeError) as error:
+        fault = error if isinstance(error, httpx.HTTPError) else error.__cause__
+        api = f"Prefect API at {redact(str(get_current_settings().api.url))}"
+        untracked = "or unset PREFECT_API_URL to run untracked."
+        if isinstance(fault, httpx.TransportError):
+            raise TransientError(f"Cannot reach the {api}. Start it, {untracked}") from None
+        if not isinstance(fault, httpx.HTTPStatusError):
             raise
-        raise TransientError(
-            f"Cannot reach the Prefect API at {redact(str(get_current_settings().api.url))}. "
-            "Start it, or unset PREFECT_API_URL to run untracked."
-        ) from None
+        status = fault.response.status_code
+        answer = f"The {api} answered {status} {fault.response.reason_phrase}."
+        if status >= 500 or status in (408, 429):
+            raise TransientError(f"{answer} Run again once it is back, {untracked}") from None
+        check = "PREFECT_API_KEY or PREFECT_API_AUTH_STRING" if status in (401, 403) else "that address"
+        raise InputError(f"{answer} Check {check}, {untracked}") from None

@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...job import Job, flag
 from ..databases.database import is_server
 from ..location import Location
+from ..process import refuse_a_fork
 from ..table.scratch import Scratch
 from ..table.table import Table
 from .files import find_files
@@ -28,6 +29,7 @@ def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch, fe
 
     `features` are the columns of a fitted model, which must keep their types.
     """
+    refuse_a_fork()
     request = Request(job, wanted, scratch, name="the frame", features=(*job.features, *features))
     if frame is not None:
         return _read("frames", request, frame)

@@ -9,7 +9,10 @@ _REUSED_BYTES = 32 << 20  # as far as glibc raises the threshold by itself
 
 
 def reuse_freed_arrays() -> None:
-    """Otherwise each chunk's temporaries go back to the system, and faulting them in again costs more than the work."""
+    """Otherwise each chunk's temporaries go back to the system, and faulting them in again costs more than the work.
+
+    The settings cannot be read back, so only the command line and Dask's workers call this, never a user's program.
+    """
     _call("mallopt", _MMAP_THRESHOLD, _REUSED_BYTES)
     _call("mallopt", _TRIM_THRESHOLD, 2 * _REUSED_BYTES)
 

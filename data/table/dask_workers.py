@@ -8,6 +8,7 @@ import sys
 import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -19,6 +20,7 @@ import numpy as np
 from ...clustering.core.blocks import Block, Blocks, add_statistics, rows_among
 from ...clustering.jit.threads import thread_count, thread_limit
 from ...credentials import redact, reveal
+from ...environment import restoring
 from ...errors import InputError, TransientError, missing_extra
 from ..location import Location
 from .allocator import reuse_freed_arrays, trim_as_at_start
@@ -28,7 +30,9 @@ from .table import Part
 from .workers import Item, Result, Workers
 
 try:
+    import dask
     import distributed
+    from distributed.comm import CommClosedError
 except ImportError:
     raise missing_extra("--dask", "dask") from None
 
@@ -41,6 +45,10 @@ _LIBRARY_BYTES, _THREAD_BYTES = 200 << 20, 100 << 20  # what it needs besides it
 def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["DaskWorkers"]:
     """Connect to a scheduler, or for "local" start a process for each core, listening on loopback only."""
     with ExitStack() as stack:
+        if address == "local":  # Dask hands settings to its workers through this process's environment
+            stack.enter_context(
+                restoring(dask.config.get("distributed.nanny.pre-spawn-environ").keys() | {"PYTHONHASHSEED"})
+            )
         cluster = stack.enter_context(_local_cluster(scratch)) if address == "local" else reveal(address)
         try:
             client = stack.enter_context(distributed.Client(cluster, timeout=_WAIT_SECONDS, set_as_default=False))
@@ -49,16 +57,24 @@ def dask_workers(address: str, scratch: Scratch, on_progress: Any) -> Iterator["
             raise InputError(f'--dask cannot be "{redact(address)}". Pass local, or tcp://HOST:PORT.') from None
         except OSError:
             raise TransientError(f"No Dask scheduler with workers answers at {redact(address)}. Start one.") from None
-        workers = DaskWorkers(client, scratch, on_progress)
-        _require_shared_folder(workers)
-        client.run(reuse_freed_arrays, on_error="ignore")
+        lost = False
         try:
+            workers = DaskWorkers(client, scratch, on_progress)
+            _require_shared_folder(workers)
+            client.run(reuse_freed_arrays, on_error="ignore")
             yield workers
         except distributed.KilledWorker:
             raise TransientError("Dask workers keep dying on one task. Give them more memory.") from None
+        except Exception as error:  # a lost scheduler takes many forms: a cancelled future, a closed stream, …
+            if not (lost := isinstance(error, CancelledError | CommClosedError) or client.status != "running"):
+                raise
+            raise TransientError(
+                f"The connection to the Dask scheduler at {redact(address)} was lost. Restart it, then run again."
+            ) from None
         finally:
-            with suppress(OSError):
-                client.run(trim_as_at_start, on_error="ignore")
+            if not lost:
+                with suppress(OSError):
+                    client.run(trim_as_at_start, on_error="ignore")
 
 
 @dataclass(frozen=True)
@@ -114,7 +130,9 @@ class DaskWorkers(Workers):
 class DaskBlocks(Blocks):
     def __init__(self, client: Any, held: list[Any], origin: np.ndarray, dtype: np.dtype) -> None:
         self._client, self._held, self.origin, self.dtype = client, held, origin, dtype
-        *self._starts, self.n_rows = accumulate(client.gather(client.map(_count_rows, held, pure=False)), initial=0)
+        counted = client.gather(client.map(_count_rows, held, pure=False))
+        *self._starts, self.n_rows = accumulate((n_rows for n_rows, _ in counted), initial=0)
+        self.is_weighted = any(is_weighted for _, is_weighted in counted)
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return [result for results in self._visit(function, arguments, add=False) for result in results]
@@ -155,6 +173,8 @@ def _require_shared_folder(workers: DaskWorkers) -> None:
     probe.write_bytes(b"")
     try:
         shared = all(workers.client.run(Location.exists, probe).values())
+    except CommClosedError:
+        raise
     except Exception as error:  # Dask re-raises whatever unpickling met on the worker
         raise InputError(f"The Dask workers cannot run clusterflow ({error}). Install this version on them.") from None
     if not shared:
@@ -178,9 +198,11 @@ def _room_for_blocks(dask_worker: Any) -> int:
     return max(0, int(limit * _UNSPILLED_SHARE) - _LIBRARY_BYTES - _THREAD_BYTES * dask_worker.state.nthreads)
 
 
-def _count_rows(blocks: Iterable[Block]) -> int:
+def _count_rows(blocks: Iterable[Block]) -> tuple[int, bool]:
+    """The blocks' rows, and whether they have weights."""
     with thread_limit(1):
-        return sum(block.n_rows for block in blocks)
+        sizes = [(block.n_rows, len(block.weights)) for block in blocks]
+    return sum(n_rows for n_rows, _ in sizes), any(n_weights for _, n_weights in sizes)
 
 
 def _visit_blocks(
