@@ -12,13 +12,15 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..jit.threads import parallel_map, parallel_ranges
-from ..jit.vectors import VECTOR_BYTES
+from ..jit.transposition import transpose
 
 Result = TypeVar("Result")
 
 TILE = 64  # rows in a tile: four vectors of float32, or eight of float64
+_WIDE = 32  # features from which rows are transposed in whole vectors
 UNWEIGHTED = np.empty(0)  # the weights of rows that each count once
 
 
@@ -73,6 +75,10 @@ class Blocks(ABC):
         """The rows at ascending `indices`, less the origin."""
         return np.concatenate(self.map(rows_among, indices))
 
+    def take_all(self) -> np.ndarray:
+        """Every row, less the origin."""
+        return self.take(np.arange(self.n_rows))
+
     def take_weights(self, indices: np.ndarray) -> np.ndarray:
         """The weights of the rows at ascending `indices`."""
         return np.concatenate(self.map(_weights_among, indices)) if self.is_weighted else np.ones(len(indices))
@@ -102,6 +108,13 @@ class ArrayBlocks(Blocks):
     def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return parallel_map(lambda block: function(block, *arguments), self.blocks)
 
+    def take_all(self) -> np.ndarray:
+        if self.n_features < _WIDE:
+            return super().take_all()
+        rows = aligned_empty((self.n_rows + -self.n_rows % TILE, self.n_features), self.dtype)
+        self.map(lambda block: _transpose_wide_rows(block.tiles, rows[block.start :]))
+        return rows[: self.n_rows]
+
 
 def add_statistics(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(a + b for a, b in zip(left, right, strict=True))
@@ -121,8 +134,8 @@ def central_point(X: np.ndarray) -> np.ndarray:
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An uninitialised array that starts on a vector boundary."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + VECTOR_BYTES, np.uint8)
-    offset = -raw.ctypes.data % VECTOR_BYTES
+    raw = np.empty(size + v.VECTOR_BYTES, np.uint8)
+    offset = -raw.ctypes.data % v.VECTOR_BYTES
     return raw[offset : offset + size].view(dtype).reshape(shape)
 
 
@@ -130,8 +143,9 @@ def _pack(X: np.ndarray, origin: np.ndarray, weights: np.ndarray | None, least_v
     """Cut X into blocks whose size depends on its shape alone."""
     n_rows, n_features = X.shape
     tiles = aligned_empty((-(-n_rows // TILE), n_features, TILE), X.dtype)
-    # Enough blocks to share out, each long enough to repay a call from Python.
-    block_rows = TILE * max(min(len(tiles) // 8, 16_384 // n_features), least_values // TILE // n_features, 16)
+    # Enough blocks to share out, each long enough to repay a call from Python and sums for many wide centres.
+    most_tiles = max(16_384 // n_features, 128)
+    block_rows = TILE * max(min(len(tiles) // 8, most_tiles), least_values // TILE // n_features, 16)
 
     def pack_range(first: int, stop: int) -> Block:
         own = None if weights is None else weights[first:stop]
@@ -151,8 +165,11 @@ def float64_tiles(X: np.ndarray) -> np.ndarray:
 
 
 def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray, weights: np.ndarray | None) -> Block:
-    by_column = X.strides[0] < X.strides[1]
-    _transpose_tiles(read_only(X.T).T if by_column else read_only(X), np.array(origin, np.float64), tiles)
+    by_column, origin, done = X.strides[0] < X.strides[1], np.array(origin, np.float64), 0
+    if not by_column and X.shape[1] >= _WIDE and X.dtype == tiles.dtype and (origin.astype(X.dtype) == origin).all():
+        done = len(X) // TILE
+        _transpose_wide_tiles(read_only(X), origin.astype(X.dtype), tiles[:done])
+    _transpose_tiles(read_only(X.T).T if by_column else read_only(X[done * TILE :]), origin, tiles[done:])
     padded = UNWEIGHTED if weights is None else np.append(weights, np.zeros(-len(X) % TILE))
     return Block(tiles, len(X), start, {}, padded)
 
@@ -177,6 +194,25 @@ def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> No
             row = min(tile * TILE + i, len(X) - 1)
             for feature in range(X.shape[1]):
                 tiles[tile, feature, i] = X[row, feature] - origin[feature]
+
+
+@kernel
+def _transpose_wide_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> None:
+    """Like `_transpose_tiles`, for whole tiles of wide rows, all in one precision."""
+    n_features = X.shape[1]
+    for tile in range(len(tiles)):
+        transpose(X, tile * TILE * n_features, (TILE, n_features), tiles, tile * TILE * n_features, TILE)
+        for feature in range(n_features):
+            for at in range((tile * n_features + feature) * TILE, (tile * n_features + feature + 1) * TILE, v.lanes(X)):
+                v.store(tiles, at, v.load(tiles, at) - v.broadcast(origin, feature))
+
+
+@kernel
+def _transpose_wide_rows(tiles: np.ndarray, rows: np.ndarray) -> None:
+    """(tiles, features, TILE) to (tiles · TILE, features)."""
+    for tile in range(len(tiles)):
+        at = tile * TILE * rows.shape[1]
+        transpose(tiles, at, (rows.shape[1], TILE), rows, at, rows.shape[1])
 
 
 def rows_among(block: Block, indices: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..core.blocks import Blocks, sample_indices
+from ..core.blocks import ArrayBlocks, Blocks, sample_indices
 from ..core.checks import check_count, check_number
 from ..core.driver import Solution, best_of
 from ..core.metrics import Metric
@@ -14,15 +14,15 @@ from ..core.weights import are_whole, stand_in_rows
 from .lloyd import lloyd, on_sphere
 from .relocation import CentreState, Stopping
 from .sample import Sample, has_distinct, importance_sample, require_distinct
-from .search import improve, settle
+from .search import PATIENT_EFFORT, descend, least_gain
 from .seeding import given_centres, plus_plus, seeding_named
 
 DEFAULT_TOL = 1e-4  # as in scikit-learn
 # From a searched start, further passes only creep along a flat valley: ten of them would save under 0.02 %.
 POLISH_GAIN = 2e-5
-_PATIENCE = 3  # one breath of each depth
 _RESTART_WORK = 2**20  # rows × features × centres over all default restarts, which is a few milliseconds of searching
 _MAX_RESTARTS = 10
+_SHARED_VALUES = 2**22  # a smaller sample is packed again, in blocks that suit its many short passes
 
 
 def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator) -> Sample:
@@ -41,9 +41,10 @@ def draw_sample(blocks: Blocks, k: int, metric: Metric, rng: np.random.Generator
 
 def _whole_sample(blocks: Blocks, metric: Metric, limit: int) -> Sample:
     """Every row. Whole weights become copies while there is room, so that the search is that of the copies."""
-    rows, weights = blocks.take(every := np.arange(blocks.n_rows)), blocks.take_weights(every)
+    rows, weights = blocks.take_all(), blocks.take_weights(np.arange(blocks.n_rows))
     if not blocks.is_weighted:
-        return Sample(rows, blocks.origin, metric)
+        shared = blocks if isinstance(blocks, ArrayBlocks) and rows.size > _SHARED_VALUES else None
+        return Sample(rows, blocks.origin, metric, blocks=shared)
     if blocks.total_weight <= limit and are_whole(weights):
         return Sample(rows[stand_in_rows(weights, limit)], blocks.origin, metric)
     return Sample(rows, blocks.origin, metric, weights / weights.mean())
@@ -89,10 +90,10 @@ class KMeansSettings:
     def has_centres(self) -> bool:
         return not isinstance(self.init, str)
 
-    def stopping(self, sample: Sample, default_tol: float = DEFAULT_TOL) -> Stopping:
-        """For the passes over all the rows. After a search on fewer rows, they also end once they gain little."""
-        polishes = not (self.has_centres or sample.is_whole)
-        return Stopping(self.max_iter, self.tol, POLISH_GAIN * self.tol / default_tol if polishes else 0)
+    def stopping(self, sample: Sample, k: int, default_tol: float = DEFAULT_TOL) -> Stopping:
+        """For the passes over all the rows. After a costly search or one on fewer rows, they end on a small gain."""
+        gain = least_gain(sample, k) if sample.effort(k) > PATIENT_EFFORT else 0 if sample.is_whole else POLISH_GAIN
+        return Stopping(self.max_iter, self.tol, 0 if self.has_centres else gain * self.tol / default_tol)
 
     def solve(
         self, blocks: Blocks, k: int, rng: np.random.Generator, hint: np.ndarray | None = None
@@ -101,8 +102,11 @@ class KMeansSettings:
         if self.has_centres:
             return lloyd(blocks, self.given_start(blocks, k), self.metric, Stopping(self.max_iter, self.tol))
         sample = sample_for(blocks, k, self.metric, rng)
-        centres = self.search(sample, k, rng, hint).state.centres
-        return lloyd(blocks, centres, self.metric, self.stopping(sample))
+        searched, stopping = self.search(sample, k, rng, hint), self.stopping(sample, k)
+        is_polished = searched.converged and self.tol >= DEFAULT_TOL and sample.effort(k) > PATIENT_EFFORT
+        if sample.blocks is blocks and is_polished:
+            return searched
+        return lloyd(blocks, searched.state.centres, self.metric, stopping)
 
     def given_start(self, blocks: Blocks, k: int) -> np.ndarray:
         """The user's centres, less the origin."""
@@ -116,14 +120,14 @@ class KMeansSettings:
         """The best of some searches of the sample. Each has its own generator, so a further one never does harm."""
         seeding = seeding_named(self.init)
 
-        def descend(start: tuple[np.ndarray | None, int]) -> Solution[CentreState]:
+        def search_from(start: tuple[np.ndarray | None, int]) -> Solution[CentreState]:
             centres, own_rng = start[0], np.random.default_rng(start[1])
             if centres is None:
                 centres = on_sphere(seeding(sample, k, own_rng), self.metric, sample.blocks.origin)
-            return improve(sample, settle(sample, centres), _PATIENCE, own_rng)
+            return descend(sample, centres, own_rng)
 
         starts = ([] if hint is None else [hint]) + [None] * self.restarts(sample, k)
-        return best_of(descend, [(start, int(rng.integers(2**63))) for start in starts])
+        return best_of(search_from, [(start, int(rng.integers(2**63))) for start in starts])
 
     def restarts(self, sample: Sample, k: int) -> int:
         n_rows, n_features = sample.rows.shape

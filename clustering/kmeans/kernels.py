@@ -11,8 +11,9 @@ import numpy as np
 from ..core.blocks import TILE, aligned_empty
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
+from ..neighbours.codes import Panels, build_panels
 from .panels import Four, load_four, squared_costs, store_four
-from .screen import CentreScreen, screened_costs
+from .screen import is_screened, screened_nearest
 
 
 class Nearest(NamedTuple):
@@ -23,7 +24,13 @@ class Nearest(NamedTuple):
     next_cost: np.ndarray
 
 
-def nearest_centres(tiles: np.ndarray, n_rows: int, centres: np.ndarray, p: float) -> Nearest:
+def nearest_centres(
+    tiles: np.ndarray, n_rows: int, centres: np.ndarray, p: float, panels: Panels | None = None
+) -> Nearest:
+    """The two nearest centres of the tiles' rows. A caller that has coded screened centres may pass their `panels`."""
+    if is_screened(*centres.shape, tiles.dtype, p):
+        indices, squares = screened_nearest(tiles, panels or build_panels(centres, tiles.dtype), 2)
+        return Nearest(indices[:n_rows, 0].copy(), *squares[:n_rows].T.copy())
     size = len(tiles) * TILE
     labels, cost, next_cost = np.empty(size, np.int32), np.empty(size), np.empty(size)
     scratch = aligned_empty((1, len(centres), TILE), tiles.dtype)
@@ -116,7 +123,6 @@ def reassign(
     weights: np.ndarray,
     centres: np.ndarray,
     p: float,
-    screen: CentreScreen | None,
     costs: np.ndarray,
     labels: np.ndarray,
     sums: np.ndarray,
@@ -126,12 +132,9 @@ def reassign(
     `labels` (tiles · TILE; −1 for none yet) and `sums` (centres, features + 1) come from the last visit and change only
     for the rows that move. The last column of `sums` is the cluster's weight. Empty `weights` count each row once.
     """
-    total, lanes, screened = 0.0, v.lanes(tiles), screen is not None
+    total, lanes = 0.0, v.lanes(tiles)
     for tile in range(len(tiles)):
-        if screen is not None:  # where it fails once, as among tight clusters that lie far apart, it is given up
-            screened = screened and screened_costs(tiles, tile, centres, screen, costs)
-        if not screened:
-            _tile_costs(tiles, tile, centres, p, costs, 0)
+        _tile_costs(tiles, tile, centres, p, costs, 0)
         start, moved, tile_total = tile * TILE, 0, v.splat(tiles, 0)
         for first in range(0, TILE, 4 * lanes):
             rankings = _rank_four(costs, 0, first)

@@ -8,6 +8,7 @@ from ..core.driver import Solution
 from ..core.metrics import Metric
 from .minimisers import medians, power_minimisers
 from .relocation import CentreState, Stopping, relocate
+from .screen import CentreScreen, first_screen, is_screened, next_screen
 from .tally import farthest_rows, tally
 
 # By bytes in a float. The kernels clip a power that overflows, so a total this large cannot be trusted.
@@ -18,6 +19,7 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
     """Lower Σ |x − c|ᵖ by giving rows to their nearest centres and moving each centre to its rows' minimiser."""
     # Sums are revised as rows come and go, so an empty cluster's weight is whatever rounding leaves.
     p, nothing = metric.p, max(blocks.least_weight / 2, 1e-13 * blocks.total_weight)
+    screen: CentreScreen | None = None
 
     def minimisers(centres: np.ndarray, sums: np.ndarray, objective: float) -> np.ndarray:
         if p == 2:
@@ -29,7 +31,14 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
         return power_minimisers(blocks, centres, p, sums[:, -1], objective, stopping.rough)
 
     def weigh(centres: np.ndarray, is_first: bool) -> CentreState:
-        sums, objective = blocks.total(_statistics, centres, p, not is_first)
+        nonlocal screen
+        if is_screened(*centres.shape, blocks.dtype, p):
+            screen = next_screen(centres, screen) if screen else first_screen(centres, blocks.dtype, sort=True)
+        (sums, objective), *others = blocks.map(_statistics, centres, p, not is_first, screen)
+        sums = sums.copy()  # the block keeps its own
+        for more, cost in others:
+            sums += more
+            objective += cost
         sizes = np.where(sums[:, -1] < nothing, 0, sums[:, -1])
         (empty,) = (sizes == 0).nonzero()
         seeds = _reseed(blocks, centres, p, sums, len(empty), nothing) if len(empty) else None
@@ -47,9 +56,11 @@ def on_sphere(centres: np.ndarray, metric: Metric, origin: np.ndarray) -> np.nda
     return metric.prepare(centres + origin) - origin if metric.is_spherical else centres
 
 
-def _statistics(block: Block, centres: np.ndarray, p: float, resume: bool) -> tuple[np.ndarray, float]:
-    known = tally(block, centres, p, resume)
-    return known.sums.copy(), known.cost
+def _statistics(
+    block: Block, centres: np.ndarray, p: float, resume: bool, screen: CentreScreen | None
+) -> tuple[np.ndarray, float]:
+    known = tally(block, centres, p, resume, screen)
+    return known.sums, known.cost
 
 
 def _reseed(blocks: Blocks, centres: np.ndarray, p: float, sums: np.ndarray, count: int, nothing: float) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 
 _MAX_SWEEPS = 50  # Hartigan's method takes fewer than ten, unless rounding makes a row go back and forth
+_WIDE = 32  # features from which vectors repay adding up their lanes
 
 
 def merged(centres: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
@@ -23,8 +25,15 @@ def transferred(rows: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
 
 @subroutine
 def _squared_gap(left: np.ndarray, a: int, right: np.ndarray, b: int) -> float:
-    total = 0.0
-    for feature in range(left.shape[1]):
+    total, width = 0.0, left.shape[1]
+    vectored = width - width % v.lanes(left) if width >= _WIDE else 0
+    if vectored:
+        squares = v.splat(left, 0)
+        for at in range(0, vectored, v.lanes(left)):
+            gaps = v.load(left, a * width + at) - v.load(right, b * width + at)
+            squares = v.fma(gaps, gaps, squares)
+        total = v.lane_sum(squares)
+    for feature in range(np.uintp(vectored), np.uintp(width)):
         gap = left[np.uintp(a), feature] - right[np.uintp(b), feature]
         total += gap * gap
     return total

@@ -25,10 +25,7 @@ def store_four(array: np.ndarray, at: int, four: Four) -> None:
 
 
 @subroutine
-def _add_terms(totals: Four, x: Four, centre: Any, products: bool) -> Four:
-    if products:
-        a, b, c, d = totals
-        return v.fma(x[0], centre, a), v.fma(x[1], centre, b), v.fma(x[2], centre, c), v.fma(x[3], centre, d)
+def _add_terms(totals: Four, x: Four, centre: Any) -> Four:
     a, b, c, d = x[0] - centre, x[1] - centre, x[2] - centre, x[3] - centre
     return v.fma(a, a, totals[0]), v.fma(b, b, totals[1]), v.fma(c, c, totals[2]), v.fma(d, d, totals[3])
 
@@ -36,23 +33,8 @@ def _add_terms(totals: Four, x: Four, centre: Any, products: bool) -> Four:
 @subroutine
 def squared_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, costs: np.ndarray, slot: int) -> None:
     """costs[slot, k, i] = |row i of the tile − centre k|²."""
-    accumulate(tiles, tile, centres, costs, slot, False, tiles, (tile + 1) * tiles.shape[1] * TILE)
-
-
-@subroutine
-def accumulate(
-    tiles: np.ndarray,
-    tile: int,
-    centres: np.ndarray,
-    costs: np.ndarray,
-    slot: int,
-    products: bool,
-    upcoming: np.ndarray,
-    ahead: int,
-) -> None:
-    """Squared distances, or with `products` dot products. The next tile starts `ahead` elements into `upcoming`."""
     (n_centres, n_features), lanes, zero = centres.shape, v.lanes(tiles), v.splat(tiles, 0)
-    start, last = tile * n_features * TILE, n_centres - 1
+    start, ahead, last = tile * n_features * TILE, (tile + 1) * n_features * TILE, n_centres - 1
     # The next tile is fetched at the pace that this one is worked through.
     pace = max(4 * lanes // (last // 4 + 1), 1)
     for begin in range(0, n_features, _STRETCH):
@@ -67,13 +49,13 @@ def accumulate(
                     to_c, to_d = load_four(costs, out + c * TILE), load_four(costs, out + d * TILE)
                 at, feature = start + begin * TILE + first, begin
                 while at < stop:
-                    v.prefetch(upcoming, ahead)
-                    v.prefetch(upcoming, ahead + lanes)
+                    v.prefetch(tiles, ahead)
+                    v.prefetch(tiles, ahead + lanes)
                     x = load_four(tiles, at)
-                    to_a = _add_terms(to_a, x, v.broadcast(centres, a * n_features + feature), products)
-                    to_b = _add_terms(to_b, x, v.broadcast(centres, b * n_features + feature), products)
-                    to_c = _add_terms(to_c, x, v.broadcast(centres, c * n_features + feature), products)
-                    to_d = _add_terms(to_d, x, v.broadcast(centres, d * n_features + feature), products)
+                    to_a = _add_terms(to_a, x, v.broadcast(centres, a * n_features + feature))
+                    to_b = _add_terms(to_b, x, v.broadcast(centres, b * n_features + feature))
+                    to_c = _add_terms(to_c, x, v.broadcast(centres, c * n_features + feature))
+                    to_d = _add_terms(to_d, x, v.broadcast(centres, d * n_features + feature))
                     # The step is TILE, but given a constant, LLVM unrolls the loop and runs out of registers.
                     at, feature, ahead = at + tiles.shape[2], feature + 1, ahead + pace
                 store_four(costs, out + a * TILE, to_a)

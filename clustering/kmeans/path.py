@@ -13,6 +13,8 @@ from .search import breathe, improve, settle
 from .tally import farthest_rows, labels_and_cost
 
 _SAMPLED_FOR = 16  # clusters: the sample is drawn before anyone knows how far the path will go
+# Past this, wide rows get no further breaths: the one that adds each centre already splits every cluster.
+_BRISK_EFFORT, _WIDE = 1 / 8, 64
 _POLISH = Stopping(max_iter=50, gain=POLISH_GAIN, rough=True)
 
 
@@ -50,7 +52,10 @@ class KMeansPath:
         if last.objective > 0:
             grown = breathe(self.sample, self._searched.state.centres, k, k - 1, 1, self._rng)
             # Breaths are cheap at small K, where one misplaced centre also weighs most.
-            self._searched = improve(self.sample, grown, 4 if k <= 8 else 2, self._rng)
+            patience = 4 if k <= 8 else 2
+            if self.sample.effort(k) > _BRISK_EFFORT and self.sample.rows.shape[1] >= _WIDE:
+                patience = int(k <= 8)
+            self._searched = improve(self.sample, grown, patience, self._rng)
             solution = self._polish(self._searched.state.centres)
             if solution.objective >= last.objective:
                 # One more centre, on the costliest row, cannot do worse than the last solution.

@@ -11,14 +11,35 @@ from .lloyd import lloyd
 from .relocation import CentreState, Stopping
 from .tally import block_nearest, costs_in, nearest_in
 
+_CHEAP_TERMS = 2**26  # rows × features × centres: about a millisecond
+_MANY_CENTRES = 24  # with fewer, one misplaced centre weighs enough to repay a blind search
+
 
 class Sample:
-    """Rows in memory, less the origin. Each stands for `weights` rows of the table, counted in its mean weight."""
+    """Rows in memory, less the origin. Each stands for `weights` rows of the table, counted in its mean weight.
 
-    def __init__(self, rows: np.ndarray, origin: np.ndarray, metric: Metric, weights: np.ndarray | None = None) -> None:
+    `blocks` are the same rows, where they are packed already.
+    """
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        origin: np.ndarray,
+        metric: Metric,
+        weights: np.ndarray | None = None,
+        blocks: ArrayBlocks | None = None,
+    ) -> None:
         self.rows, self.metric, self.is_whole = rows, metric, weights is None
         self.weights = np.ones(len(rows)) if weights is None else weights
-        self.blocks = ArrayBlocks.of_sample(rows, origin, self.weights)
+        self.blocks = blocks or ArrayBlocks.of_sample(rows, origin, self.weights)
+
+    def effort(self, k: int) -> float:
+        """The time of a pass with k centres, in units of the longest that a search can take hundreds of."""
+        return self.rows.size * k / _CHEAP_TERMS
+
+    def is_costly(self, k: int) -> bool:
+        """Whether a search for k centres should make only the moves that are known to pay."""
+        return self.metric.p == 2 and self.effort(k) > 1 and k >= _MANY_CENTRES
 
     def nearest(self, centres: np.ndarray) -> Nearest:
         return nearest_in(self.blocks, centres, self.metric.p)

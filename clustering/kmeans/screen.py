@@ -1,110 +1,175 @@
-"""A quick first look at many wide centres, which leaves only a few for each row to be measured exactly.
+"""Finding the nearest of many wide centres, through the screen of `neighbours.scan`. The result is exact.
 
-In float32, |c|² − 2 x·c ranks the centres with a quarter of the operations of float64 differences. Its rounding is
-below γ (|x|² + |c|²) with room to spare, for γ = 4 (features + 4) · 2⁻²⁴, by the usual bound on a dot product. A
-centre is ruled out only if it loses by more than that, so labels and costs have the same bits as without the screen.
+Centres that lie near each other share a panel, and each row remembers a distance within which a panel has no centre.
+That floor sinks only by as much as the panel's centres move, so later passes skip most panels (Ding et al., 2015).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from uuid import UUID, uuid4
 
 import numpy as np
 
-from ..core.blocks import TILE, aligned_empty
+from ..core.axes import leading_axes
+from ..core.blocks import TILE, Block, aligned_empty
 from ..jit import vectors as v
-from ..jit.compiler import subroutine
-from .panels import accumulate
+from ..jit.compiler import kernel, subroutine
+from ..jit.transposition import transpose
+from ..neighbours.codes import PANEL, Panels, build_panels
+from ..neighbours.scan import Batch, Neighbours, begin_row, empty_batch, keep_found, measure, search_batch
 
-_LEAST_CENTRES, _LEAST_FEATURES = 96, 48  # from which the saving repays measuring the winners; in float32 it never does
-_MOST_CANDIDATES = 4 * TILE  # more would cost about as much as measuring the whole tile
-_UNDERFLOW = 1e-30  # more than all that is lost below float32's least number, with centres scaled to about 1
+_AXES = 16  # on which centres are sorted into panels
+_SAFETY = 1e-6  # more than float32 loses of a floor in one pass
 
 
 class CentreScreen(NamedTuple):
-    """The centres in float32, times `scale`, and scratch space for one tile."""
+    """The centres of one pass."""
 
-    scale: float
-    error: float  # γ
-    centres: np.ndarray  # (centres, features), times −2
-    least: np.ndarray  # (centres,) |c|² less its share of the error
-    most: np.ndarray  # and plus it
-    tile: np.ndarray  # (1, features, TILE)
-    products: np.ndarray  # (1, centres, TILE)
-    candidates: np.ndarray  # each is centre · TILE + row
+    panels: Panels
+    slots: np.ndarray  # (centres,) where each is in the panels
+    drift: np.ndarray  # (panels,) the longest move in each panel, scaled, added up over the passes so far
+    run: UUID  # the same for passes whose drifts can be compared, in any process
 
 
-def screen_for(centres: np.ndarray, p: float) -> CentreScreen | None:
-    """A screen for centres in the tiles' precision, or None where it would not pay."""
-    k, n_features = centres.shape
-    if p != 2 or centres.dtype != np.float64 or k < _LEAST_CENTRES or n_features < _LEAST_FEATURES:
-        return None
-    scale, error = 2.0 ** -int(np.clip(np.frexp(abs(centres).max())[1], -1000, 1000)), (n_features + 4) * 2.0**-22
-    scaled = centres * scale
-    squares = np.einsum("ij,ij->i", scaled, scaled)
-    bounds = (each.astype(np.float32) for each in (-2 * scaled, squares * (1 - error), squares * (1 + error)))
-    scratch = (aligned_empty((1, size, TILE), np.float32) for size in (n_features, k))
-    return CentreScreen(scale, error, *bounds, *scratch, np.zeros(_MOST_CANDIDATES + 4, np.int64))  # type: ignore[call-arg]
+class Floors(NamedTuple):
+    """What a block remembers of a pass."""
+
+    run: UUID
+    drift: np.ndarray
+    distances: np.ndarray  # (rows, panels) float32, scaled
+
+
+def is_screened(k: int, n_features: int, dtype: np.dtype, p: float) -> bool:
+    """Whether the screen is quicker than measuring every distance, by the cycles that each takes for a row."""
+    size = n_features * dtype.itemsize
+    return p == 2 and n_features >= 32 and k * size / 84 > size / 4 + 250 + k * (n_features / 100 + 1)
+
+
+def first_screen(centres: np.ndarray, dtype: np.dtype, sort: bool) -> CentreScreen:
+    """The screen of a run's first pass, for rows of `dtype`. Sorting the centres pays only if more passes follow."""
+    panels = build_panels(centres, dtype, _nearby_order(centres) if sort else None)
+    return CentreScreen(panels, np.argsort(panels.ids), np.zeros(len(panels.words)), uuid4())
+
+
+def next_screen(centres: np.ndarray, last: CentreScreen) -> CentreScreen:
+    """The screen of the pass that follows `last`."""
+    panels = build_panels(centres, last.panels.points.dtype, last.panels.ids)
+    moves = (panels.points - last.panels.points) * panels.scale
+    longest = np.maximum.reduceat(np.einsum("ij,ij->i", moves, moves), np.arange(0, len(moves), PANEL))
+    run = last.run if panels.scale == last.panels.scale else uuid4()
+    return CentreScreen(panels, last.slots, last.drift + 1.001 * np.sqrt(longest, dtype=np.float64), run)
+
+
+def _nearby_order(centres: np.ndarray) -> np.ndarray:
+    """The centres' positions, as the leaves of a tree that splits them where that saves the most sum of squares."""
+    if len(centres) <= 2 * PANEL:
+        return np.arange(len(centres))
+    centred = centres - centres.mean(axis=0)
+    centred = (centred / max(abs(centred).max(), np.finfo(float).tiny)).astype(np.float32)
+    scores = centred @ leading_axes(centred, _AXES, 1, np.random.default_rng(0))
+    waiting, leaves = [np.arange(len(centres))], []
+    while waiting:
+        if len(members := waiting.pop()) <= PANEL // 2:
+            leaves.append(members)
+            continue
+        rows, left = scores[members] - scores[members].mean(axis=0), np.arange(1, len(members))
+        along = rows @ np.linalg.eigh(rows.T @ rows)[1][:, -1]
+        order = np.argsort(along, kind="stable")
+        savings = along[order].cumsum()[:-1] ** 2 / (left * left[::-1])
+        edge = len(members) // 16
+        waiting += np.split(members[order], [1 + edge + savings[edge:-edge].argmax()])
+    return np.concatenate(leaves)
+
+
+def screened_reassign(
+    block: Block, screen: CentreScreen, floors: Floors | None, labels: np.ndarray, sums: np.ndarray
+) -> tuple[float, Floors]:
+    """Like `kernels.reassign`. `floors` are from the block's last pass, if it had one."""
+    panels = screen.panels
+    if floors is not None and floors.run == screen.run:
+        distances, sinking = floors.distances, screen.drift - floors.drift
+    else:
+        # Past this many panels, floors would take more than a quarter of the memory that the rows do.
+        kept = block.n_rows if len(panels.words) <= block.tiles.shape[1] // 4 else 0
+        distances, sinking = np.zeros((kept, len(panels.words)), np.float32), screen.drift
+    rows, scratch = (block.tiles, block.n_rows, block.weights), (_scratch(panels), empty_batch(panels, 1))
+    cost = _reassign(*rows, panels, screen.slots, sinking.astype(np.float32), distances, *scratch, labels, sums)
+    return cost, Floors(screen.run, screen.drift, distances)
+
+
+def screened_nearest(tiles: np.ndarray, panels: Panels, k: int) -> Neighbours:
+    """The k nearest centres for each row of the tiles, padding included."""
+    found = Neighbours(np.empty((len(tiles) * TILE, k), np.int32), np.empty((len(tiles) * TILE, k)))
+    _nearest(tiles, panels, _scratch(panels), empty_batch(panels, k), found)
+    return found
+
+
+def _scratch(panels: Panels) -> np.ndarray:
+    rows = aligned_empty((TILE, panels.points.shape[1]), panels.points.dtype)
+    rows[:] = 0
+    return rows
 
 
 @subroutine
-def screened_costs(tiles: np.ndarray, tile: int, centres: np.ndarray, screen: CentreScreen, costs: np.ndarray) -> bool:
-    """costs[0, k, i] = |row i − centre k|² where k may be the nearest, else infinity. False if too many may be."""
+def _begin_tile(tiles: np.ndarray, tile: int, panels: Panels, rows: np.ndarray, batch: Batch) -> None:
     size = tiles.shape[1] * TILE
-    for at in range(0, size, v.lanes(tiles)):
-        v.store(screen.tile, at, v.load(tiles, tile * size + at) * screen.scale)
-    accumulate(screen.tile, 0, screen.centres, screen.products, 0, True, tiles, (tile + 1) * size)
-    count = _list_candidates(screen)
-    if count > _MOST_CANDIDATES:
-        return False
-    for at in range(0, len(centres) * TILE, v.lanes(costs)):
-        v.store(costs, at, v.splat(costs, np.inf))
-    for first in range(0, count, 4):
-        _measure_four(tiles, tile * size, centres, screen.candidates, first, costs)
-    return True
+    transpose(tiles, tile * size, (tiles.shape[1], TILE), rows, 0, rows.shape[1])
+    for place in range(TILE):
+        for ahead in range(0, tiles.shape[1], v.lanes(tiles)):
+            v.prefetch(tiles, (tile + 1) * size + place * tiles.shape[1] + ahead)
+        begin_row(panels, rows, place, batch, place)
+
+
+@kernel
+def _nearest(tiles: np.ndarray, panels: Panels, rows: np.ndarray, batch: Batch, found: Neighbours) -> None:
+    for tile in range(len(tiles)):
+        _begin_tile(tiles, tile, panels, rows, batch)
+        search_batch(panels, rows, 0, TILE, batch)
+        keep_found(batch, TILE, found, tile * TILE)
+
+
+@kernel
+def _reassign(
+    tiles: np.ndarray,
+    n_rows: int,
+    weights: np.ndarray,
+    panels: Panels,
+    slots: np.ndarray,
+    sinking: np.ndarray,
+    floors: np.ndarray,
+    rows: np.ndarray,
+    batch: Batch,
+    labels: np.ndarray,
+    sums: np.ndarray,
+) -> float:
+    """`floors` may have no rows. `rows` is room for one tile, a row at a time."""
+    total, n_panels = 0.0, np.uint64(len(sinking) if len(floors) else 0)
+    for tile in range(len(tiles)):
+        first, count = tile * TILE, min(n_rows - tile * TILE, TILE)
+        _begin_tile(tiles, tile, panels, rows, batch)
+        for place in range(count):
+            if labels[first + place] >= 0:
+                measure(panels, slots[labels[first + place]], rows, place, batch, place)
+            for panel in range(n_panels):
+                floor = max(floors[first + place, panel] * np.float32(1 - _SAFETY) - sinking[panel], np.float32(0))
+                batch.floors[place, panel] = floor * floor
+        search_batch(panels, rows, 0, count, batch)
+        for place in range(count):
+            for panel in range(n_panels):
+                floors[first + place, panel] = np.sqrt(batch.floors[place, panel])
+            weight = weights[first + place] if len(weights) else 1.0
+            old, new = labels[first + place], min(batch.found.indices[place, 0], len(sums) - 1)
+            total += weight * batch.found.squares[place, 0]
+            if new != old:
+                labels[first + place] = new
+                _add_row(rows, place, weight, sums, new)
+                if old >= 0:
+                    _add_row(rows, place, -weight, sums, old)
+    return total
 
 
 @subroutine
-def _list_candidates(screen: CentreScreen) -> int:
-    """List the centres that each row cannot rule out, and count them. A row that overflows rules out none."""
-    tile, products, count = screen.tile, screen.products, 0
-    lanes = v.lanes(tile)
-    for first in range(0, TILE, lanes):
-        square, best = v.splat(tile, 0), v.splat(tile, np.inf)
-        for feature in range(tile.shape[1]):
-            x = v.load(tile, feature * TILE + first)
-            square = v.fma(x, x, square)
-        for k in range(len(screen.most)):
-            best = v.minimum(v.load(products, k * TILE + first) + v.broadcast(screen.most, k), best)
-        limit = best + square * (2 * screen.error) + _UNDERFLOW
-        for k in range(len(screen.least)):
-            beaten = v.load(products, k * TILE + first) + v.broadcast(screen.least, k) > limit
-            rows = v.bits(beaten) ^ (1 << lanes) - 1
-            while rows:
-                screen.candidates[min(count, _MOST_CANDIDATES)] = k * TILE + first + v.lowest_bit(rows)
-                rows, count = rows & rows - 1, count + 1
-    return count
-
-
-@subroutine
-def _measure_four(
-    tiles: np.ndarray, start: int, centres: np.ndarray, candidates: np.ndarray, first: int, costs: np.ndarray
-) -> None:
-    """The exact costs of four candidates, side by side since each is one chain of additions.
-
-    Places past the end of the list hold earlier candidates, whose exact costs do no harm.
-    """
-    a, b, c, d = candidates[first], candidates[first + 1], candidates[first + 2], candidates[first + 3]
-    to_a = to_b = to_c = to_d = v.splat(tiles, 0)
-    for feature in range(tiles.shape[1]):
-        to_a = _add_square(to_a, tiles, start, centres, a, feature)
-        to_b = _add_square(to_b, tiles, start, centres, b, feature)
-        to_c = _add_square(to_c, tiles, start, centres, c, feature)
-        to_d = _add_square(to_d, tiles, start, centres, d, feature)
-    for candidate, total in ((a, to_a), (b, to_b), (c, to_c), (d, to_d)):
-        costs[0, candidate // TILE, candidate % TILE] = v.lane(total, 0)
-
-
-@subroutine
-def _add_square(total: Any, tiles: np.ndarray, start: int, centres: np.ndarray, candidate: int, feature: int) -> Any:
-    x = v.broadcast(tiles, start + feature * TILE + candidate % TILE)
-    gap = x - v.broadcast(centres, candidate // TILE * centres.shape[1] + feature)
-    return v.fma(gap, gap, total)
+def _add_row(rows: np.ndarray, row: int, weight: float, sums: np.ndarray, cluster: int) -> None:
+    n_features, source, target = np.uintp(sums.shape[1] - 1), np.uintp(row), np.uintp(cluster)
+    for feature in range(n_features):
+        sums[target, feature] += weight * rows[source, feature]
+    sums[target, n_features] += weight

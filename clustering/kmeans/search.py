@@ -2,6 +2,7 @@
 
 This follows breathing k-means (Fritzke, 2020), with two changes. Half of the new centres are far rows, which finds
 small clusters that a split would not. Centres leave by Ward's merges, which disturb the others least.
+Where passes are costly, the swaps that are known to pay come first, and fewer breaths are tried.
 """
 
 import numpy as np
@@ -11,13 +12,22 @@ from .lloyd import on_sphere
 from .moves import merged, transferred
 from .relocation import CentreState, Stopping
 from .sample import Sample
+from .screen import is_screened
 from .seeding import draw, far_rows
+from .swaps import swapped
+from .tally import labels_and_cost
 
 _BRIEF = Stopping(max_iter=6, gain=1e-3, rough=True)  # new centres need only show where they are heading
 _SETTLED = Stopping(max_iter=50, gain=5e-5, rough=True)  # near enough to a local optimum to rank it against another
 _TRANSFER_WORK = 2**15  # rows × features × centres, up to which moving single rows is as quick as Lloyd's iterations
 _MAX_SPLITS = 128  # in one breath: more would cost many passes and mostly be merged straight back
 _SPLIT_STEP = 0.05  # of the way from a centre to one of its rows: the twin then takes about half of the cluster
+_PATIENCE = 3  # one breath of each depth
+PATIENT_EFFORT = 8  # up to here, a whole search takes a second or two
+_BREATHLESS_EFFORT = 64  # from here, so does one breath
+_SWAP_PASSES = 4  # what a round of swaps takes, in passes
+_MAX_SWAP_ROUNDS = 20  # each mends most of what is left, so a handful are enough
+_MOST_GAIN = 2e-4  # passes that save less add up to about a tenth of a percent
 _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
 
 
@@ -25,7 +35,7 @@ def settle(sample: Sample, centres: np.ndarray) -> Solution[CentreState]:
     """A local optimum near `centres`."""
     if sample.metric.name == "euclidean" and sample.is_whole and sample.rows.size * len(centres) <= _TRANSFER_WORK:
         centres = transferred(sample.rows, sample.nearest(centres).labels, len(centres))
-    return sample.lloyd(centres, _SETTLED)
+    return sample.lloyd(centres, _SETTLED._replace(gain=least_gain(sample, len(centres))))
 
 
 def breathe(
@@ -54,6 +64,29 @@ def improve(
         failures = 0 if trial.objective < best.objective * (1 - 1e-3) else failures + 1
         best = _better(best, trial)
     return best
+
+
+def descend(sample: Sample, centres: np.ndarray, rng: np.random.Generator) -> Solution[CentreState]:
+    """A good local optimum from `centres`. The dearer a pass, the more a step must be likely to gain."""
+    k = len(centres)
+    if not sample.is_costly(k):
+        return improve(sample, settle(sample, centres), _PATIENCE, rng)
+    for _ in range(_MAX_SWAP_ROUNDS):
+        rough = sample.lloyd(centres, _BRIEF._replace(max_iter=1)).state
+        labels = labels_and_cost(sample.blocks, rough.centres, 2)[0]
+        centres, saved = swapped(sample.rows, sample.weights, labels, rough.targets)
+        centres = on_sphere(centres, sample.metric, sample.blocks.origin)
+        if saved <= _SWAP_PASSES * least_gain(sample, k) * rough.objective:
+            break
+    patience = _PATIENCE if sample.effort(k) <= PATIENT_EFFORT else 1
+    # Among wide rows, a breath gains a few tenths of a percent. Among narrow ones it also packs the cells better.
+    is_idle = sample.effort(k) > _BREATHLESS_EFFORT and is_screened(k, sample.rows.shape[1], sample.rows.dtype, 2)
+    return improve(sample, settle(sample, centres), 0 if is_idle else patience, rng)
+
+
+def least_gain(sample: Sample, k: int) -> float:
+    """The share of the objective that a pass with k centres must save to be worth its time."""
+    return min(_SETTLED.gain * max(sample.effort(k) / PATIENT_EFFORT, 1) ** 0.5, _MOST_GAIN)
 
 
 def _better(holder: Solution[CentreState], challenger: Solution[CentreState]) -> Solution[CentreState]:

@@ -6,22 +6,41 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ..core.blocks import sample_indices
 from ..core.checks import check_option
 from .sample import Sample
 
 Seeding = Callable[[Sample, int, np.random.Generator], np.ndarray]
 
 _TRIALS = 4  # the usual 2 + ln k costs twice as much at large k, to avoid mistakes that the search mends anyway
+_SEEDING_ROWS = 12  # for each centre, among which batches are drawn
 
 
 def plus_plus(sample: Sample, k: int, rng: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007). A costly start is drawn in batches, among fewer rows."""
+    if (costly := sample.is_costly(k)) and len(sample.rows) > 2 * _SEEDING_ROWS * k:
+        rows = sample_indices(len(sample.rows), _SEEDING_ROWS * k, rng)
+        sample = Sample(sample.rows[rows], sample.blocks.origin, sample.metric, sample.weights[rows])
     first = sample.rows[draw(sample.weights, 1, rng)].astype(np.float64)
-    return np.concatenate([first, far_rows(sample, sample.nearest(first).cost, k - 1, rng)])
+    return np.concatenate(
+        [first, (_in_batches if costly else far_rows)(sample, sample.nearest(first).cost, k - 1, rng)]
+    )
+
+
+def _in_batches(sample: Sample, cost: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Like `far_rows`, with a pass for each of a few growing batches (Bahmani et al., 2012) and not for each centre."""
+    drawn = np.empty(0, np.int64)
+    while True:
+        batch = np.unique(draw(cost * sample.weights, min(1 + len(drawn) // 2, count - len(drawn)), rng))
+        if len(drawn := np.concatenate([drawn, batch])) == count:
+            return sample.rows[drawn].astype(np.float64)
+        cost = np.minimum(cost, sample.nearest(sample.rows[batch]).cost)
 
 
 def far_rows(sample: Sample, cost: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` more centres for rows that now have `cost`: each is the best of a few rows drawn by their cost."""
+    if sample.is_costly(count):
+        return _in_batches(sample, cost, count, rng)
     centres = np.empty((count, sample.rows.shape[1]))
     for centre in centres:
         candidates = sample.rows[draw(cost * sample.weights, _TRIALS, rng)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.blocks import TILE, ArrayBlocks, Block, Blocks, aligned_empty
 from .kernels import Nearest, all_costs, nearest_centres, reassign
-from .screen import screen_for
+from .screen import CentreScreen, Floors, first_screen, is_screened, screened_reassign
 
 
 @dataclass
@@ -16,33 +16,33 @@ class BlockTally:
     centres: np.ndarray | None
     labels: np.ndarray
     sums: np.ndarray  # (centres, features + 1): each cluster's weighted sum of rows, then its weight
-    scratch: np.ndarray
     cost: float = 0.0
+    scratch: np.ndarray | None = None
+    floors: Floors | None = None
 
 
-def tally(block: Block, centres: np.ndarray, p: float, resume: bool = True) -> BlockTally:
-    """Assign the block's rows, revising its last tally if there is one and `resume` allows."""
-    known = block.memory.get("tally") if resume else None
+def tally(
+    block: Block, centres: np.ndarray, p: float, resume: bool = True, screen: CentreScreen | None = None
+) -> BlockTally:
+    """Assign the block's rows, revising its last tally if there is one and `resume` allows.
+
+    A run of passes over many wide centres hands each block the `screen` of the pass.
+    """
+    known, dtype = block.memory.get("tally") if resume else None, block.tiles.dtype
     if known is None or len(known.sums) != len(centres):
-        known = block.memory["tally"] = BlockTally(
-            None,
-            np.full(len(block.tiles) * TILE, -1, np.int32),
-            np.zeros((len(centres), centres.shape[1] + 1)),
-            aligned_empty((1, len(centres), TILE), block.tiles.dtype),
-        )
-    if known.centres is not centres:
-        known.centres, rounded = centres, np.array(centres, block.tiles.dtype, order="C")
-        known.cost = reassign(
-            block.tiles,
-            block.n_rows,
-            block.weights,
-            rounded,
-            float(p),
-            screen_for(rounded, p),
-            known.scratch,
-            known.labels,
-            known.sums,
-        )
+        labels, sums = np.full(len(block.tiles) * TILE, -1, np.int32), np.zeros((len(centres), centres.shape[1] + 1))
+        known = block.memory["tally"] = BlockTally(None, labels, sums)
+    if known.centres is centres:
+        return known
+    known.centres = centres
+    if screen or is_screened(*centres.shape, dtype, p):
+        screen = screen or first_screen(centres, dtype, sort=False)
+        known.cost, known.floors = screened_reassign(block, screen, known.floors, known.labels, known.sums)
+    else:
+        if known.scratch is None:
+            known.scratch = aligned_empty((1, len(centres), TILE), dtype)
+        rows, rounded = (block.tiles, block.n_rows, block.weights), np.array(centres, dtype, order="C")
+        known.cost = reassign(*rows, rounded, float(p), known.scratch, known.labels, known.sums)
     return known
 
 

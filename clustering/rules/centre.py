@@ -1,6 +1,7 @@
 """Labelling a row by its nearest centre."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..core.method import Affine, Assignment, Rule
 from ..core.metrics import Metric
 from ..jit.threads import parallel_ranges
 from ..kmeans.kernels import nearest_centres
+from ..kmeans.screen import is_screened
+from ..neighbours.codes import Panels, build_panels
 from ..soft.kernels import FUZZY, PLAIN, SQUARED, Softness, tile_memberships
 
 _CHUNK_VALUES = 2**17  # a chunk's tiles stay in the cache, and still repay a few calls from Python
@@ -51,7 +54,7 @@ class NearestCentre(Rule):
         return None
 
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
-        n_rows, softness = len(X), self.softness
+        n_rows, softness, panels = len(X), self.softness, self._panels
         shares = np.empty((n_rows, self.n_clusters)) if memberships and softness else None
         labels, distance, confidence = np.empty(n_rows, np.int32), np.empty(n_rows), np.empty(n_rows)
 
@@ -59,7 +62,7 @@ class NearestCentre(Rule):
             rows = X[start:stop]
             rows = self.metric.prepare(rows.astype(np.float64)) if self.metric.is_spherical else rows
             tiles, chunk = float64_tiles(rows), slice(start, stop)
-            labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, self.metric.p)
+            labels[chunk], cost, next_cost = nearest_centres(tiles, len(rows), self.centres, self.metric.p, panels)
             distance[chunk] = self.metric.distance(cost)
             if softness:
                 tiled = tile_memberships(tiles, self.centres, softness)
@@ -80,6 +83,12 @@ class NearestCentre(Rule):
 
     def moved(self, affine: Affine) -> Self:
         return self if self.metric.globe_radius else replace(self, centres=self.metric.prepare(affine(self.centres)))
+
+    @cached_property
+    def _panels(self) -> Panels | None:
+        """The centres' codes, if they are screened."""
+        screened = is_screened(*self.centres.shape, np.dtype(np.float64), self.metric.p)
+        return build_panels(self.centres, np.float64) if screened else None
 
     @property
     def _is_cosine(self) -> bool:

@@ -80,7 +80,7 @@ class SoftSettings:
         hard = (self.kmeans.search(sample, k, rng, hint) if given is None else settle(sample, given)).state
         resolved = replace(self, strength=self.strength or self.soften(sample, hard)[0], rate=rate)
         start = resolved._best_start(sample, hard, rng) if given is None else given
-        solution = resolved.run(blocks, start, self.kmeans.stopping(sample, DEFAULT_TOL))
+        solution = resolved.run(blocks, start, self.kmeans.stopping(sample, k, DEFAULT_TOL))
         return SoftFit(solution, resolved, _closer(solution.state, hard, _COLLAPSED))
 
     def run(self, blocks: Blocks, centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:
