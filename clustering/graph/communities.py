@@ -43,8 +43,8 @@ class Communities:
     ----------
     X : the rows, prepared for the metric.
     n_neighbors : how many nearest rows each row is joined to.
-    min_size : the fewest of these rows in a cluster. By default two thirds of a neighbourhood, since a smaller group
-        has most of its edges outside itself.
+    shares : each row's share of the smallest cluster allowed. By default that is two thirds of a neighbourhood, since
+        a smaller group has most of its edges outside itself.
     least_count : how many communities the finest level needs.
     """
 
@@ -53,11 +53,12 @@ class Communities:
         X: np.ndarray,
         rng: np.random.Generator,
         n_neighbors: int | None = None,
-        min_size: float | None = None,
+        shares: np.ndarray | None = None,
         least_count: int = 1,
     ) -> None:
         self.n_neighbors = min(n_neighbors or default_neighbours(len(X)), len(X) - 1)
-        self.X, self.min_size = X, min_size or max(2 * self.n_neighbors / 3, 2)
+        shares = np.full(len(X), min(1.5 / self.n_neighbors, 0.5)) if shares is None else shares
+        self.X, self._shares = X, shares * (1 + 1e-9)  # so that rounding fails no cluster of just that size
         self.neighbours = nearest_neighbours(X, self.n_neighbors)
         self.graph = graph = neighbour_graph(self.neighbours)
         for_levels, for_walks = rng.spawn(2)
@@ -83,6 +84,10 @@ class Communities:
         scores = [_separation(walk.silhouettes(labels), labels) for walk in self._walks]
         return Partition(labels, max(scores), int(np.argmax(scores)), resolution)
 
+    def are_large(self, labels: np.ndarray) -> np.ndarray:
+        """For each label, whether its rows are enough for a cluster."""
+        return np.bincount(labels, self._shares) >= 1
+
     def best(self, k_min: int = 1, k_max: float = np.inf) -> Partition:
         """The best separated level with `k_min` to `k_max` clusters, improved by communities of the other levels."""
         allowed = [each for each in self.partitions if k_min <= each.k <= k_max]
@@ -96,12 +101,12 @@ class Communities:
 
     def exactly(self, k: int) -> Partition:
         """The best separated partition into k clusters that merging the levels just finer than that gives."""
-        roomy = [level for level in self.levels if (np.bincount(level.labels) >= self.min_size).sum() >= k]
+        roomy = [level for level in self.levels if self.are_large(level.labels).sum() >= k]
         starts = (roomy or [level for level in self.levels if level.count >= k])[-_STARTS:]
         found = [
-            self.judge(merged(self.graph, self.X, each.labels, k, self.min_size), each.resolution) for each in starts
+            self.judge(merged(self.graph, self.X, each.labels, k, self._shares), each.resolution) for each in starts
         ]
-        return max(found, key=lambda each: (np.bincount(each.labels).min() >= self.min_size, each.separation))
+        return max(found, key=lambda each: (self.are_large(each.labels).all(), each.separation))
 
     def carved(self, start: Partition, gain: float, k_min: int, k_max: float) -> np.ndarray:
         """`start`'s labels, with a community of any level carved out if its rows' mean silhouette rises by `gain`.
@@ -111,8 +116,7 @@ class Communities:
         walk, labels = Positions(self._walks[start.walk].Z), start.labels
         current, levels = walk.silhouettes(labels), [level.labels for level in reversed(self.levels)]
         for other, offered in zip(levels, parallel_map(walk.silhouettes, levels), strict=True):
-            sizes = np.bincount(other)
-            carved = ((np.bincount(other, offered - current) > gain * sizes) & (sizes >= self.min_size))[other]
+            carved = ((np.bincount(other, offered - current - gain) > 0) & self.are_large(other))[other]
             if not carved.any():
                 continue
             before = np.bincount(labels)
@@ -124,9 +128,8 @@ class Communities:
         return labels
 
     def _without_specks(self, walk: Positions, labels: np.ndarray, least: np.ndarray | None = None) -> np.ndarray:
-        """The labels without the clusters under `min_size`, nor those of the first few that are under `least`."""
-        sizes = np.bincount(labels, minlength=0 if least is None else len(least))
-        kept = sizes >= self.min_size
+        """The labels without the clusters that are too small, nor those of the first few with under `least` rows."""
+        sizes, kept = np.bincount(labels), self.are_large(labels)
         if least is not None:
             kept[: len(least)] &= sizes[: len(least)] >= least
         kept[sizes.argmax()] = True

@@ -36,9 +36,10 @@ def find_levels(graph: Graph, rng: np.random.Generator, least_count: int = 1) ->
     return levels
 
 
-def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, min_size: float = 0) -> np.ndarray:
-    """Exactly k communities, left by joining first those under `min_size`, and then those most tied to each other.
+def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, shares: np.ndarray) -> np.ndarray:
+    """Exactly k communities, left by joining first those that are too small, and then those most tied to each other.
 
+    A community is too small if its rows' `shares` add up to less than 1.
     A tie is the weight between two over the product of their volumes, which is the resolution at which they would
     merge (Bonald et al., 2018). Weakest of all is a community's tie to the one with the nearest mean.
     """
@@ -50,7 +51,8 @@ def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, min_size: fl
         ties = np.r_[
             graph.weights / graph.degrees[graph.sources] / graph.degrees[graph.targets], -nearest.squares[:, 0]
         ]
-        edges = np.flatnonzero(sizes[sources] < min_size) if sizes.min() < min_size else np.arange(len(ties))
+        small = np.bincount(labels, shares) < 1
+        edges = np.flatnonzero(small[sources]) if small.any() else np.arange(len(ties))
         # A few of the strongest at a time, since each merge changes the ties around it.
         edges = edges[np.argsort(-ties[edges], kind="stable")[: 1 + (count - k) // 2]]
         owners = joined(count, zip(sources[edges].tolist(), targets[edges].tolist(), strict=True), k)

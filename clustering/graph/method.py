@@ -1,7 +1,7 @@
 """The neighbour-graph method as the pipeline runs it."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..core.checks import check_count
 from ..core.distinct import distinct_rows
 from ..core.hysteresis import COMMUNITY_GAIN, SEPARATION_MARGIN
 from ..core.method import Fit, Previous, SampleMethod, Sweep
+from ..core.weights import stand_in_rows
 from ..rules.exemplar import NearestExemplar
 from .boundaries import boundaries, rejoined
 from .communities import Communities, Partition
@@ -42,6 +43,8 @@ class GraphMethod(SampleMethod):
     min_size: int | None = None
     n_neighbors: int | None = None
 
+    takes_weights: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         if self.metric.name not in ("euclidean", "cosine"):
             raise InputError(f"The graph method cannot use the {self.metric.name} metric. Use euclidean or cosine.")
@@ -53,9 +56,7 @@ class GraphMethod(SampleMethod):
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         rng, (least, most) = np.random.default_rng(self.seed), self._range
-        drawn = X[sample_indices(len(X), max(GRAPH_ROWS, _ROWS_PER_CLUSTER * least), rng)]
-        # Copies of a row would fill each other's neighbourhoods, and each pile would be a community.
-        rows = drawn[np.sort(distinct_rows(drawn).rows)]
+        rows, counts = self._nodes(X, max(GRAPH_ROWS, _ROWS_PER_CLUSTER * least), rng)
         if least > len(rows):
             raise InputError(
                 f"{least} clusters need as many different rows, and there are only {len(rows)} "
@@ -64,10 +65,10 @@ class GraphMethod(SampleMethod):
         if len(rows) == 1:
             only = Found(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
             return Sweep("k", {"k": np.array([1])}, 1, "none", "Every row is the same, so K = 1.", start=only)
-        min_size = self.min_size and self.min_size * len(rows) / n_rows
-        communities = Communities(rows, rng, self.n_neighbors, min_size, least)
+        shares = counts * (self.counted_rows(n_rows) / counts.sum() / self.min_size) if self.min_size else None
+        communities = Communities(rows, rng, self.n_neighbors, shares, least)
         fresh = communities.exactly(self.k) if self.k else communities.best(least, most)
-        if min_size and np.bincount(fresh.labels).min() < min_size and least > 1:
+        if self.min_size and least > 1 and not communities.are_large(fresh.labels).all():
             raise InputError(f"No {least} clusters of at least {self.min_size} rows were found. Lower K or min_size.")
         borders = boundaries(communities.graph, rows, fresh.labels)
         if (cloud := is_one_cloud(rows, borders, rng)) and least == 1:
@@ -92,6 +93,17 @@ class GraphMethod(SampleMethod):
     @property
     def _range(self) -> tuple[int, float]:
         return self.k or self.k_min or 1, self.k or self.k_max or np.inf
+
+    def _nodes(self, X: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The different rows among up to `size` that are drawn from X, and how often each was drawn.
+
+        Copies of a row would fill each other's neighbourhoods, and each pile would be a community.
+        """
+        pool = np.arange(len(X)) if self.weights is None else stand_in_rows(self.weights)
+        drawn = X if self.weights is None and len(X) <= size else X[pool[sample_indices(len(pool), size, rng)]]
+        distinct = distinct_rows(drawn)
+        order = np.argsort(distinct.rows)
+        return drawn if len(order) == len(drawn) else drawn[distinct.rows[order]], distinct.counts[order]
 
     def _continue(
         self, communities: Communities, fresh: Partition, previous: Previous | None

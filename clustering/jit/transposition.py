@@ -18,18 +18,19 @@ def _transpose_square(_: Any, source: Any, at: Any, stride: Any, target: Any, to
     count, half = vector.lanes, vector.lanes // 2
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        def address(kind: Any, array: Any, first: Any, spacing: Any, i: int) -> Any:
+        def address(kind: Any, place: Any, i: int) -> Any:
+            array, first, spacing = place
             offset = builder.add(first, builder.mul(spacing, spacing.type(i)))
             data = context.make_array(kind)(context, builder, array).data
             return builder.bitcast(builder.gep(data, [offset], inbounds=True), vector.llvm.as_pointer())
 
-        rows = [builder.load(address(source, *values[:3], i), align=1) for i in range(count)]
+        rows = [builder.load(address(source, values[:3], i), align=1) for i in range(count)]
         orders = [[start + i // 2 + i % 2 * count for i in range(count)] for start in (0, half)]
         masks = [ir.VectorType(ir.IntType(32), count)(order) for order in orders]
         for _ in range(half.bit_length()):  # each perfect shuffle rotates the bits of an element's index by one
             rows = [builder.shuffle_vector(rows[i], rows[i + half], mask) for i in range(half) for mask in masks]
         for i, row in enumerate(rows):
-            builder.store(row, address(target, *values[3:], i), align=1)
+            builder.store(row, address(target, values[3:], i), align=1)
         return context.get_dummy_value()
 
     signature = types.none(source, types.intp, types.intp, target, types.intp, types.intp)

@@ -28,7 +28,7 @@ def nearest_centres(
     tiles: np.ndarray, n_rows: int, centres: np.ndarray, p: float, panels: Panels | None = None
 ) -> Nearest:
     """The two nearest centres of the tiles' rows. A caller that has coded screened centres may pass their `panels`."""
-    if is_screened(*centres.shape, tiles.dtype, p):
+    if is_screened(centres.shape, tiles.dtype, p):
         indices, squares = screened_nearest(tiles, panels or build_panels(centres, tiles.dtype), 2)
         return Nearest(indices[:n_rows, 0].copy(), *squares[:n_rows].T.copy())
     size = len(tiles) * TILE

@@ -32,7 +32,7 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
 
     def weigh(centres: np.ndarray, is_first: bool) -> CentreState:
         nonlocal screen
-        if is_screened(*centres.shape, blocks.dtype, p):
+        if is_screened(centres.shape, blocks.dtype, p):
             screen = next_screen(centres, screen) if screen else first_screen(centres, blocks.dtype, sort=True)
         (sums, objective), *others = blocks.map(_statistics, centres, p, not is_first, screen)
         sums = sums.copy()  # the block keeps its own

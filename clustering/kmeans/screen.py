@@ -38,8 +38,9 @@ class Floors(NamedTuple):
     distances: np.ndarray  # (rows, panels) float32, scaled
 
 
-def is_screened(k: int, n_features: int, dtype: np.dtype, p: float) -> bool:
-    """Whether the screen is quicker than measuring every distance, by the cycles that each takes for a row."""
+def is_screened(shape: tuple[int, ...], dtype: np.dtype, p: float) -> bool:
+    """Whether centres of this shape are quicker to screen than to measure, by the cycles that each takes for a row."""
+    k, n_features = shape
     size = n_features * dtype.itemsize
     return p == 2 and n_features >= 32 and k * size / 84 > size / 4 + 250 + k * (n_features / 100 + 1)
 

@@ -80,7 +80,7 @@ def descend(sample: Sample, centres: np.ndarray, rng: np.random.Generator) -> So
             break
     patience = _PATIENCE if sample.effort(k) <= PATIENT_EFFORT else 1
     # Among wide rows, a breath gains a few tenths of a percent. Among narrow ones it also packs the cells better.
-    is_idle = sample.effort(k) > _BREATHLESS_EFFORT and is_screened(k, sample.rows.shape[1], sample.rows.dtype, 2)
+    is_idle = sample.effort(k) > _BREATHLESS_EFFORT and is_screened(centres.shape, sample.rows.dtype, 2)
     return improve(sample, settle(sample, centres), 0 if is_idle else patience, rng)
 
 

@@ -87,7 +87,7 @@ class NearestCentre(Rule):
     @cached_property
     def _panels(self) -> Panels | None:
         """The centres' codes, if they are screened."""
-        screened = is_screened(*self.centres.shape, np.dtype(np.float64), self.metric.p)
+        screened = is_screened(self.centres.shape, np.dtype(np.float64), self.metric.p)
         return build_panels(self.centres, np.float64) if screened else None
 
     @property

@@ -51,5 +51,7 @@ def test_levels_grow_coarser_from_as_many_communities_as_are_asked_for(graph):
 
 def test_parts_with_no_edge_between_them_merge_by_their_means():
     rows = np.array([0, 100, 130])[:, None].repeat(20, axis=0) + np.random.default_rng(0).normal(size=(60, 2))
-    labels = merged(neighbour_graph(nearest_neighbours(rows, 5)), rows, np.arange(3, dtype=np.int32).repeat(20), 2)
+    labels = merged(
+        neighbour_graph(nearest_neighbours(rows, 5)), rows, np.arange(3, dtype=np.int32).repeat(20), 2, np.ones(60)
+    )
     assert labels.tolist() == [0] * 20 + [1] * 40

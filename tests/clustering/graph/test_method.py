@@ -90,6 +90,15 @@ def test_copies_of_a_row_are_no_cluster_of_their_own():
         GraphClustering(3).fit(X[[0, 1] * 9])
 
 
+def test_a_row_of_weight_three_counts_as_three_copies():
+    X, truth = topics([150, 100, 20])
+    weights = np.where(truth == 2, 3, 1)
+    weighted = fitted(X, min_size=60, weights=weights.astype(float))[1].rule
+    assert weighted.n_clusters == 3
+    assert (weighted.exemplars == fitted(X.repeat(weights, axis=0), min_size=60)[1].rule.exemplars).all()
+    assert fitted(X, min_size=60)[1].rule.n_clusters == 2
+
+
 def test_a_sample_serves_a_larger_table_on_any_number_of_threads(monkeypatch):
     monkeypatch.setattr(method, "GRAPH_ROWS", 600)
     X, truth = topics([2000, 1000, 300])

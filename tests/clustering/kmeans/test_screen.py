@@ -41,7 +41,7 @@ def test_every_pass_finds_the_nearest_centres_as_they_creep_and_jump(name, scale
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_screened_iterations_are_those_of_plain_lloyd(dtype):
     X = topics([150] * 10, 130)[0].astype(dtype)
-    assert is_screened(150, 130, X.dtype, 2)
+    assert is_screened((150, 130), X.dtype, 2)
     centres = X[:150].astype(float)
     for _ in range(4):
         labels = cdist(X, centres).argmin(axis=1)

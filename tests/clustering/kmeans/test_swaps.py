@@ -9,7 +9,7 @@ from clusterflow.clustering.kmeans.swaps import best_splits, swapped
 
 def blobs(k, width, rng, size=20):
     labels = np.arange(k).repeat(size)
-    centres = rng.permutation(np.indices((k,) + (1,) * (width - 1)).reshape(width, -1).T) * 30.0
+    centres = np.outer(np.arange(k), np.eye(width)[0]) * 30
     return (centres + rng.normal(size=(k, width)) * 5)[labels] + rng.normal(size=(len(labels), width)), labels
 
 
