@@ -18,6 +18,8 @@ from .models import CovarianceModel, Frame
 MAX_ITER = 500
 _LEAST_COUNT = 1e-10  # of rows: a component that has lost them all keeps its place, and a weight with a logarithm
 
+_WIDEST_MATRICES = 128  # features, up to which a diagonal model is stored like any other
+
 
 class Mixture(NamedTuple):
     """The state of EM. Its means are less the blocks' origin."""
@@ -40,7 +42,10 @@ class Mixture(NamedTuple):
         """mclust's sign: higher is better."""
         return 2 * log_likelihood - self.n_parameters * math.log(n_rows)
 
-    def rule(self, origin: np.ndarray) -> GaussianScore:
+    def rule(self, origin: np.ndarray, compact: bool = False) -> GaussianScore:
+        """With `compact`, a wide diagonal model keeps its variances alone, where matrices would take gigabytes."""
+        if compact and self.moments.diagonal and len(origin) > _WIDEST_MATRICES:
+            return GaussianScore(self.moments.weights, self.moments.means + origin, self.moments.covariances)
         covariances = self.moments.matrices()
         return GaussianScore(self.moments.weights, self.moments.means + origin, (covariances + covariances.mT) / 2)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ..core.blocks import Blocks
 from ..core.checks import check_count, check_number
 from ..core.driver import Solution
@@ -23,6 +24,8 @@ from .variance_floor import DEFAULT_SHARE
 _OBJECTIVE_RANGE = (0.25, 1.42)  # per feature. A log density has no natural zero; z-scored rows give at most 1.42
 _OUTBID = 0.01  # in log density: what a growing component bids above the margin, so that neighbours cannot bid for ever
 _LEAST_LOG = -700.0  # of a weight that is still a float
+_MATRICES = 26  # of features × features for each component, which a search was measured to hold at its peak
+_SWEPT_COMPONENTS = 7  # a sweep holds about as many as a search for this K
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,7 @@ class MixtureMethod(PartitioningMethod):
     max_iter: int = MAX_ITER
     tol: float | None = None
     floor_share: float = DEFAULT_SHARE
+    memory_limit: int | None = None  # bytes
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,9 +55,19 @@ class MixtureMethod(PartitioningMethod):
         return default_tolerance(blocks.total_weight) if self.tol is None else self.tol
 
     def _sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None, whole_curve: bool) -> Sweep:
-        search = self.search(X, np.random.default_rng(self.seed))
         k = self.k if isinstance(self.init, str) else len(self.init)
+        self._refuse_past_the_limit(k or _SWEPT_COMPONENTS, X.shape[1])
+        search = self.search(X, np.random.default_rng(self.seed))
         return sweep_mixtures(search, **self.sweep_options(n_rows, previous, whole_curve, k=k))
+
+    def _refuse_past_the_limit(self, k: int, n_features: int) -> None:
+        """Only a model that the user named can be too large: on wide rows, "auto" tries diagonal ones alone."""
+        needed = _MATRICES * k * 8 * n_features**2
+        if self.memory_limit and needed > self.memory_limit and not models_named(self.covariance)[0].diagonal:
+            raise InputError(
+                f"--covariance {self.covariance} on {n_features:,} features needs about {needed / 1e9:.2g} GB, but the "
+                f"limit is {self.memory_limit / 1e9:.2g} GB. Use --covariance diag, --pca or a higher --memory-limit."
+            )
 
     def _fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None) -> Fit:
         em, notes = EM(blocks, sweep.start.floor), []
@@ -73,7 +87,7 @@ class MixtureMethod(PartitioningMethod):
         metrics = _figures(mixture, log_likelihood, blocks.total_weight)
         metrics |= {"iterations": solution.n_iter, "converged": solution.converged}
         params |= {"max_iter": self.max_iter, "tol": tol}
-        return Fit(mixture.rule(blocks.origin), params, metrics, notes=tuple(notes))
+        return Fit(mixture.rule(blocks.origin, compact=True), params, metrics, notes=tuple(notes))
 
     def _solve(self, em: EM, start: Start, tol: float) -> Solution[Mixture]:
         """EM whose last objective is that of the mixture it returns."""
@@ -88,7 +102,7 @@ class MixtureMethod(PartitioningMethod):
         """Raise the component's weight by just enough to win the rows that it most nearly has."""
         precisions = Precisions.of(rule.covariances)
         squares = [
-            np.square((X - mean) @ factor.T).sum(axis=1)
+            np.square((X - mean) * factor.T if rule.is_compact else (X - mean) @ factor.T).sum(axis=1)
             for mean, factor in zip(rule.means, precisions.factors, strict=True)
         ]
         scores = precisions.constants(rule.weights)[:, None] - np.array(squares) / 2
@@ -104,7 +118,7 @@ class MixtureMethod(PartitioningMethod):
         (model,), n_rows = models_named(fit.params["covariance"]), blocks.total_weight
         components = Components(rule.weights, rule.means - blocks.origin, rule.covariances)
         mixture = Mixture(model, components, Precisions.of(rule.covariances), None)
-        objective = EM(blocks, np.zeros(blocks.n_features)).expect(mixture, diagonal=False)[0]
+        objective = EM(blocks, np.zeros(blocks.n_features)).expect(mixture, diagonal=rule.is_compact)[0]
         figures = _figures(mixture, -objective * n_rows, n_rows)
         return Solution(replace(fit, metrics=fit.metrics | figures), [objective], True)
 

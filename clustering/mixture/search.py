@@ -116,7 +116,7 @@ class Search:
 
     def labels(self, k: int) -> np.ndarray:
         """The likeliest component of each of the sample's rows, under the best mixture of k."""
-        return self.runs(k)[0].mixture.rule(self._em.blocks.origin).assign(self.rows).labels
+        return self.runs(k)[0].mixture.rule(self._em.blocks.origin, compact=True).assign(self.rows).labels
 
     def start(self, k: int) -> Start:
         """The best mixture of k. More rows can afford more parameters, so the models race again on more."""

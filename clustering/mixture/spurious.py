@@ -40,6 +40,6 @@ class Support:
         counts = mixture.moments.weights * n_rows
         if len(self._repeated) == 0:
             return counts
-        copies, rule = self._shares * n_rows, mixture.rule(np.zeros(self._repeated.shape[1]))
+        copies, rule = self._shares * n_rows, mixture.rule(np.zeros(self._repeated.shape[1]), compact=True)
         memberships = np.asarray(rule.assign(self._repeated, memberships=True).memberships)
         return counts**2 / (counts + copies * (copies - 1) @ memberships)

@@ -9,7 +9,7 @@ from ..core.blocks import float64_tiles
 from ..core.method import Affine, Assignment, Rule
 from ..core.metrics import Metric
 from ..jit.threads import parallel_ranges
-from ..mixture.gaussians import Precisions
+from ..mixture.gaussians import Components, Precisions
 from ..mixture.kernels import label_rows, panel
 
 _CHUNK_VALUES = 1 << 17  # a thread's share of X at a time: 1 MB, which stays in cache from packing to scoring
@@ -25,7 +25,7 @@ class GaussianScore(Rule):
 
     weights: np.ndarray  # (K,), positive, adding up to 1
     means: np.ndarray  # (K, d)
-    covariances: np.ndarray  # (K, d, d), positive definite
+    covariances: np.ndarray  # (K, d, d), positive definite; or (K, d), the variances of diagonal ones
 
     @property
     def n_clusters(self) -> int:
@@ -35,13 +35,25 @@ class GaussianScore(Rule):
     def is_soft(self) -> bool:
         return True
 
+    @property
+    def is_compact(self) -> bool:
+        """Whether `covariances` holds variances alone."""
+        return self.covariances.ndim == 2
+
+    @property
+    def components(self) -> Components:
+        return Components(self.weights, self.means, self.covariances)
+
     def assign(self, X: np.ndarray, memberships: bool = False) -> Assignment:
         """Distance is Euclidean, to the component's mean. Confidence is the highest membership."""
         return self.evaluate(X, memberships)[0]
 
     def moved(self, affine: Affine) -> Self:
         """Directions that the map does not reach, as when it adds a feature, get the unit variance of scaled data."""
-        covariances = affine.matrix.T @ self.covariances @ affine.matrix
+        if self.is_compact and all(np.count_nonzero(affine.matrix, axis=axis).max() <= 1 for axis in (0, 1)):
+            variances = self.covariances @ affine.matrix**2 + ~affine.matrix.any(axis=0)  # no two features are mixed
+            return replace(self, means=affine(self.means), covariances=variances)
+        covariances = affine.matrix.T @ self.components.matrices() @ affine.matrix
         lengths = np.linalg.norm(affine.matrix, axis=0)
         directions = affine.matrix / np.where(lengths > 0, lengths, 1)
         reach, axes = np.linalg.eigh(directions.T @ directions)
@@ -53,7 +65,7 @@ class GaussianScore(Rule):
     def evaluate(self, X: np.ndarray, memberships: bool = False) -> tuple[Assignment, np.ndarray]:
         """The assignment, and the logarithm of the mixture's density at each row."""
         (n_rows, n_features), dtype = X.shape, np.dtype(np.float64)
-        variances = self.covariances.diagonal(axis1=1, axis2=2)
+        variances = self.components.variances()
         diagonal = np.count_nonzero(self.covariances) == variances.size
         precisions = Precisions.of(variances if diagonal else self.covariances)
         model = precisions.kernel_model(self.weights, self.means, dtype)

@@ -85,7 +85,7 @@ def _gaussian_costs(dialect: Dialect, rule: GaussianScore, x: Sequence[str]) -> 
     costs = []
     for weight, mean, factor, log_determinant in zip(rule.weights, rule.means, *precisions, strict=True):
         gaps = [minus(value, coordinate) for value, coordinate in zip(x, mean, strict=True)]
-        squares = [dialect.power(dot(gaps, row), 2) for row in factor]
+        squares = [dialect.power(dot([gaps[j]] if rule.is_compact else gaps, row), 2) for j, row in enumerate(factor)]
         costs.append(minus(total(squares), 2 * math.log(weight) - log_determinant))
     return costs
 

@@ -137,7 +137,9 @@ def _ellipses(description: Description, seen: View) -> Iterator[Trace]:
     angles = np.linspace(0, 2 * np.pi, 61)
     circle = _ELLIPSE_RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
     for component in largest(rule.weights, _MOST_NAMED) if hasattr(rule, "covariances") else ():
-        variances, turn = np.linalg.eigh(seen.directions.T @ rule.covariances[component] @ seen.directions)
+        spread = rule.covariances[component]
+        along = seen.directions.T * spread if rule.is_compact else seen.directions.T @ spread
+        variances, turn = np.linalg.eigh(along @ seen.directions)
         outline = rule.means[component] @ seen.directions + circle * np.sqrt(np.maximum(variances, 0)) @ turn.T
         x, y = map(numbers, seen.place(outline).T)
         line = {"color": colour(int(description.model.ids[component])), "width": 1.5}
