@@ -49,6 +49,22 @@ def blobs(
     return ((X - X.mean(0)) / X.std(0, ddof=1)).astype(dtype)
 
 
+def embeddings(n_rows: int, n_features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Unit-length float32 rows, and which of 300 topics with Zipf(1.3) sizes each is on.
+
+    Centres and noise both have the deviation j^−0.6 on axis j, and the axes are turned at random.
+    """
+    rng, spreads = np.random.default_rng(seed), np.arange(1, n_features + 1, dtype=np.float32) ** -0.6
+    shares = np.arange(1, 301) ** -1.3
+    labels = rng.choice(300, n_rows, p=shares / shares.sum())
+    X = rng.standard_normal((300, n_features), np.float32)[labels] + rng.standard_normal(
+        (n_rows, n_features), np.float32
+    )
+    X = X @ (spreads[:, None] * np.linalg.qr(rng.standard_normal((n_features, n_features)))[0]).astype(np.float32)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return X, labels
+
+
 def measure(call: Callable[[], Any], repeats: int = 3) -> Timed:
     """The median of `repeats` calls after one to warm up. A call that takes over 20 s is timed once, warm."""
     _once(call)
