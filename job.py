@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     create_model,
     field_validator,
     model_validator,
@@ -31,6 +32,12 @@ _GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Folds", "Output", "Ga
 _PATHS = ("source", "out", "model", "write_to")
 _RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
 _RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
+_TREATMENTS = ("number", "raw", "flag", "category", "time", "latitude", "longitude", "block")
+_PAIRS = {
+    "weight": "COL=W, such as income=2",
+    "treat": "COL=HOW, such as zip=category",
+    "null": "COL=VALUE, such as age=-1",
+}
 _NOT_A_PATH = re.compile(r"[\w+]{2,}://|(env|secret|sample):")
 
 
@@ -46,6 +53,19 @@ def _names(value: Any) -> Any:
     return () if value is None else (value,) if isinstance(value, str) else value
 
 
+def _codes(value: Any) -> Any:
+    values = value if isinstance(value, list | tuple | set) else [value]
+    return tuple(dict.fromkeys(map(str, values)))
+
+
+def _treatment(value: str) -> str:
+    if value not in _TREATMENTS and not value.startswith("block:"):
+        raise ValueError(f"one of {', '.join(_TREATMENTS)}, or block:NAME")
+    return value
+
+
+Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
+Treatment = Annotated[str, AfterValidator(_treatment)]
 Address = Annotated[str, BeforeValidator(_text_of_path), Field(min_length=1), AfterValidator(conceal)]
 Columns = Annotated[tuple[str, ...], BeforeValidator(_names), AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
 Count = Annotated[int, Field(ge=1)]
@@ -84,21 +104,33 @@ class Job(_OwnParameters):
     decimal: Literal[".", ","] | None = _option("Source", None, "The decimal mark, where a text file leaves it open.")
     date_order: Literal["dmy", "mdy"] | None = _option("Source", None, "How to read dates such as 03/04/2024.")
     key: Columns = _option("Source", (), "A column that identifies a row.", "COL")
-    features: Columns = _option("Source", (), "A column to cluster on. Default: the numeric ones, ids aside.", "COL")
+    features: Columns = _option("Source", (), "A column to cluster on. Default: all that describe a row.", "COL")
     exclude: Columns = _option("Source", (), "A column that is not a feature.", "COL")
 
-    scale: Literal["zscore", "range", "robust", "none"] | None = _option(
-        "Features", None, "How to scale features. Default: zscore, or none for cosine and precomputed."
+    scale: Literal["auto", "zscore", "range", "robust", "none"] | None = _option(
+        "Features",
+        None,
+        "auto (default) chooses, repairs, transforms and weighs the columns; the others only scale the numbers.",
     )
+    treat: dict[str, Treatment] = _option(
+        "Features",
+        {},
+        "Tell --scale auto what a column is: number, raw, flag, category, time, latitude, longitude or block[:NAME].",
+        "COL=HOW",
+    )
+    null: dict[str, Codes] = _option("Features", {}, "A value that means missing.", "COL=VALUE")
+    row_weight: str | None = _option("Features", None, "How many rows each row stands for.", "COL")
     missing: Literal["impute", "skip", "fail"] = _option("Features", "impute", "What to do with a row that has nulls.")
     log: Columns = _option("Features", (), "A feature to log-transform. Zeros and negatives are fine.", "COL")
-    weight: dict[str, Positive] = _option("Features", {}, "Multiply a scaled feature by W.", "COL=W")
+    weight: dict[str, Positive] = _option(
+        "Features", {}, "Multiply a scaled feature by W, not by the weight that auto would give it.", "COL=W"
+    )
     pca: Count | Annotated[float, Field(gt=0, lt=1)] | None = _option(
         "Features", None, "Keep N principal components, or enough for a share of the variance, such as 0.9.", "N|SHARE"
     )
 
     algorithm: Literal[tuple(ALGORITHMS)] = _option("Algorithm", "kmeans", "The method.")  # type: ignore[valid-type]
-    metric: Literal["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed"] = _option(
+    metric: Literal["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "precomputed"] = _option(
         "Algorithm", "euclidean", "The distance between rows."
     )
     p: Annotated[float, Field(ge=1)] | None = _option("Algorithm", None, "The power of the Minkowski metric.", "P")
@@ -211,15 +243,17 @@ class Job(_OwnParameters):
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
 
-    @field_validator("weight", mode="before")
+    @field_validator(*_PAIRS, mode="before")
     @classmethod
-    def _weights_from_pairs(cls, value: Any) -> Any:
-        if isinstance(value, str | list | tuple | None):
-            pairs = [str(pair).rpartition("=") for pair in _names(value)]
-            if not all(column for column, _, _ in pairs):
-                raise ValueError("COL=W, such as income=2")
-            return {column: weight for column, _, weight in pairs}
-        return value
+    def _from_pairs(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str | list | tuple | None):
+            return value
+        found: dict[str, list[str]] = {}
+        for column, _, setting in (str(pair).rpartition("=") for pair in _names(value)):
+            if not column:
+                raise ValueError(_PAIRS[str(info.field_name)])
+            found.setdefault(column, []).append(setting)
+        return found if info.field_name == "null" else {column: settings[-1] for column, settings in found.items()}
 
     @field_validator("pca", mode="before")
     @classmethod
@@ -256,7 +290,7 @@ class Job(_OwnParameters):
 
     def _conflicts(self) -> list[tuple[Any, str]]:
         both = next((name for name in self.features if name in self.exclude), None)
-        reshaped = self.scaling != "none" or self.log or self.weight or self.pca or self.per or self.sample
+        reshaped = self.scaling != "none" or self.log or self.weight or self.pca
         n_centres = len(self.init) if isinstance(self.init, tuple) else None
         return [
             (self.table and self.query, "--table and --query both name the input. Pass one of them."),
@@ -280,15 +314,28 @@ class Job(_OwnParameters):
                 "another output column, such as fold or size.",
             ),
             (
-                self.metric == "precomputed" and reshaped,
+                self.metric == "precomputed" and (reshaped or self.per or self.sample or self.null),
                 "Precomputed distances are used as they are. Drop --scale, --log, --weight, --pca, --per and --sample.",
             ),
+            (
+                self.metric == "haversine" and reshaped,
+                "Haversine takes latitude and longitude as they are. Drop --scale, --log, --weight and --pca.",
+            ),
+            (self.treat and self.scaling != "auto", "--treat guides --scale auto. Pass that too, or drop --treat."),
         ]
 
     @property
     def scaling(self) -> str:
-        """`scale`, with its default resolved."""
-        return self.scale or ("none" if self.metric in ("cosine", "precomputed") else "zscore")
+        """`scale`, with its default resolved. Distances and centres that the user gives go with `plain_scaling`."""
+        is_placed = any(
+            isinstance(given, int | float | tuple) for given in (self.eps, self.threshold, self.height, self.init)
+        )
+        return self.plain_scaling if self.scale or is_placed or self.plain_scaling == "none" else "auto"
+
+    @property
+    def plain_scaling(self) -> str:
+        """`scale`, or else the scaling that takes no decisions."""
+        return self.scale or ("none" if self.metric in ("cosine", "haversine", "precomputed") else "zscore")
 
     def parameters(self) -> dict[str, Any]:
         """The algorithm's parameters that are set. Every one defaults to its automatic value, so auto is left out."""

@@ -2,5 +2,6 @@
 count({x}),
 min({x}),
 max({x}),
-sum({x} - {shift}),
-sum(({x} - {shift}) * ({x} - {shift}))
+sum(({x} - {shift}){weighted}),
+sum(({x} - {shift}) * ({x} - {shift}){weighted}),
+{total_weight}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..clustering.algorithms import ALGORITHMS
+from ..data.model.features import scaling_of
 from ..data.model.model_file import load_model
 from ..data.run.dataset import Dataset
 from ..data.run.run import Baseline, Run
@@ -32,7 +33,7 @@ def read_baseline(run: Run, continue_clusters: bool = True) -> Baseline:
         return Baseline()
     if not continue_clusters or job.metric == "precomputed":
         return Baseline(published)
-    changed = _changed_model_options(job, published.job)
+    changed = _changed_model_options(job, published)
     changed += [flag(role) for role in ("group", "target") if _took_a_feature(job, published, role)]
     if changed:
         run.note(f"Started afresh, because the job changed ({', '.join(changed)}): cluster ids are new.")
@@ -50,7 +51,8 @@ def stored_tree(run: Run, data: Dataset, baseline: Baseline) -> np.ndarray | Non
         published is None
         or published.record["fingerprint"] != data.segment.source.fingerprint
         or not (published.folder / "linkage.parquet").exists()
-        or set(_changed_model_options(run.job, published.job)) - set(map(flag, _CUT))
+        or set(_changed_model_options(run.job, published)) - set(map(flag, _CUT))
+        or scaling_of(run.job, data.transform.features) != _scaling(published)
         or data.transform.columns != published.record["features"]
     ):
         return None
@@ -66,19 +68,26 @@ def newer_runs(store: Store) -> list[StoredRun]:
     return [run for run in newer if run.is_readable and run.record["command"] != "sweep"]
 
 
-def differences(job: Job, other: Job) -> set[str]:
-    """The options in which two jobs differ."""
-    ours, theirs = _settled(job), _settled(other)
-    return {name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name)}
+def differences(job: Job, other: StoredRun) -> set[str]:
+    """The options in which a job differs from that of a stored run."""
+    ours, theirs = _settled(job), _settled(other.job)
+    changed = {name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name)}
+    is_rescaled = job.scale != other.job.scale and job.scaling != _scaling(other)
+    return changed | {"scale"} if is_rescaled else changed - {"scale"}
+
+
+def _scaling(stored: StoredRun) -> str:
+    """A run that does not record its scaling is from before --scale auto."""
+    return stored.record.get("scale") or stored.job.plain_scaling
 
 
 def _settled(job: Job) -> Mapping[str, Any]:
     """The options, with the different ways of writing a default made one."""
     options = {name: value for name, value in job.options().items() if value != "auto" or name == "label_name"}
-    return options | {"scale": job.scaling} | {name: set(getattr(job, name)) for name in ("exclude", "log")}
+    return options | {name: set(getattr(job, name)) for name in ("exclude", "log")}
 
 
-def _changed_model_options(job: Job, other: Job) -> list[str]:
+def _changed_model_options(job: Job, other: StoredRun) -> list[str]:
     shaping = ["key", "features", "exclude", *option_names("Features", "Algorithm")]
     changed = differences(job, other)
     return [flag(name) for name in (*shaping, *ALGORITHMS[job.algorithm].parameters) if name in changed]

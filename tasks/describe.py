@@ -143,7 +143,7 @@ def _profiles(
         pl.Series(source.names.label, model.ids),
         pl.Series("size", sizes),
         pl.Series("share", sizes / n_rows),
-        pl.Series("spread", np.sqrt(totals.scaled.squares.sum(1) / np.maximum(sizes, 1))),
+        pl.Series("spread", np.sqrt(totals.scaled.squares.sum(1) / np.maximum(totals.scaled.count[:, 0], 1e-300))),
         pl.Series("description", _descriptions(transform, standardised), pl.String).set(
             pl.Series(sizes == 0), "no rows"
         ),
@@ -163,11 +163,12 @@ def _descriptions(transform: Transform, standardised: np.ndarray) -> list[str]:
     for feature in transform.features:
         low, high = _WORDS.get(feature.kind, ("low", "high"))
         if feature.kind == "category":
-            words += [(None, f"{feature.name} {level}") for level in feature.levels]
+            other = feature.other_level and f"{feature.name} {feature.other_level}"
+            words += [(other, f"{feature.name} {level}") for level in feature.levels]
         elif feature.kind == "boolean":
             words.append((f"not {feature.name}", feature.name))
         else:
-            plain = feature.kind not in ("list", "distances")
+            plain = feature.width == 1 and feature.kind not in ("list", "distances")
             words += [(f"{low} {feature.name}", f"{high} {feature.name}") if plain else (None, None)] * feature.width
     sayable = np.array([[word is not None for word in pair] for pair in words])
     strength = abs(standardised) * np.where(standardised > 0, sayable[:, 1], sayable[:, 0])

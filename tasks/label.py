@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..clustering.core.method import NOISE, UNLABELLED, Assignment
 from ..clustering.core.moments import Moments
 from ..data.model.model import SegmentModel, Status, unlabelled
+from ..data.model.row_weights import row_weights, with_weight
 from ..data.model.transform import Scaled
 from ..data.run.clustering import Clustering, ClusterTotals, Fitted
 from ..data.run.dataset import Dataset
@@ -57,7 +58,9 @@ def _labelled(run: Run, segment: Segment, inputs: Table, model: SegmentModel | N
         (part, start, _known_within(known, start, start + part.n_rows))
         for part, start in zip(inputs.parts, inputs.starts, strict=True)
     ]
-    schemas, parts, totals = zip(*run.workers.map(partial(_label_part, model, scratch), items), strict=True)
+    schemas, parts, totals = zip(
+        *run.workers.map(partial(_label_part, model, run.job.row_weight, scratch), items), strict=True
+    )
     drafts = Table(table.name, schemas[0], parts)
     return Clustering(replace(segment, table=table), inputs, drafts, model, reduce(add, totals) if model else None)
 
@@ -70,24 +73,29 @@ def _known_within(known: Known | None, start: int, stop: int) -> Known | None:
 
 
 def _label_part(
-    model: SegmentModel | None, scratch: Scratch, item: tuple[Part, int, Known | None]
+    model: SegmentModel | None, weight: str | None, scratch: Scratch, item: tuple[Part, int, Known | None]
 ) -> tuple[pa.Schema, Part, ClusterTotals | None]:
     part, first, known = item
     drafts, total = [] if model else [unlabelled(part.n_rows, Status.NO_MODEL_FOR_SEGMENT)], None
     if model:
+        inputs = as_polars(part.read(with_weight(model.transform.columns, weight)))
+        weights = row_weights(inputs, weight)
 
         def label_chunk(scaled: Scaled, start: int) -> tuple[pl.DataFrame, ClusterTotals]:
             draft = model.assign(scaled, _known_within(known, start, start + len(scaled.X)))
-            return draft, _totals(model, scaled, draft, first + start)
+            own = None if weights is None else weights[start : start + len(scaled.X)]
+            return draft, _totals(model, scaled, draft, first + start, own)
 
-        for draft, totals in model.transform.in_chunks(as_polars(part.read(model.transform.columns)), label_chunk):
+        for draft, totals in model.transform.in_chunks(inputs, label_chunk):
             drafts.append(draft)
             total = totals if total is None else total + totals
     rows = pl.concat(drafts).to_arrow()
     return rows.schema, scratch.keep(rows, like=part), total
 
 
-def _totals(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int) -> ClusterTotals:
+def _totals(
+    model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int, weights: np.ndarray | None
+) -> ClusterTotals:
     clusters, n_clusters = draft["cluster"].to_numpy(), model.rule.n_clusters
     distances = np.nan_to_num(draft["distance"].to_numpy(), nan=np.finfo(float).max)
     # Two spare columns at the end take the noise and the unlabelled rows.
@@ -96,13 +104,15 @@ def _totals(model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int
     best = np.flatnonzero(distances == nearest[0, clusters])
     np.minimum.at(nearest[1], clusters[best], (first + best).astype(float))
     transform, X = model.transform, model.rule.metric.prepare(scaled.X)
-    original = Moments.of(scaled.original, clusters, n_clusters)
-    follows = X is scaled.X and transform.only_scales and not scaled.n_missing.any()
+    original = Moments.of(scaled.original, clusters, n_clusters, weights)
+    follows = X is scaled.X and scaled.is_linear
     return ClusterTotals(
         original,
-        original.scaled(transform.centre, transform.scale) if follows else Moments.of(X, clusters, n_clusters),
+        original.scaled(transform.centre, transform.scale) if follows else Moments.of(X, clusters, n_clusters, weights),
         nearest[:, :n_clusters],
         np.array(
             [(draft["status"] == Status.IMPUTED).sum(), (clusters == NOISE).sum(), (clusters == UNLABELLED).sum()]
         ),
+        np.bincount(clusters - UNLABELLED, minlength=n_clusters - UNLABELLED)[-UNLABELLED:],
+        int(scaled.wild.sum()),
     )

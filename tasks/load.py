@@ -35,7 +35,12 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
             job = job.model_copy(update={"key": tuple(default_key)})
         schema, names = whole, _names(job, run.publishes, whole.names)
         _check_named_columns(job, whole, names, _excluded_before(job, baseline))
-        chosen = {*_needed_columns(job, whole, baseline, model), *_published_columns(job, whole), job.target}
+        chosen = {
+            *_needed_columns(job, whole, baseline, model),
+            *_published_columns(job, whole),
+            job.target,
+            job.row_weight,
+        }
         return [name for name in whole.names if name in chosen] or whole.names[:1]
 
     fitted = model or baseline.model
@@ -66,7 +71,8 @@ def _needed_columns(job: Job, schema: pa.Schema, baseline: Baseline, model: Mode
     if job.strata:
         return numeric_columns(job, schema)
     if baseline.model:  # the first run read every candidate, and the fingerprints must cover the same columns
-        return [*baseline.model.columns, *(() if job.features else candidate_columns(job, schema))]
+        kept = baseline.model.features
+        return [*baseline.model.columns, *(() if job.features else candidate_columns(job, schema, kept))]
     return candidate_columns(job, schema)
 
 
@@ -82,7 +88,7 @@ def _excluded_before(job: Job, baseline: Baseline) -> bool:
 
 
 def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_before: bool) -> None:
-    for option in ("key", *(() if excluded_before else ("exclude",)), "group", "strata", "target", "per"):
+    for option in ("key", *(() if excluded_before else ("exclude",)), "group", "strata", "target", "per", "row_weight"):
         value = getattr(job, option)
         require_columns("The source", schema.names, [value] if isinstance(value, str) else value or (), flag(option))
     added = [names.label, names.status, *(names.folds(job.repeats) if job.folds else ())]

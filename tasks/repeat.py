@@ -39,7 +39,7 @@ def _identical_run(
         then = (record["fingerprint"], tuple(record["key"]), record["model_run"], record["command"])
         ignored = _NO_BEARING | (_AGAINST_THE_LAST if store.was_published(other) else set())
         same_input = then == (source.fingerprint, source.key, model_run, run.command)
-        if same_input and not differences(run.job, other.job) - ignored:
+        if same_input and not differences(run.job, other) - ignored:
             stale = record["previous_run"] != store.latest_id() and other != baseline.published
             if not stale or other.id in store.rolled_back():
                 return other

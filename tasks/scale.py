@@ -7,8 +7,11 @@ import numpy as np
 import polars as pl
 
 from ..clustering.core.axes import principal_axes
+from ..data.model.auto.scaling import automatic_transform
 from ..data.model.column_profile import ColumnProfile
-from ..data.model.features import Feature
+from ..data.model.features import Feature, scaling_of
+from ..data.model.row_weights import stand_in_sample
+from ..data.model.tails import quantiles
 from ..data.model.transform import Transform
 from ..data.run.dataset import Dataset
 from ..data.run.run import Features, Run, Segment
@@ -29,21 +32,28 @@ def scale(run: Run, segment: Segment, features: Features) -> Dataset:
 
 
 def _transform(job: Job, features: Features) -> Transform:
-    """Means, deviations and ranges are those of all the rows; medians, quartiles and components, of the sample."""
     if job.metric == "precomputed":
         zeros = np.zeros(features.selected[0].width)
         return Transform(features.selected, zeros, zeros, zeros + 1, missing="fail")
-    pieces = [
-        _scaling(feature, features.profiles[feature.name], features.sample, job.scaling)
-        for feature in features.selected
-    ]
+    sample, scaling = stand_in_sample(features.sample, job.row_weight), scaling_of(job, features.selected)
+    if scaling == "auto":
+        ranges = {name: profile.high - profile.low for name, profile in features.profiles.items()}
+        transform = automatic_transform(features.selected, sample, ranges, job.missing)
+    else:
+        transform = _plain_transform(job, features, sample, scaling)
+    return _with_components(transform, sample, job) if job.pca else transform
+
+
+def _plain_transform(job: Job, features: Features, sample: pl.DataFrame, scaling: str) -> Transform:
+    """Means, deviations and ranges are those of all the rows; medians and quartiles, of the sample."""
+    pieces = [_scaling(feature, features.profiles[feature.name], sample, scaling) for feature in features.selected]
     fill, centre = (np.concatenate([piece[index] for piece in pieces]) for index in (0, 1))
     divisors = [
         piece[2] / job.weight.get(feature.name, 1) for feature, piece in zip(features.selected, pieces, strict=True)
     ]
     widths = [feature.width for feature in features.selected]
-    transform = Transform(features.selected, fill, centre, np.repeat(divisors, widths), missing=job.missing)
-    return _with_components(transform, features.sample, job) if job.pca else transform
+    missing = "skip" if (job.metric, job.missing) == ("haversine", "impute") else job.missing  # half a place is none
+    return Transform(features.selected, fill, centre, np.repeat(divisors, widths), missing=missing)
 
 
 def _scaling(
@@ -58,11 +68,11 @@ def _scaling(
     if feature.kind == "category":
         # Two rows of different levels are then as far apart as two random rows are, at most, in one number.
         return values.mean(0), unmoved, math.sqrt(2) if scaling == "range" else 1.0
-    if feature.kind == "list":
+    if feature.kind in ("list", "time"):
         # One divisor keeps an embedding's geometry, and gives the whole list the variance of one feature.
         mean, deviation = values.mean(0), math.sqrt(values.var(0).sum()) or column.deviation
         return (mean, unmoved, 1.0) if scaling == "none" else (mean, mean, deviation)
-    lower, median, upper = _quartiles(values[:, 0])
+    lower, median, upper = quantiles(np.sort(values[:, 0]), 0.25, 0.5, 0.75)
     centre, divisor = {
         "zscore": (column.mean, column.deviation),
         "range": (column.low, column.high - column.low),
@@ -70,11 +80,6 @@ def _scaling(
         "none": (0.0, 1.0),
     }[scaling]
     return np.array([median]), np.array([centre]), divisor or column.high - column.low
-
-
-def _quartiles(values: np.ndarray) -> np.ndarray:
-    """As np.quantile gives them; one vectorised sort is quicker than its partitions."""
-    return np.interp(np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.arange(len(values)), np.sort(values))
 
 
 def _with_components(transform: Transform, sample: pl.DataFrame, job: Job) -> Transform:

@@ -24,6 +24,10 @@ def sweep(run: Run, data: Dataset, baseline: Baseline, whole_curve: bool = False
     if isinstance(method, WholeMethod):
         _refuse_past_the_limit(run, algorithm, method, data)
     rows = data.matrix if isinstance(method, WholeMethod) else data.sample
+    if rows.weights is not None:
+        method = method.weighted(rows.weights)
+        if isinstance(method, WholeMethod):  # some cluster a copy of a row for each unit of its weight
+            _refuse_past_the_limit(run, algorithm, method, data)
     if rows.max_missing:
         run.note("Few rows are complete, so imputed rows took part in the fit. --exclude the emptiest columns.")
     before = baseline.model_of(data.segment)

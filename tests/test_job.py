@@ -23,7 +23,8 @@ def test_options_give_the_same_job_back():
 
 
 def test_cosine_and_precomputed_default_to_no_scaling():
-    assert Job().scaling == "zscore"
+    assert Job().scaling == Job(algorithm="dbscan", eps="auto").scaling == "auto"
+    assert Job(algorithm="dbscan", eps=0.5).scaling == "zscore"
     assert Job(metric="cosine").scaling == Job(metric="precomputed", algorithm="dbscan").scaling == "none"
 
 

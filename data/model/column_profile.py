@@ -16,9 +16,10 @@ from ...sql.text import literal, template
 from ..table.table import Part, Table, as_polars
 from ..table.workers import Workers
 from .features import Feature
+from .row_weights import row_weights, with_weight
 from .transform import LARGEST_VALUE, unusable_value
 
-_NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0)
+_NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0, 0.0)
 _QUERY_VALUES, _QUERY_COLUMNS = 2**20, 16
 
 
@@ -33,26 +34,31 @@ class ColumnProfile(NamedTuple):
 
 
 def profile_columns(
-    table: Table, features: Sequence[Feature], sample: pl.DataFrame, workers: Workers
+    table: Table, features: Sequence[Feature], sample: pl.DataFrame, workers: Workers, weight: str | None = None
 ) -> dict[str, ColumnProfile]:
-    """Raises InputError for an infinite value."""
+    """Means and deviations count each row as its `weight` column says. Raises InputError for an infinite value."""
     shifts = [_typical(_numbers(feature, sample[:1024])) for feature in features]
-    by_part = np.array(workers.map(partial(_profile_part, features, shifts), table.parts), float)
+    by_part = np.array(workers.map(partial(_profile_part, features, shifts, weight), table.parts), float)
     profiles = {}
     for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
-        counts, lows, highs, totals, squares = by_part[:, index].T
+        counts, lows, highs, totals, squares, weights = by_part[:, index].T
         count, low, high = counts.sum(), lows.min(), highs.max()
         if count and max(-low, high) >= LARGEST_VALUE:
             raise unusable_value(feature.name, max(low, high, key=abs))
-        offset = totals.sum() / max(count, 1)
-        deviation = math.sqrt(max(squares.sum() - totals.sum() * offset, 0) / max(count - 1, 1))
+        total = weights.sum()
+        offset, freedom = totals.sum() / (total or 1), total - total / max(total, count, 1)  # one row's weight less
+        deviation = math.sqrt(max(squares.sum() - totals.sum() * offset, 0) / (freedom or 1))
         missing = table.n_rows - int(count) // feature.length
         profiles[feature.name] = ColumnProfile(missing, low, high, shift + offset, deviation)
     return profiles
 
 
 def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
-    values = feature.numbers(rows[feature.name]) if feature.kind != "list" else pl.Series(feature.encode(rows).ravel())
+    values = (
+        feature.numbers(rows.get_column(feature.name))
+        if feature.kind != "list"
+        else pl.Series(feature.encode(rows).ravel())
+    )
     values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
     return values.fill_nan(None) if values.is_nan().any() else values
 
@@ -68,13 +74,18 @@ def _database(_process: int) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
-def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Part) -> list[tuple[float, ...]]:
-    rows = as_polars(part.read([feature.name for feature in features]))
+def _profile_part(
+    features: Sequence[Feature], shifts: Sequence[float], weight: str | None, part: Part
+) -> list[tuple[float, ...]]:
+    rows = as_polars(part.read(with_weight([feature.name for feature in features], weight)))
+    weights = row_weights(rows, weight)
     database = _database(os.getpid())
 
     def profile(batch: list[int]) -> list[tuple[float, ...]]:
         numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
-        figures = (template("profile_column.sql").format(x=f"x{i}", shift=literal(shifts[i])) for i in batch)
+        if weights is not None:
+            numbers = numbers.with_columns(w=weights.repeat(features[batch[0]].length))
+        figures = (_figures(f"x{index}", shifts[index], weights is not None) for index in batch)
         with database.cursor() as connection:
             connection.register("numbers", numbers.__arrow_c_stream__())
             (found,) = connection.execute(f"SELECT {', '.join(figures)} FROM numbers").fetchall()
@@ -82,6 +93,11 @@ def _profile_part(features: Sequence[Feature], shifts: Sequence[float], part: Pa
         return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
 
     return [figures for batch in parallel_map(profile, _batches(features, part.n_rows)) for figures in batch]
+
+
+def _figures(x: str, shift: float, is_weighted: bool) -> str:
+    weighted, total = (" * w", f"sum(w) FILTER ({x} IS NOT NULL)") if is_weighted else ("", f"count({x})")
+    return template("profile_column.sql").format(x=x, shift=literal(shift), weighted=weighted, total_weight=total)
 
 
 def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:

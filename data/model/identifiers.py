@@ -14,7 +14,7 @@ _UNLIKELY_REPEATS = 10  # measurements would have repeated this often, and e^−
 
 
 def named_like_an_id(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     ends = {*words[:1], *words[-1:]}
     whole = " ".join(words)
     by_word = "id" in ends or bool(set(words[-1:]) & _ID_WORDS) or whole.endswith(("zip code", "postal code"))
@@ -24,7 +24,7 @@ def named_like_an_id(name: str) -> bool:
 def why_an_identifier(sample: pl.Series, n_rows: int) -> str | None:
     """Why a numeric column is no measurement, from a sample of the table's `n_rows` rows; None if it may be one."""
     by_name = named_like_an_id(sample.name)
-    values = sample.drop_nulls()
+    values = sample.alias("values").drop_nulls()
     if not len(values) or not (values.dtype.is_integer() or (_is_whole(values[:64]) and _is_whole(values))):
         return None
     if by_name:
@@ -37,12 +37,13 @@ def why_an_identifier(sample: pl.Series, n_rows: int) -> str | None:
         return "a row number or id"
     return (
         "an id, by its name"
-        if set(_words(sample.name)[-1:]) & _ID_WORDS_IF_UNIQUE and values.is_unique().all()
+        if set(words_of(sample.name)[-1:]) & _ID_WORDS_IF_UNIQUE and values.is_unique().all()
         else None
     )
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
+    """The words of a column's name in lower case, whether marks, capitals or digits part them."""
     return [word.lower() for word in _WORDS.findall(name)]
 
 

@@ -25,6 +25,7 @@ class Status(IntEnum):
     NOISE = 4
     MISSING_FEATURES = 5
     NO_MODEL_FOR_SEGMENT = 6
+    WILD_VALUE = 7
 
 
 _STATUS_TEXT = pl.Series([status.name.lower().replace("_", " ") for status in Status])
@@ -48,7 +49,7 @@ class SegmentModel:
 
     def assign(self, scaled: Scaled, known: tuple[np.ndarray, Assignment] | None = None) -> pl.DataFrame:
         """Draft labels, in the rule's numbering. `known` gives some rows' positions and what the fit said of them."""
-        labelled = scaled.n_missing <= self.transform.max_missing
+        labelled = scaled.labelled
         asked = labelled.copy()
         if known:
             asked[known[0]] = False
@@ -63,13 +64,13 @@ class SegmentModel:
             draft = _in_row_order(pieces)
             if self.rule.is_soft and "p0" not in draft.columns:
                 draft = draft.with_columns(pl.lit(None, pl.Float64).alias(f"p{i}") for i in range(self.rule.n_clusters))
-        if (imputed := labelled & (scaled.n_missing > 0)).any():
-            draft = draft.with_columns(status=np.where(imputed, np.uint8(Status.IMPUTED), draft["status"].to_numpy()))
-        return (
-            draft.with_columns(outlier=self._outliers(scaled.X, draft["cluster"].to_numpy()))
-            if len(self.ids)
-            else draft
-        )
+        for status, flagged in ((Status.IMPUTED, scaled.n_missing > 0), (Status.WILD_VALUE, scaled.wild)):
+            if (flagged := flagged & labelled).any():
+                draft = draft.with_columns(status=np.where(flagged, np.uint8(status), draft["status"].to_numpy()))
+        if not len(self.ids):
+            return draft
+        outliers = self._outliers(scaled.X, draft["cluster"].to_numpy())
+        return draft.with_columns(outlier=outliers | (scaled.wild & labelled))
 
     def label(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Draft labels for any number of rows."""

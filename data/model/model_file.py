@@ -63,10 +63,13 @@ def load_model(run: StoredRun) -> Model:
             return np.array(value["values"], value["dtype"]).reshape(value["shape"])
         return float(value["number"]) if "number" in value else Metric(value["name"], restored(value["p"]))
 
+    def as_tuples(entry: dict[str, Any]) -> dict[str, Any]:
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in entry.items()}
+
     def each_restored(values: dict[str, Any]) -> dict[str, Any]:
         return {name: restored(value) for name, value in values.items()}
 
-    features = {entry["name"]: Feature(**entry | {"levels": tuple(entry["levels"])}) for entry in content["features"]}
+    features = {entry["name"]: Feature(**as_tuples(entry)) for entry in content["features"]}
     segments = {
         segment["value"]: SegmentModel(
             Transform(tuple(features[name] for name in segment["features"]), **each_restored(segment["transform"])),

@@ -44,16 +44,15 @@ class ClusterTotals:
     scaled: Moments
     nearest: np.ndarray  # (2, clusters): the least distance of any row to its centre or exemplar, and its position
     counts: np.ndarray  # rows that are imputed, noise and unlabelled
+    sizes: np.ndarray  # rows, whatever their weights; the moments count each row by its weight
+    wild: int  # rows that hold a wild value
 
     def __add__(self, other: "ClusterTotals") -> "ClusterTotals":
         nearest = np.where(other.nearest[0] < self.nearest[0], other.nearest, self.nearest)
+        moments = self.original + other.original, self.scaled + other.scaled
         return ClusterTotals(
-            self.original + other.original, self.scaled + other.scaled, nearest, self.counts + other.counts
+            *moments, nearest, self.counts + other.counts, self.sizes + other.sizes, self.wild + other.wild
         )
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.scaled.count[:, 0].astype(np.int64)
 
 
 class Churn(NamedTuple):

@@ -12,6 +12,7 @@ from ...clustering.core.blocks import ArrayBlocks, Block, Blocks, central_point,
 from ...clustering.core.estimator import suits_float32
 from ...clustering.core.metrics import Metric
 from ...errors import InputError
+from ..model.row_weights import row_weights, with_weight
 from ..model.transform import Scaled, Transform
 from ..table.sampling import rows_at, stable_sample
 from ..table.table import Part, Table, as_polars, polars_type
@@ -28,6 +29,7 @@ class Rows(NamedTuple):
     stands_for: int  # how many rows of the table
     max_missing: int  # the most features that any of them may lack: 0, unless too few rows are complete
     positions: np.ndarray | None  # in the table; None for the features' own sample
+    weights: np.ndarray | None = None  # positive; None without --row-weight
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,22 @@ class Dataset:
     @cached_property
     def matrix(self) -> Rows:
         """Every row of the fit, for a method that needs them all in memory."""
-        table, columns, workers = self.segment.table, self.transform.columns, self.run.workers
+        table, columns, workers = (
+            self.segment.table,
+            with_weight(self.transform.columns, self._weight),
+            self.run.workers,
+        )
         positions = stable_sample(table, self.segment.source.key, self.n_rows, self.run.job.seed, workers)
         if self._is_distances:
             from ...clustering.neighbours.table import symmetric_distances
 
-            given = self.transform.features[0].encode(as_polars(rows_at(table, positions, columns, workers)))
-            return Rows(symmetric_distances(given), table.n_rows, 0, positions)
+            rows = as_polars(rows_at(table, positions, columns, workers))
+            weights = row_weights(rows, self._weight)
+            if weights is not None and not weights.all():
+                raise InputError("A table of distances cannot have rows of weight 0. Take those rows and columns out.")
+            return Rows(
+                symmetric_distances(self.transform.features[0].encode(rows)), table.n_rows, 0, positions, weights
+            )
         if self._is_subsampled:
             return self._usable([as_polars(rows_at(table, positions, columns, workers))], self.n_rows, positions)
         return self._usable((as_polars(part.read(columns)) for part in table.parts), self.n_rows, positions)
@@ -73,11 +84,12 @@ class Dataset:
         """Every row of the fit, packed. Features that are all float32 in the source stay float32."""
         table, transform, X = self.segment.table, self.transform, self.sample.X
         if self._is_subsampled:
-            return ArrayBlocks(X)
+            return ArrayBlocks(X, weights=self.sample.weights)
         types = [polars_type(table.schema.field(name)) for name in transform.columns]
         single = all(getattr(kind, "inner", kind) == pl.Float32 for kind in types) and suits_float32(X)
+        single &= not self.metric.globe_radius  # float32 has metres at most to spare on a globe
         origin, dtype = central_point(X), np.dtype(np.float32 if single else np.float64)
-        pack = partial(_packed, transform, self.metric, max_missing, origin, dtype)
+        pack = partial(_packed, transform, self.metric, max_missing, self._weight, origin, dtype)
         return self.run.workers.blocks(table.parts, pack, origin, dtype)
 
     @cached_property
@@ -86,13 +98,16 @@ class Dataset:
         table = self.segment.table
         if not self._is_distances:
             return table
-        rows, scratch = (
-            pl.DataFrame(self.matrix.X, self.transform.columns, orient="row").to_arrow(),
-            self.run.workers.scratch,
-        )
+        frame = pl.DataFrame(self.matrix.X, self.transform.columns, orient="row")
+        frame = frame.hstack([pl.Series(self._weight, self.matrix.weights)]) if self._weight else frame
+        rows, scratch = frame.to_arrow(), self.run.workers.scratch
         placed = zip(table.parts, table.starts, strict=True)
         parts = tuple(scratch.keep(rows.slice(start, part.n_rows), like=part) for part, start in placed)
         return replace(table, schema=rows.schema, parts=parts)
+
+    @property
+    def _weight(self) -> str | None:
+        return self.run.job.row_weight
 
     @property
     def _is_subsampled(self) -> bool:
@@ -103,14 +118,18 @@ class Dataset:
         return self.metric.name == "precomputed"
 
     def _usable(self, frames: Iterable[pl.DataFrame], n_rows: int, positions: np.ndarray | None) -> Rows:
-        """The complete rows, or where those are too few, every row that can be labelled."""
+        """The complete rows, or where those are too few, all that can be labelled. None is wild or of weight 0."""
         transform, k = self.transform, self.run.job.k
-        X, n_missing, done = np.empty((n_rows, transform.n_dimensions)), np.empty(n_rows, np.int32), 0
+        X = np.empty((n_rows, 3 if self.metric.globe_radius else transform.n_dimensions))
+        fittable, weights, done = np.empty((2, n_rows), bool), np.ones(n_rows), 0
         for rows in frames:
+            if self._weight:
+                weights[done : done + rows.height] = row_weights(rows, self._weight)
             for scaled in transform.in_chunks(rows, lambda scaled, _: scaled._replace(X=self.metric.prepare(scaled.X))):
                 span = slice(done, done := done + len(scaled.X))
-                X[span], n_missing[span] = scaled.X, scaled.n_missing
-        usable, complete = int((n_missing <= transform.max_missing).sum()), int((n_missing == 0).sum())
+                X[span], fittable[:, span] = scaled.X, [_fittable(scaled, imputed) for imputed in (False, True)]
+        fittable &= weights > 0
+        complete, usable = fittable.sum(1).tolist()
         if not usable:
             raise InputError(
                 f"Every row of {self.segment.table.name} lacks too many features to be clustered. "
@@ -119,17 +138,34 @@ class Dataset:
         enough = min(max(_ENOUGH_COMPLETE_ROWS, 10 * transform.n_dimensions), usable / 5)
         enough = max(enough, k if isinstance(k, int) else 2)
         max_missing = 0 if complete >= min(enough, usable) else transform.max_missing
-        if not (chosen := n_missing <= max_missing).all():
-            X, positions = X[chosen], None if positions is None else positions[chosen]
-        return Rows(X, round(self.n_rows * chosen.mean()), max_missing, positions)
+        if not (chosen := fittable[int(max_missing > 0)]).all():
+            X, weights, positions = X[chosen], weights[chosen], None if positions is None else positions[chosen]
+        return Rows(X, round(self.n_rows * chosen.mean()), max_missing, positions, weights if self._weight else None)
+
+
+def _fittable(scaled: Scaled, imputed_too: bool) -> np.ndarray:
+    return (scaled.labelled if imputed_too else scaled.complete) & ~scaled.wild
 
 
 def _packed(
-    transform: Transform, metric: Metric, max_missing: int, origin: np.ndarray, dtype: np.dtype, part: Part
+    transform: Transform,
+    metric: Metric,
+    max_missing: int,
+    weight: str | None,
+    origin: np.ndarray,
+    dtype: np.dtype,
+    part: Part,
 ) -> Iterator[Block]:
-    def pack(scaled: Scaled, _: int) -> Block | None:
-        chosen = scaled.n_missing <= max_missing
-        X = metric.prepare(scaled.X if chosen.all() else scaled.X[chosen])
-        return pack_block(X, origin, 0, dtype) if len(X) else None
+    rows = as_polars(part.read(with_weight(transform.columns, weight)))
+    weights = row_weights(rows, weight)
 
-    return filter(None, transform.in_chunks(as_polars(part.read(transform.columns)), pack))
+    def pack(scaled: Scaled, start: int) -> Block | None:
+        chosen = _fittable(scaled, max_missing > 0)
+        own = None if weights is None else weights[start : start + len(chosen)]
+        if own is not None:
+            chosen &= own > 0
+            own = own[chosen]
+        X = metric.prepare(scaled.X if chosen.all() else scaled.X[chosen])
+        return pack_block(X, origin, 0, dtype, own) if len(X) else None
+
+    return filter(None, transform.in_chunks(rows, pack))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal, TypedDict
 
+from ..model.auto.wording import Decision
+
 Status = Literal["published", "held", "sweep"]
 
 
@@ -32,6 +34,7 @@ class ModelSummary(TypedDict):
     noise: int
     unlabelled: int
     imputed: int
+    wild: int
     params: dict[str, Any]
     metrics: dict[str, Any]
     sweep: SweepRecord | None
@@ -60,6 +63,8 @@ class RunRecord(Summary):
     fingerprint: str | None
     features: list[str]
     left_out: dict[str, str]
+    scale: str | None
+    preparation: list[Decision]
     profile: dict[str, dict[str, Any]]
     algorithm: str | None
     folds: dict[str, Any] | None
@@ -86,6 +91,7 @@ def empty_summary() -> Summary:
         noise=0,
         unlabelled=0,
         imputed=0,
+        wild=0,
         params={},
         metrics={},
         sweep=None,

@@ -9,6 +9,8 @@ from typing import Any
 
 from ... import __version__
 from ...clustering.core.method import Sweep
+from ..model.auto.wording import describe_decisions
+from ..model.features import scaling_of
 from ..model.transform import source_columns
 from ..store.stored_run import FORMAT_VERSION, plain_json
 from .clustering import Clustering
@@ -37,6 +39,8 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         fingerprint=source.fingerprint,
         features=source_columns(features.selected),
         left_out=dict(features.left_out),
+        scale=scaling_of(run.job, features.selected) if run.command in ("run", "sweep") else None,
+        preparation=describe_decisions(features.selected),
         algorithm=model.algorithm if model else None if run.job.strata else run.job.algorithm,
         **findings.summary,
         folds=findings.folds,
@@ -74,6 +78,7 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
         noise=sum(segment["noise"] for segment in segments),
         unlabelled=sum(segment["unlabelled"] for segment in segments),
         imputed=sum(segment["imputed"] for segment in segments),
+        wild=sum(segment["wild"] for segment in segments),
         params=_in_common([segment["params"] for segment in fitted]),
         metrics=_pooled_metrics(fitted),
         sweep=_pooled_sweep([segment["sweep"] for segment in segments if segment["sweep"]], per),
@@ -94,6 +99,7 @@ def _figures(clustering: Clustering) -> ModelSummary:
         noise=noise,
         unlabelled=unlabelled,
         imputed=imputed,
+        wild=totals.wild if totals else 0,
         params=dict(described.model.params) if described else {},
         metrics=(dict(fitted.fit.metrics) if fitted else {}) | (described.metrics if described else {}),
         sweep=_sweep_record(fitted.sweep) if fitted else None,

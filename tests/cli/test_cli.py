@@ -14,7 +14,21 @@ from clusterflow import Job
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_usarrests_gives_rs_answer(cli, seed):
-    printed = cli("run", csv_path("usarrests"), "--key", "State", "--k", 4, "--seed", seed, "--out", "o", "--json")
+    printed = cli(
+        "run",
+        csv_path("usarrests"),
+        "--key",
+        "State",
+        "--k",
+        4,
+        "--seed",
+        seed,
+        "--scale",
+        "zscore",
+        "--out",
+        "o",
+        "--json",
+    )
     run = json.loads(printed.out)
     assert run == record("o")
     assert run["sizes"] == [16, 13, 13, 8]

@@ -77,8 +77,8 @@ def test_a_changed_job_starts_afresh_and_says_so(tmp_path):
 def test_a_new_column_does_not_join_the_features_of_a_continued_run(tmp_path):
     clusterflow.run(blobs(), key="id", out=tmp_path)
     widened = blobs().with_columns(z=np.random.default_rng(0).normal(size=600))
-    assert clusterflow.run(widened, key="id", out=tmp_path).record["features"] == ["x", "y"]
-    assert clusterflow.run(widened, key="id", out=tmp_path, fresh=True).record["features"] == ["x", "y", "z"]
+    assert clusterflow.run(widened, key="id", out=tmp_path).record["features"] == ["x", "y", "blob"]
+    assert clusterflow.run(widened, key="id", out=tmp_path, fresh=True).record["features"] == ["x", "y", "blob", "z"]
 
 
 BREAKS = {

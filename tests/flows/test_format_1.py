@@ -80,7 +80,7 @@ def test_keys_and_groups_return_from_a_stored_ledger(stored):
 
 def test_a_stored_tree_is_cut_again(stored):
     run = stored("hierarchy")
-    result = clusterflow.run(source_of("hierarchy", run), **run["job"] | {"k": 2})
+    result = clusterflow.run(source_of("hierarchy", run), **run["job"] | {"k": 2, "scale": "zscore"})
     assert result.record["k"] == 2
     assert any("no refit" in note for note in result.record["notes"])
 

@@ -10,7 +10,7 @@ from clusterflow import InputError
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     out = tmp_path_factory.mktemp("model")
-    clusterflow.run(blobs(), key="id", out=out)
+    clusterflow.run(blobs(), key="id", exclude="blob", out=out)
     return out
 
 

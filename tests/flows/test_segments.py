@@ -4,13 +4,13 @@ from tables import blobs, by_key, published
 
 import clusterflow
 
-NORTH = blobs((300, 200, 100)).with_columns(region=pl.lit("north"))
-SOUTH = blobs((150, 100), 1, 1000).with_columns(pl.col("x") * 50, region=pl.lit("a/b"))
-ROWS = pl.concat([NORTH, SOUTH, blobs((1,), 2, 2000).with_columns(region=pl.lit(None, pl.String))])
+NORTH = blobs((300, 200, 100)).drop("blob").with_columns(region=pl.lit("north"))
+SOUTH = blobs((150, 100), 1, 1000).drop("blob").with_columns(pl.col("x") * 50, region=pl.lit("a/b"))
+ROWS = pl.concat([NORTH, SOUTH, blobs((1,), 2, 2000).drop("blob").with_columns(region=pl.lit(None, pl.String))])
 
 
 def test_each_segment_gets_the_clusters_that_it_would_get_alone(tmp_path):
-    result = clusterflow.run(ROWS.reverse(), key="id", per="region", out=tmp_path)
+    result = clusterflow.run(ROWS.reverse(), key="id", per="region", scale="zscore", out=tmp_path)
     alone = by_key(clusterflow.run(NORTH, key="id").labels) | by_key(clusterflow.run(SOUTH, key="id").labels)
     assert by_key(published(tmp_path)) == alone | {2000: -2}
     assert result.labels["id"].equals(ROWS["id"].reverse())
@@ -22,9 +22,11 @@ def test_each_segment_gets_the_clusters_that_it_would_get_alone(tmp_path):
 
 
 def test_segments_continue_and_predict(tmp_path):
-    options = {"key": "id", "per": "region", "algorithm": "fuzzy-cmeans", "out": tmp_path}
+    options = {"key": "id", "per": "region", "algorithm": "fuzzy-cmeans", "scale": "zscore", "out": tmp_path}
     before = clusterflow.run(ROWS, **options)
-    grown = pl.concat([ROWS, blobs((0, 200), 3, 3000).with_columns(pl.col("x") * 50, region=pl.lit("a/b"))])
+    grown = pl.concat(
+        [ROWS, blobs((0, 200), 3, 3000).drop("blob").with_columns(pl.col("x") * 50, region=pl.lit("a/b"))]
+    )
     after = clusterflow.run(grown, **options)
     assert after.record["churn"] == 0
     assert by_key(before.labels).items() <= by_key(after.labels).items()

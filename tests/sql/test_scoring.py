@@ -134,7 +134,8 @@ def test_components_and_skipped_rows_and_no_other_column(database, options):
     database.execute(
         f"""CREATE VIEW v AS {model_sql(replace(model, names=Names("grp")), '"my.table"', database.dialect)}"""
     )
-    assert list(database.columns(database.find("v"))) == ["id", *rows.columns, "grp"]
+    database.query("SELECT * FROM v")
+    assert [column[0] for column in database.cursor.description] == ["id", *rows.columns, "grp"]
 
 
 MOMENTS = [datetime.datetime(2024, 1, day) for day in (1, 2, 3)]

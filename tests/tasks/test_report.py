@@ -57,7 +57,7 @@ def test_every_algorithm_gets_the_charts_that_apply_to_it(report, algorithm):
 
 def test_two_features_are_drawn_in_their_own_units_and_keep_their_colours(report):
     rows = blobs((60, 40, 30)).with_columns(x=pl.col("x") + 1e8, y=pl.col("y") * 1e-12)
-    chart = report(rows, key="id", k=3).charts["Rows"]
+    chart = report(rows, key="id", k=3, exclude="blob").charts["Rows"]
     for cluster, (drawn, trace) in enumerate(zip(points(chart).values(), chart["data"], strict=True)):
         own = rows.filter(blob=f"b{cluster}").select("x", "y").to_numpy()
         assert (abs(drawn - own) < [1e-3, 1e-15]).all()
@@ -85,7 +85,7 @@ def test_an_ellipse_holds_most_of_its_cluster(report, options):
     rng = np.random.default_rng(0)
     x, y = (rng.normal(size=(1000, 2)) @ [[1, 2], [0, 1]] + [9, 50]).T
     rows = pl.DataFrame({"x": np.exp(x) if "log" in options else x, "y": y})
-    chart = report(rows, algorithm="gmm", k=1, covariance="VVV", **options).charts["Rows"]
+    chart = report(rows, algorithm="gmm", k=1, covariance="VVV", scale="zscore", **options).charts["Rows"]
     outline, dots = np.array([chart["data"][-1][axis] for axis in "xy"]).T, points(chart)["cluster 0"]
     if "log" in options:
         outline[:, 0], dots[:, 0] = np.log(outline[:, 0]), np.log(dots[:, 0])
@@ -103,7 +103,7 @@ def test_one_feature_is_a_histogram_and_dates_are_dates(report):
 
 
 def test_the_dendrogram_names_its_leaves_and_is_cut_between_the_clusters(report):
-    chart = report("sample:usarrests", key="State", algorithm="agglomerative", k=4).charts["Dendrogram"]
+    chart = report("sample:usarrests", key="State", algorithm="agglomerative", k=4, scale="zscore").charts["Dendrogram"]
     merges = {trace["name"]: trace["y"][1::5] for trace in chart["data"]}
     between = merges.pop("between clusters")
     assert len(between) == 3

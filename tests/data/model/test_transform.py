@@ -45,7 +45,7 @@ def test_the_log_keeps_order_through_zero_and_bends_small_values_too():
 def test_components_are_the_principal_ones():
     z = (X - X.mean(0)) / X.std(0, ddof=1)
     left, singular, _ = np.linalg.svd(z, full_matrices=False)
-    assert abs(scaled(X, pca=2)) == pytest.approx(abs(left * singular)[:, :2])
+    assert abs(scaled(X, pca=2, scale="zscore")) == pytest.approx(abs(left * singular)[:, :2])
     assert scaled(np.column_stack([X[:, 0], 2 * X[:, 0], X[:, 1]]), pca=0.95).shape[1] == 2
 
 
@@ -85,7 +85,9 @@ def test_lists_of_unequal_length_are_refused():
         clusterflow.run(pl.DataFrame({"e": [[1.0, 2.0], [3.0]]}), features="e")
 
 
-@pytest.mark.parametrize("options", [{}, {"pca": 3}, {"scale": "range", "log": "x1"}])
+@pytest.mark.parametrize(
+    "options", [{"scale": "zscore"}, {"scale": "zscore", "pca": 3}, {"scale": "range", "log": "x1"}]
+)
 def test_earlier_units_map_onto_todays(options):
     earlier, today = (clusterflow.run(rows, k=2, **options).model.segments[None].transform for rows in (X, 3 + X * 2))
     frame = pl.DataFrame(X, ["x0", "x1", "x2"], orient="row")

@@ -1,0 +1,179 @@
+"""The transform that follows from the decisions: each feature's limits, centre, divisor and fill, from a sample.
+
+The middle 98 % of a number, or of a block's widest column, spans 4 units, so a bell-shaped one has a deviation near 1.
+Unlike a z-score, that does not shrink a column for having groups, nor blow one up for rarely varying.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ....clustering.core.axes import leading_axes
+from ..features import Feature
+from ..tails import Bulk, bulk, quantiles, tamed
+from ..transform import LARGEST_VALUE, Transform, spans
+
+_SPAN = 4.0
+_LEVELS_APART = 3.5  # two rows that differ in a flag or a category are nearly as far apart as a number's two ends
+_LIST_DEVIATION = 2.0  # along a list's leading axis: it stands for more than one column
+_CORE_MARGIN = 0.25  # of the span, on each side: a bell-shaped column is left as it is to 3.5 deviations
+_WILD_FACTOR = math.log(100)  # under a logarithm, a value is wild at 100 times the next
+_FEWEST_IN_A_GROUP, _SURE_SHARE = 5, 0.01
+_NO_LIMITS = np.array([-LARGEST_VALUE, -LARGEST_VALUE, LARGEST_VALUE, LARGEST_VALUE])
+_DONORS, _DONOR_CORRELATION, _FEW_ROWS = 3, 0.3, 4096
+
+
+class _Column(NamedTuple):
+    values: np.ndarray  # by row, NaN where missing
+    ordered: np.ndarray
+    bulk: Bulk
+
+
+def automatic_transform(
+    features: Sequence[Feature], sample: pl.DataFrame, ranges: Mapping[str, float], missing: str
+) -> Transform:
+    """`ranges` has each feature's range over all the rows, for one that does not vary in the sample."""
+    placed = list(spans(features))
+    width = placed[-1][1].stop
+    fill, scale, limits = np.zeros(width), np.ones(width), np.repeat(_NO_LIMITS[:, None], width, 1)
+    columns: dict[int, _Column] = {}
+    groups: dict[tuple[str, bool], list[tuple[Feature, int]]] = {}
+    for feature, own in placed:
+        if feature.treatment in ("category", "flag") or feature.kind == "list":
+            fill[own], scale[own] = _discrete_or_list(feature, sample, ranges[feature.name])
+            continue
+        for position, values in enumerate(feature.bend(feature.encode(sample)).T, own.start):
+            ordered = np.sort(values)
+            ordered = ordered[: np.searchsorted(ordered, np.nan)] if not np.isnan(ordered[0]) else np.zeros(1)
+            columns[position] = _Column(
+                values, ordered, bulk(ordered, widest=_WILD_FACTOR if feature.log_knee else math.inf)
+            )
+            fill[position] = quantiles(ordered, 0.5)[0]
+            groups.setdefault((feature.group or feature.name, bool(feature.group)), []).append((feature, position))
+    far = _far_values(columns, sample.height)
+    for members in groups.values():
+        feature, positions = members[0][0], [position for _, position in members]
+        group = [columns[position] for position in positions]
+        span = max(map(_span, group)) or (1.0 if feature.width > 1 else ranges[feature.name]) or 1.0
+        scale[positions] = span / _SPAN
+        if feature.treatment != "raw" and feature.kind not in ("time", "hour"):
+            gap = max(column.bulk.gap for column in group) or span
+            limits[:, positions] = np.transpose(
+                [_limits(each, gap, span, far, feature.treatment == "block") for each in group]
+            )
+    weights = [feature.weight * np.array(feature.level_weights or [1.0] * feature.width) for feature in features]
+    transform = Transform(tuple(features), fill, fill.copy(), scale / np.concatenate(weights), None, missing, limits)
+    return _with_donors(transform, columns) if missing == "impute" else transform
+
+
+def _discrete_or_list(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tuple[np.ndarray, float]:
+    """The feature's means, and the divisor that its numbers share."""
+    if feature.kind == "category":
+        positions = feature.numbers(sample.get_column(feature.name)).drop_nulls().to_numpy().astype(int)
+        shares = np.bincount(positions + 1, minlength=feature.width + 1)[1:] / max(len(positions), 1)
+        is_level = feature.treatment == "category" or feature.group  # two rows then differ in two numbers
+        return shares, (math.sqrt(2) if is_level else 1) / _LEVELS_APART
+    values = feature.bend(
+        feature.encode(sample[:: 1 + sample.height // _FEW_ROWS] if feature.kind == "list" else sample)
+    )
+    values = values[~np.isnan(values[:, 0])]
+    if not len(values):
+        return np.zeros(feature.width), whole_range or 1.0
+    mean = values.mean(0)
+    if feature.kind == "list":
+        # As in multiple factor analysis (Escofier and Pagès 1994), a block is measured by its leading axis.
+        values -= mean
+        scores = values @ leading_axes(values, 8, 3, np.random.default_rng(0))
+        return mean, float(np.linalg.norm(scores, 2) / math.sqrt(len(values)) / _LIST_DEVIATION) or 1.0
+    return mean, (float(np.ptp(values)) or whole_range or 1.0) * (math.sqrt(2) if feature.group else 1) / _LEVELS_APART
+
+
+def _span(column: _Column) -> float:
+    """The width of the bulk's middle 98 %, or of all of it where that is a pile with a little beside it."""
+    inner = column.ordered[column.bulk.start : column.bulk.stop]
+    low, lower, upper, high = quantiles(inner, 0.01, 0.1, 0.9, 0.99)
+    return float(high - low if lower < upper else inner[-1] - inner[0])
+
+
+def _far_values(columns: Mapping[int, _Column], n_rows: int) -> np.ndarray:
+    """For each row, in how many columns it lies beyond a wide gap."""
+    counts = np.zeros(n_rows, int)
+    for values, ordered, (start, stop, _) in columns.values():
+        if stop - start < len(ordered):
+            counts += (values < ordered[start]) | (values > ordered[stop - 1])
+    return counts
+
+
+def _limits(column: _Column, gap: float, span: float, far: np.ndarray, keeps_geometry: bool) -> np.ndarray:
+    """A column's limits, as `tails.tamed` takes them. They lie a wide gap beyond the last values that are real."""
+    ordered, (start, stop, _) = column.ordered, column.bulk
+    lowest = -_last_real(-ordered[:start][::-1], -ordered[start], -column.values, gap, far) if start else ordered[0]
+    highest = _last_real(ordered[stop:], ordered[stop - 1], column.values, gap, far)
+    lowest, highest = lowest - gap, highest + gap
+    if keeps_geometry:
+        return np.array([lowest, lowest, highest, highest])
+    low, high = quantiles(ordered[start:stop], 0.01, 0.99)
+    margin = _CORE_MARGIN * span + span - (high - low)
+    return np.array([lowest, max(low - margin, lowest), min(high + margin, highest), highest])
+
+
+def _last_real(beyond: np.ndarray, edge: float, values: np.ndarray, gap: float, far: np.ndarray) -> float:
+    """The greatest value that is not wild, among ascending ones `beyond` a wide gap; else the bulk's `edge`.
+
+    Far values are a real group if there are several, and they are close together, or far out in another column too, or
+    too many to be slips. One value that is repeated is none of these unless it is common.
+    """
+    if len(beyond) < _FEWEST_IN_A_GROUP:
+        return edge
+    together = len(beyond) >= _SURE_SHARE * len(values) or (far[values > edge] > 1).mean() > 0.5
+    if together:
+        return float(
+            beyond[bulk(beyond).stop - 1]
+            if len(beyond) >= 20
+            else beyond[beyond <= 3 * np.median(beyond - edge) + edge][-1]
+        )
+    runs = np.split(beyond, np.flatnonzero(np.diff(beyond) > gap / 4) + 1)
+    tight = (run for run in runs if len(run) >= _FEWEST_IN_A_GROUP and 0 < run[-1] - run[0] <= gap)
+    return max((float(run[-1]) for run in tight), default=edge)
+
+
+def _with_donors(transform: Transform, columns: Mapping[int, _Column]) -> Transform:
+    """For each number that is sometimes missing, the columns that predict it best.
+
+    The median would put every such row in whichever cluster lies in the middle, whatever else is known of the row.
+    """
+    lacking = [index for index, column in enumerate(columns.values()) if len(column.ordered) < len(column.values)]
+    if not lacking or len(columns) < 2:
+        return transform
+    assert transform.limits is not None
+    positions = np.array(list(columns))
+    values = np.array([column.values[:: 1 + len(column.values) // _FEW_ROWS] for column in columns.values()])
+    limits = transform.limits[:, positions, None]
+    present = ((values >= limits[0]) & (values <= limits[3])).astype(float)
+    values = (
+        np.where(present, tamed(values, limits) - transform.centre[positions, None], 0)
+        / transform.scale[positions, None]
+    )
+    count = np.maximum(present[lacking] @ present.T, 1)
+    own, other = values[lacking] @ present.T / count, present[lacking] @ values.T / count
+    covariance = values[lacking] @ values.T / count - own * other
+    own_variance = values[lacking] ** 2 @ present.T / count - own**2
+    variance = present[lacking] @ (values**2).T / count - other**2
+    correlation = abs(covariance) / np.sqrt(np.maximum(own_variance * variance, 1e-12))
+    correlation[np.arange(len(lacking)), lacking] = 0
+    correlation *= correlation > np.maximum(_DONOR_CORRELATION, 4 / np.sqrt(count))
+    donors, regressions = [], []
+    for i, target in enumerate(positions[lacking]):
+        for j in (j for j in np.argsort(-correlation[i], kind="stable")[:_DONORS] if correlation[i, j]):
+            donor = positions[j]
+            slope = covariance[i, j] / variance[i, j] * transform.scale[target] / transform.scale[donor]
+            means = (
+                transform.centre[k] + mean[i, j] * transform.scale[k] for k, mean in ((target, own), (donor, other))
+            )
+            donors.append((target, donor))
+            regressions.append((next(means) - slope * next(means), slope))
+    return replace(transform, donors=np.array(donors), regressions=np.array(regressions)) if donors else transform

@@ -1,0 +1,59 @@
+"""The decisions about the columns in plain words, for the summary, the report and run.json."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, TypedDict
+
+from ..features import Feature
+
+Action = Literal["category", "flag", "one category", "block", "place", "time of day", "missing", "log", "raw", "weight"]
+
+
+class Decision(TypedDict):
+    action: Action
+    columns: list[str]
+    text: str  # what was done to them, to follow their names
+
+
+def describe_decisions(features: Sequence[Feature]) -> list[Decision]:
+    """One entry for each thing that was done, with all the columns that it was done to."""
+    done: dict[tuple[Action, str, str | None], list[str]] = {}
+    for feature in features:
+        for action, text in _steps(feature):
+            apart = feature.group if action in ("one category", "block", "place") else None
+            done.setdefault((action, text, apart), []).append(feature.name)
+    order = Action.__args__  # type: ignore[attr-defined]
+    entries = (Decision(action=action, columns=columns, text=text) for (action, text, _), columns in done.items())
+    return sorted(entries, key=lambda entry: order.index(entry["action"]))
+
+
+def spelt_codes(feature: Feature) -> list[str]:
+    """A feature's codes for missing, as --null takes them."""
+    if feature.kind in ("date", "timestamp", "time"):
+        return [str(feature.typed(code)) for code in feature.missing_codes]
+    return [code if isinstance(code, str) else repr(code).removesuffix(".0") for code in feature.missing_codes]
+
+
+def _steps(feature: Feature) -> Iterator[tuple[Action, str]]:
+    if feature.missing_codes:
+        codes = [f'"{code}"' if feature.kind == "category" else code for code in spelt_codes(feature)]
+        yield "missing", f"{' or '.join(codes)} means missing"
+    if feature.treatment is None:
+        return
+    if feature.kind in ("latitude", "longitude"):
+        yield "place", "a place on the globe"
+    elif feature.kind in ("time", "hour"):
+        yield "time of day", "the time of day, on a circle, so that midnight is no edge"
+    elif feature.treatment == "block":
+        yield "block", "in one unit, so scaled together to keep their geometry"
+    elif feature.treatment == "flag":
+        yield ("one category", "flags that make up one category") if feature.group else ("flag", "used as yes or no")
+    elif feature.treatment == "category":
+        yield "category", "used as categories"
+    elif feature.treatment == "raw":
+        yield "raw", "scaled, with no value drawn in"
+    if feature.log_knee:
+        yield "log", "on a logarithmic scale, so that a long tail does not make the clusters"
+    if feature.weight != 1:
+        yield "weight", f"weight {feature.weight:g}, as {feature.weight_reason}"
+    if feature.level_weights:
+        yield "weight", "a level that other columns repeat counts once"
