@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
 from importlib import import_module
+from itertools import takewhile
 from types import TracebackType
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -21,6 +22,7 @@ from ...sql.text import identifier, literal, template
 MARK = "Written by clusterflow"  # how the comment on each of our tables and views starts
 # Each server's URL scheme, with the module here and the class that speak to it. Any other address is a DuckDB file.
 _SERVERS = {r"postgres(ql)?(\+\w+)?": ("postgres", "Postgres")}
+_POLL_SECONDS = 0.2  # a wait with no limit does not end for Ctrl-C on every system
 
 
 class Relation(NamedTuple):
@@ -86,6 +88,7 @@ class Database(ABC):
     def __init__(self, address: str, read_only: bool = False, memory_limit: int | None = None) -> None:
         self.address, self.read_only, self.memory_limit = address, read_only, memory_limit
         self._stack = ExitStack()
+        self._interrupted = False
         self._stream_error: Exception | None = None
 
     def __enter__(self) -> Self:
@@ -117,11 +120,14 @@ class Database(ABC):
         """Call the driver in another thread. In this one it would swallow Ctrl-C, or pass it off as its own error."""
         future = self._thread.submit(copy_context().run, function, *arguments, **keywords)
         try:
+            while wait([future], _POLL_SECONDS).not_done:
+                pass
             return future.result()
         finally:
             while not future.done():
+                self._interrupted = True
                 self.cancel()
-                wait([future], 0.2)
+                wait([future], _POLL_SECONDS)
 
     def execute(self, *statements: str) -> None:
         for statement in statements:
@@ -224,7 +230,8 @@ class Database(ABC):
 
         def batches() -> Iterator[pa.RecordBatch]:
             try:
-                yield from (pa.record_batch(rows.columns, named) for table in tables for rows in table.to_batches())
+                for table in takewhile(lambda _: not self._interrupted, tables):  # it may ignore `cancel` until then
+                    yield from (pa.record_batch(rows.columns, named) for rows in table.to_batches())
             except Exception as error:
                 self._stream_error = error  # the driver passes on only its text
                 raise

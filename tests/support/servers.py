@@ -35,8 +35,11 @@ def postgres_programs():
     return found[-1].resolve().parent if found else None
 
 
-def start_postgres(stack, *settings):
-    """Start a server that asks for a password, until the ExitStack closes. Returns its URL, without a database."""
+def start_postgres(stack, *settings, replica_of=None):
+    """Start a server that asks for a password, until the ExitStack closes. Returns its URL, without a database.
+
+    With the URL `replica_of`, it is a streaming replica of that server.
+    """
     programs, port = postgres_programs(), free_port()
     # Not under pytest's folder, which the postgres user cannot enter.
     home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="clusterflow-postgres-")))
@@ -51,7 +54,11 @@ def start_postgres(stack, *settings):
         done = subprocess.run(command, user=user, cwd=home, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
-    run("initdb", "-U", "tester", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-locale", "--no-sync")
+    if replica_of:
+        run("pg_basebackup", "-d", replica_of, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+    else:
+        login = ("-U", "tester", "-A", "scram-sha-256", "--pwfile=password")
+        run("initdb", *login, "-E", "UTF8", "--no-locale", "--no-sync")
     settings = ("listen_addresses=127.0.0.1", f"port={port}", "unix_socket_directories=", *settings)
     run("pg_ctl", "-w", "-l", home / "log", "-o", " ".join(f"-c {setting}" for setting in settings), "start")
     stack.callback(run, "pg_ctl", "-w", "-m", "immediate", "stop")

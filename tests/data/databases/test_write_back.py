@@ -1,13 +1,22 @@
 import datetime
+import itertools
+import os
+import signal
+import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from adbc_driver_postgresql import dbapi
 from warehouse import Warehouse
 
+import clusterflow
 from clusterflow.data.databases.database import transaction
+from clusterflow.data.store.stored_run import StoredRun
 from clusterflow.errors import InputError
 from clusterflow.sql.text import identifier
 
@@ -241,3 +250,101 @@ def test_awkward_names_survive_when_rows_go_straight_in(postgres):
     for value in (0.5, 0.25):
         postgres.publish([0], pa.array([1], pa.int32()), job=job, **{'A "b", c': [value]})
     assert postgres.rows('SELECT id, "A ""b"", c" FROM "My ""s"."It\'s ""t"') == [(1, 0.25)]
+
+
+def test_the_view_follows_a_source_that_is_swapped_by_renaming(shop):
+    shop.cluster()
+    for number, columns in enumerate(["*", "id, x, y, 7 AS seller"]):
+        shop.execute(f"CREATE TABLE new AS SELECT {columns} FROM orders")
+        shop.execute(f"ALTER TABLE orders RENAME TO old{number}", "ALTER TABLE new RENAME TO orders")
+        shop.cluster(features=["x", "y"] if number else [])
+        shop.execute(f"DELETE FROM old{number}")
+        assert shop.rows("SELECT count(cluster) FROM orders_clusters_enriched") == [(60,)]
+
+
+def test_new_and_narrower_columns_do_not_disturb_users_views(warehouse):
+    warehouse.publish(size=[1, 2, 3], note=[1.5, 2.5, 3.5])
+    views = [f"CREATE VIEW v{end} AS SELECT * FROM orders_clusters{end}" for end in ("", "_enriched", "_profiles")]
+    warehouse.execute(*views, "CREATE INDEX by_cluster ON orders_clusters (cluster)")
+    new = {"cluster_previous": pa.array([0, None, 1], pa.int32()), "cluster_name": ["a", "a", "b"]}
+    profiles = {"cluster": [0, 1], "name": ["a", "b"]}
+    warehouse.publish(size=pa.array([4, 5, 6], pa.int16()), note=pa.nulls(3), profiles=profiles, **new)
+    for view in ("v", "v_enriched"):
+        assert warehouse.rows(f"SELECT size, note FROM {view} WHERE id = 1") == [(4, None)]
+    assert warehouse.rows("SELECT cluster FROM v_profiles") == [(0,), (1,)]
+    assert warehouse.rows("SELECT cluster_previous, cluster_name FROM orders_clusters_enriched WHERE id = 3") == [
+        (1, "b")
+    ]
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_keys_in_nanoseconds_stay_distinct_or_are_refused(shop, zone, tmp_path):
+    rows = pa.table(
+        {"id": pa.array(range(10**18, 10**18 + 40), pa.timestamp("ns", zone)), "x": [1.5, 2.5, 8.0, 9.5] * 10}
+    )
+    pq.write_table(rows, tmp_path / "orders.parquet")
+    if zone or "://" in shop.address:
+        with pytest.raises(InputError, match='key "id" has nanoseconds'):
+            shop.cluster(source=tmp_path / "orders.parquet", table=None)
+    else:
+        shop.cluster(source=tmp_path / "orders.parquet", table=None)
+        assert shop.rows("SELECT count(DISTINCT id) FROM orders_clusters") == [(40,)]
+
+
+def test_a_latin1_database_is_read_and_written_in_its_own_encoding(postgres_url, tmp_path):
+    with dbapi.connect(postgres_url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    url = f"{postgres_url.rpartition('/')[0]}/latin"
+    with transaction(url) as database:
+        names = 'chr(233) || n AS id, n % 2 * 100 + n AS U&"gr\\00F6\\00DFe", chr(252) || n % 2 AS town'
+        database.execute(f"CREATE TABLE orders AS SELECT {names} FROM generate_series(1, 40) AS n")
+    result = clusterflow.run(url, key="id", k=2, out=tmp_path / "€", write_to=url)
+    assert pq.read_table(f"{result.run.folder}/labels").sort_by("id").to_pylist()[0].items() >= {
+        ("id", "é1"),
+        ("größe", 101),
+    }
+    with transaction(url) as database:
+        assert database.query("SELECT count(cluster) FROM orders_clusters_enriched") == [(40,)]
+
+
+@pytest.fixture
+def interrupt_when():
+    """Sends this process Ctrl-C once `ready()`. A job in the background of a shell would ignore it."""
+
+    def watch(ready):
+        while not ready():
+            time.sleep(0.02)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda ready: threading.Thread(target=watch, args=[ready], daemon=True).start()
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("locked", ["orders", "orders_clusters"], ids=["reading", "writing"])
+def test_ctrl_c_while_the_server_makes_the_job_wait(postgres_shop, cli, locked, interrupt_when):
+    shop = postgres_shop
+    shop.cluster()
+    with transaction(shop.address) as other:
+        other.execute(f"LOCK {locked}")
+        interrupt_when(lambda: shop.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        job = ("run", shop.address, "--key", "id", "--k", 3, "--out", shop.out, "--write-to", shop.address)
+        assert cli(*job, status=130).err == "clusterflow: interrupted.\n"
+    assert shop.rows("SELECT count(DISTINCT cluster) FROM orders_clusters") == [(2,)]
+
+
+def test_ctrl_c_while_rows_are_going_in(warehouse, monkeypatch, interrupt_when):
+    warehouse.publish()
+    run, labels, flowing = warehouse.run([3, 4, 5]), StoredRun.labels, threading.Event()
+
+    def without_end(self, columns):
+        for count, rows in enumerate(itertools.cycle(labels(self, columns))):
+            if count == 50:
+                flowing.set()
+            yield rows
+
+    monkeypatch.setattr(StoredRun, "labels", without_end)
+    interrupt_when(flowing.is_set)
+    with pytest.raises(KeyboardInterrupt):
+        warehouse.write(run)
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]

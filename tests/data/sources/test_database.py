@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from servers import POSTGRES_PASSWORD
 
+import clusterflow
 from clusterflow.data.databases.database import MARK, transaction
 from clusterflow.errors import InputError
 
@@ -108,3 +109,36 @@ def test_a_notebooks_own_connection_keeps_its_settings(load, tmp_path):
         assert load(tmp_path / "t.duckdb", memory_limit="300MB", memory=2**20).values == {"x": [1]}
         settings = connection.execute("SELECT current_setting('memory_limit'), current_setting('TimeZone')")
         assert settings.fetchall() == [("1.0 GiB", "Asia/Tokyo")]
+
+
+@pytest.mark.parametrize("type_", ["date", "timestamp", "timestamptz"])
+def test_an_infinite_date_is_kept_as_text_or_is_missing_in_a_feature(load, database, type_):
+    execute(database, f"CREATE TABLE t (since {type_}, until {type_}, finite {type_})")
+    execute(database, "INSERT INTO t VALUES ('-infinity', 'infinity', NULL), ('2024-01-02', NULL, '2024-01-02')")
+    opened = load(database, features=["since"])
+    assert opened.values["until"] == ["infinity", None]
+    assert opened.values["since"] == opened.values["finite"]
+    assert '"since" has infinite dates' in opened.notes
+    assert '"until" has infinite dates' in opened.notes
+
+
+def test_arrays_that_a_list_cannot_hold_are_kept_as_text(load, postgres_url):
+    execute(postgres_url, "CREATE TABLE t (grid int[], prices numeric[], days date[], flat int[])")
+    execute(postgres_url, "INSERT INTO t VALUES ('{{1,2},{3,4}}', '{{1.5}}', '{infinity}', '{1,2}')")
+    expected = {"grid": ["{{1,2},{3,4}}"], "prices": ["{{1.5}}"], "days": ["{infinity}"], "flat": [[1, 2]]}
+    assert load(postgres_url).values == expected
+    assert load(postgres_url, features=["grid"]).values["grid"] == [None]
+
+
+def test_an_infinite_date_in_a_callers_relation_is_refused_by_name(load):
+    with pytest.raises(InputError, match='"days" has an infinite date'):
+        load(frame=duckdb.sql("SELECT ['infinity'::date] AS days"))
+
+
+def test_a_model_takes_an_infinite_date_in_its_feature_for_missing(database, tmp_path):
+    columns = "i AS id, DATE '2024-01-01' + i::int AS day, i % 2 AS x"
+    execute(database, f"CREATE TABLE t AS SELECT {columns} FROM generate_series(1, 40) AS s(i)")
+    clusterflow.run(database, key="id", features=["day", "x"], k=2, out=tmp_path / "out")
+    execute(database, "UPDATE t SET day = 'infinity' WHERE id = 1")
+    labels = clusterflow.predict(database, model=tmp_path / "out", key="id").labels.sort("id")
+    assert labels["cluster_status"][:2].to_list() == ["imputed", "ok"]
