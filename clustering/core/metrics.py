@@ -17,6 +17,7 @@ EARTH_RADIUS = 6_371_008.8  # metres: the mean radius of the WGS 84 ellipsoid
 
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "cosine": 2.0, "haversine": 2.0}
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev", "p": "minkowski"}
+METRIC_NAMES = (*_POWERS, "minkowski", "precomputed", *_ALIASES)
 _GLOBE_RADII = {"haversine": EARTH_RADIUS, "haversine-radians": 1.0}
 
 
@@ -39,9 +40,14 @@ class Metric:
             if not p >= 1:
                 raise InputError(f"Minkowski p is {p:g}, which gives no distance. Use a p of at least 1.")
             return cls(next((other for other, power in _POWERS.items() if power == p), name), p)
-        if name not in (known := [*_POWERS, "minkowski", "precomputed"]):
-            raise InputError(f'There is no metric "{name}". {suggestion(str(name), known)}')
+        if name not in METRIC_NAMES:
+            raise InputError(f'There is no metric "{name}". {suggestion(str(name), METRIC_NAMES)}')
         return cls(name, _POWERS.get(name, 2.0))
+
+    @classmethod
+    def for_estimator(cls, name: str, p: float | None = None) -> "Metric":
+        """Like `named`, but haversine is in radians on a globe of radius 1, as scikit-learn has it."""
+        return cls("haversine-radians") if name == "haversine" else cls.named(name, p)
 
     @property
     def globe_radius(self) -> float:
@@ -69,6 +75,11 @@ class Metric:
             return X
         lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64)) / (self.globe_radius or 1)
         return X / np.where(lengths > 0, lengths, 1).astype(X.dtype)[:, None]
+
+    def check_features(self, count: int) -> None:
+        """Raise InputError unless rows that have yet to be prepared may have `count` features."""
+        if self.globe_radius and count != 2:
+            raise InputError(f"Haversine takes two features, latitude and then longitude, but there are {count}.")
 
     def unprepare(self, points: np.ndarray) -> np.ndarray:
         """Prepared points in the columns of the rows: for haversine, as latitude and longitude."""
@@ -103,8 +114,7 @@ class Metric:
         return np.sqrt(self.reduced(distance)) if self.name == "cosine" else distance
 
     def _on_globe(self, X: np.ndarray) -> np.ndarray:
-        if X.shape[1] != 2:
-            raise InputError(f"Haversine takes two features, latitude and then longitude, but there are {X.shape[1]}.")
+        self.check_features(X.shape[1])
         if self.name == "haversine" and (beyond := abs(X[:, 0]) > 90).any():
             raise InputError(f"{X[beyond, 0][0]:g} is no latitude. Give latitude and then longitude, in degrees.")
         latitude, longitude = np.ascontiguousarray((np.radians(X) if self.name == "haversine" else X).T)

@@ -52,8 +52,9 @@ def dbscan(
     if metric.name == "precomputed":
         return dbscan_of_pairs(lambda: pairs_within(lambda rows: X[rows], len(X), eps), len(X), min_samples, weights)
     if metric.name == "cosine" and eps < 1 and not (directed := np.count_nonzero(X, axis=1) > 0).all():
+        # Rows of zeros have no direction, and are at a cosine distance of 1 from all.
         kept = None if weights is None else weights[directed]
-        return _among(directed, dbscan(X[directed], eps, min_samples, metric, kept))
+        return among(directed, dbscan(X[directed], eps, min_samples, metric, kept))
     check_rows(X, metric, _PASSES, min_samples, eps, screened=True)
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
@@ -79,8 +80,8 @@ def dbscan(
     return CoreClusters(labels, core, metric.distance(reduced))
 
 
-def _among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
-    """Put back as noise the rows of zeros, which have no direction and are at a cosine distance of 1 from all."""
+def among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
+    """The clusters of the `kept` rows, with the others put back as noise."""
     labels, core, distances = np.full(len(kept), NOISE, np.int32), np.zeros_like(kept), np.full(len(kept), np.nan)
     labels[kept], core[kept], distances[kept] = clusters.labels, clusters.core, clusters.distances()
     return CoreClusters(labels, core, distances[~core])

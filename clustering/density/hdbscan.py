@@ -40,12 +40,15 @@ def select_clusters(
     allow_single: bool = False,
     stable_eps: float = 0.0,
     bias: float = 1.0,
+    epsilon: float = 0.0,
+    max_size: float = np.inf,
 ) -> Selection:
     """The clusters of greatest excess of mass in a linkage matrix, or else the `leaves` of its condensed tree.
 
     Chance cuts a ring or a line into pieces whose masses add up to more than its own. So a piece of a cluster that
     is whole at `stable_eps` counts only if its rows stay, on average, to twice the λ of its birth. Against its
-    parts' masses, a cluster's own counts `bias` times.
+    parts' masses, a cluster's own counts `bias` times. No cluster of over `max_size` rows wins by its mass, and
+    one that parts from its parent below the distance `epsilon` gives way to it (Malzer and Baum, 2020).
     """
     n_rows = len(linkage) + 1
     if n_rows < min_size:
@@ -57,11 +60,12 @@ def select_clusters(
     pieces = (tree.parent > 0) & (tree.birth * stable_eps > 1)
     tree.stability[pieces & (tree.stability < tree.size * tree.birth)] = 0
     chosen = np.full(count, NOISE)
-    _choose(tree, leaves, allow_single, bias, np.zeros(count), chosen)
+    tree.size[0] = n_rows
+    _choose(tree, leaves, allow_single, bias, float(epsilon), float(max_size), np.zeros(count), chosen)
     clusters, leaving = chosen[holder[:n_rows]], leaving[:n_rows]
     if chosen[0] == 0:
         # The root holds every row, however remote, so only those that stay to its end count, as in scikit-learn.
-        clusters[leaving < tree.death[0]] = NOISE
+        clusters[leaving < (1 / epsilon if epsilon else tree.death[0])] = NOISE
     death = tree.death[clusters]
     probabilities = np.divide(leaving, death, out=np.ones(n_rows), where=leaving < death) * (clusters != NOISE)
     return Selection(number_by_first_row(clusters, count)[0], probabilities)
@@ -106,14 +110,24 @@ def _condense(
 
 @kernel
 def _choose(
-    tree: _Condensed, leaves: bool, allow_single: bool, bias: float, below: np.ndarray, chosen: np.ndarray
+    tree: _Condensed,
+    leaves: bool,
+    allow_single: bool,
+    bias: float,
+    epsilon: float,
+    max_size: float,
+    below: np.ndarray,
+    chosen: np.ndarray,
 ) -> None:
     """Set `chosen` to the selected cluster that holds each cluster, where one does."""
     for cluster in range(len(chosen) - 1, -1, -1):
-        wins = below[cluster] == 0 if leaves else bias * tree.stability[cluster] >= below[cluster]
+        heavier = bias * tree.stability[cluster] >= below[cluster] and tree.size[cluster] <= max_size
+        wins, parent = below[cluster] == 0 if leaves else heavier, tree.parent[cluster]
         if wins and (cluster > 0 or allow_single):
             chosen[cluster] = cluster
-        below[tree.parent[cluster]] += 1.0 if leaves else tree.stability[cluster] if wins else below[cluster]
+        if chosen[cluster] != NOISE and tree.birth[cluster] * epsilon > 1 and (parent > 0 or allow_single):
+            chosen[parent] = parent
+        below[parent] += 1.0 if leaves else tree.stability[cluster] if wins else below[cluster]
     for cluster in range(1, len(chosen)):
         if chosen[tree.parent[cluster]] != NOISE:
             chosen[cluster] = chosen[tree.parent[cluster]]

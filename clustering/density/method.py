@@ -50,14 +50,14 @@ class _DensityMethod(WholeMethod):
         # Float64 copies for the rows, two trees and the exemplars; then the spanning tree and its levels.
         return n_rows * (36 * n_features + 300)
 
-    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+    def min_samples_for(self, X: np.ndarray, previous: Previous | None) -> int:
         earlier = previous.params.get("min_samples") if previous else None
         return self.min_samples or min(earlier or default_min_samples(X, self.metric), len(X))
 
-    def reachability_tree(self, X: np.ndarray, min_samples: int) -> SpanningTree:
+    def reachability_tree(self, X: np.ndarray, min_samples: int, alpha: float = 1.0) -> SpanningTree:
         _check_enough(X, min_samples)
         check_rows(X, self.metric, TREE_PASSES, min_samples, screened=True)
-        return spanning_tree(X, self.metric, min_samples)
+        return spanning_tree(X, self.metric, min_samples, alpha)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,7 @@ class DBSCANMethod(_DensityMethod):
             check_number("eps", self.eps, 0, exclusive=True)
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
-        min_samples = self._min_samples(X, previous)
+        min_samples = self.min_samples_for(X, previous)
         if self.eps is not None and not whole_curve:
             return self._given(X, self.eps, min_samples)
         if self.weights is not None:
@@ -95,7 +95,7 @@ class DBSCANMethod(_DensityMethod):
         return replace(sweep, k_distances=choice.quantiles(tree.core_distances))
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
-        eps, min_samples = float(sweep.chosen), self._min_samples(X, previous)
+        eps, min_samples = float(sweep.chosen), self.min_samples_for(X, previous)
         clusters = sweep.start or self._cluster(X, eps, min_samples)
         rule = clusters.rule(X, eps, self.metric)
         assignment = rule.assignment(clusters.labels, clusters.distances())._replace(core=clusters.core)
@@ -115,9 +115,9 @@ class DBSCANMethod(_DensityMethod):
         rows = stand_in_rows(self.weights, len(X) if self.metric.name == "precomputed" else _MAX_STAND_INS)
         return metric_subset(X, rows, self.metric), self.weights.sum() / len(rows)
 
-    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+    def min_samples_for(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.weights is None:
-            return super()._min_samples(X, previous)
+            return super().min_samples_for(X, previous)
         rows, unit = self._stand_ins(X)
         earlier = previous.params.get("min_samples") if previous else None
         return self.min_samples or earlier or math.ceil(default_min_samples(rows, self.metric) * unit)
@@ -159,7 +159,7 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         X = self._copies(X)
-        min_samples = self._min_samples(X, previous)
+        min_samples = self.min_samples_for(X, previous)
         size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
         tree = self.reachability_tree(X, min_samples)
         linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
@@ -185,13 +185,13 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
         (selection, core_distances), X = sweep.start, self._copies(X)
         rule = selection.rule(X, core_distances, self.metric)
         assignment = rule.assignment(selection.labels, np.zeros(len(X)))._replace(confidence=selection.probabilities)
-        params = {"min_size": int(sweep.chosen), "min_samples": self._min_samples(X, previous)}
+        params = {"min_size": int(sweep.chosen), "min_samples": self.min_samples_for(X, previous)}
         return Fit(rule, params, assignment=self._per_row(assignment))
 
-    def _min_samples(self, X: np.ndarray, previous: Previous | None) -> int:
+    def min_samples_for(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.min_size and not self.min_samples:
             return min(self.min_size, _MAX_MIN_SAMPLES, len(X))
-        return super()._min_samples(X, previous)
+        return super().min_samples_for(X, previous)
 
 
 def _check_enough(X: np.ndarray, min_samples: int) -> None:

@@ -4,17 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.checks import check_count
-from ..core.estimator import Estimator
-from ..core.inputs import random_generator
+from ..core.estimator import count_or_auto, seed_of, threaded
+from ..core.inputs import as_matrix
 from ..core.metrics import Metric
 from ..jit.threads import parallel_ranges
+from ..neighbours.estimator import NeighbourEstimator
 from .method import GraphMethod
 
 _CHUNK = 1024  # rows that are labelled, in float64, at a time
 
 
-class GraphClustering(Estimator):
+class GraphClustering(NeighbourEstimator):
     """Communities in the graph of nearest neighbours, for embeddings and other wide rows.
 
     Parameters
@@ -28,6 +28,8 @@ class GraphClustering(Estimator):
     metric : "euclidean" or "cosine"
     random_state : int, Generator or RandomState, optional
         Draws the sample and the order of the search. None is a fixed seed.
+    n_jobs : int, optional
+        The most threads to use: by default, and with −1, all that are allowed. Results do not depend on it.
 
     Attributes
     ----------
@@ -53,13 +55,19 @@ class GraphClustering(Estimator):
         min_size: int | None = None,
         metric: str = "euclidean",
         random_state: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_clusters, self.n_neighbors, self.min_size = n_clusters, n_neighbors, min_size
-        self.metric, self.random_state = metric, random_state
+        self.metric, self.random_state, self.n_jobs = metric, random_state, n_jobs
 
+    @threaded
     def fit(self, X: Any, y: Any = None) -> Self:
-        k = None if self.n_clusters == "auto" else check_count("n_clusters", self.n_clusters)
-        seed, metric = int(random_generator(self.random_state).integers(2**32)), Metric.named(self.metric)
+        """Cluster a sample of X, and label every row by its nearest prototype."""
+        k, seed, metric = (
+            count_or_auto("n_clusters", self.n_clusters),
+            seed_of(self.random_state),
+            Metric.named(self.metric),
+        )
         method = GraphMethod(metric=metric, seed=seed, k=k, n_neighbors=self.n_neighbors, min_size=self.min_size)
         X = self._rows_to_fit(X)
         self.sweep_ = method.sweep(metric.prepare(X), len(X))
@@ -68,11 +76,8 @@ class GraphClustering(Estimator):
         self.n_clusters_, self.labels_ = rule.n_clusters, self._labels(X)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each row's nearest prototype."""
-        return self._labels(self._rows_to_predict(X))
-
-    def _labels(self, X: np.ndarray) -> np.ndarray:
+    def _labels(self, X: Any) -> np.ndarray:
+        X = X if isinstance(X, np.ndarray) else as_matrix(X)
         return np.concatenate(
             parallel_ranges(lambda start, stop: self.rule_.assign(X[start:stop]).labels, len(X), _CHUNK)
         )

@@ -22,9 +22,18 @@ def k_distances(X: Any, k: int, metric: str = "euclidean", p: float | None = Non
     """Each row's distance to its k-th nearest other row, in the order of X.
 
     The curve that matches DBSCAN's `min_samples` has k = `min_samples` − 1.
+
+    Parameters
+    ----------
+    X : (rows, features) array or frame, or (rows, rows) distances for the "precomputed" metric
+    k : int
+    metric : "euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine" (in radians) or "precomputed"
+    p : float, optional
+        The power of the Minkowski metric.
     """
-    measure = Metric.named(metric, p)
+    measure = Metric.for_estimator(metric, p)
     X = symmetric_distances(X) if measure.name == "precomputed" else as_matrix(X)
+    measure.check_features(X.shape[1])
     if check_count("k", k) >= len(X):
         raise InputError(f"k is {k}, and each row has {len(X) - 1} others. Use a whole number from 1 to that many.")
     if measure.name == "precomputed":

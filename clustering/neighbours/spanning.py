@@ -44,22 +44,23 @@ class Borders(NamedTuple):
     anchor: np.ndarray
 
 
-def spanning_tree(X: np.ndarray, metric: Metric, min_samples: int = 1) -> SpanningTree:
+def spanning_tree(X: np.ndarray, metric: Metric, min_samples: int = 1, alpha: float = 1.0) -> SpanningTree:
     """The tree over prepared rows, or over a full matrix of distances.
 
     A row's core distance reaches its `min_samples`-th nearest row, counting itself, so 1 gives plain distances.
+    Distances are divided by `alpha` before they meet the core distances, as in robust single linkage.
     """
     if metric.name == "precomputed":
         core = table_k_distances(X, min_samples - 1)
-        left, right, heights = _prim(X, core)
+        left, right, heights = _prim(X, alpha * core)
     else:
         tree = build_tree(X.astype(np.float64, copy=False), metric)
         core = kth_distances(tree, min_samples - 1) if min_samples > 1 else tree.by_position(np.zeros(len(X)), np.inf)
-        ends, heights = _boruvka(tree, core)
+        ends, heights = _boruvka(tree, core if alpha == 1 else metric.reduced(alpha * metric.distance(core)))
         left, right = tree.order[ends]
         heights, core = metric.distance(heights), tree.by_row(metric.distance(core))
     order = _ascending(heights)
-    return SpanningTree(left[order], right[order], heights[order], core)
+    return SpanningTree(left[order], right[order], heights[order] / alpha, core)
 
 
 def borders(X: np.ndarray, metric: Metric, core_distances: np.ndarray) -> Borders:

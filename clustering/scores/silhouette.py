@@ -14,6 +14,7 @@ from ..core.metrics import Metric
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from ..jit.threads import parallel_ranges, streamed_ranges
+from ..neighbours.dissimilarities import DistanceTable, measured_rows
 
 Four = tuple[Any, Any, Any, Any]  # vectors
 
@@ -27,13 +28,29 @@ def silhouette_score(
     X: Any,
     labels: Any,
     *,
-    metric: str | Metric = "euclidean",
+    metric: Any = "euclidean",
     sample_size: int | None = None,
     random_state: Any = None,
     p: float | None = None,
+    **metric_params: Any,
 ) -> float:
-    """The mean silhouette of all the rows, or of `sample_size` random rows among themselves."""
-    X, labels, metric = _checked(X, labels, metric, p)
+    """The mean silhouette: near 1 for tight clusters that lie far apart, and near 0 or below for ones that overlap.
+
+    Parameters
+    ----------
+    X : (rows, features) array, frame or sparse matrix, or (rows, rows) distances for the "precomputed" metric
+    labels : (rows,) array
+    metric : str or function
+        Any that `DBSCAN` takes.
+    sample_size : int, optional
+        Scores that many random rows among themselves, since the time is quadratic.
+    random_state : int, Generator or RandomState, optional
+    p : float, optional
+        The power of the Minkowski metric.
+    **metric_params
+        The metric's other parameters.
+    """
+    X, labels, metric = _checked(X, labels, metric, {"p": p} | metric_params)
     if sample_size is not None:
         if sample_size < 3:
             raise InputError(f"sample_size is {sample_size}. A silhouette needs at least 3 rows.")
@@ -41,16 +58,19 @@ def silhouette_score(
         seeded = isinstance(random_state, int | np.integer)
         rng = np.random.RandomState(random_state) if seeded else random_generator(random_state)
         sample = rng.permutation(len(X))[:sample_size]
-        X, labels = metric_subset(X, sample, metric), labels[sample]
+        X, labels = (
+            X.among(sample) if isinstance(X, DistanceTable) else metric_subset(X, sample, metric),
+            labels[sample],
+        )
     return float(_widths(X, labels, metric).mean())
 
 
-def silhouette_samples(X: Any, labels: Any, metric: str | Metric = "euclidean", p: float | None = None) -> np.ndarray:
+def silhouette_samples(X: Any, labels: Any, metric: Any = "euclidean", p: float | None = None) -> np.ndarray:
     """Each row's (b − a) / max(a, b), or 0 for a row that is alone in its cluster.
 
     a is its mean distance to the rest of its cluster, and b its least mean distance to another cluster.
     """
-    return _widths(*_checked(X, labels, metric, p))
+    return _widths(*_checked(X, labels, metric, {"p": p}))
 
 
 def metric_subset(X: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarray:
@@ -58,12 +78,15 @@ def metric_subset(X: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarray
     return X[np.ix_(rows, rows)] if metric.name == "precomputed" else X[rows]
 
 
-def _checked(X: Any, labels: Any, metric: str | Metric, p: float | None) -> tuple[np.ndarray, np.ndarray, Metric]:
-    metric = metric if isinstance(metric, Metric) else Metric.named(metric, p)
-    X, labels = as_matrix(X), np.asarray(labels)
-    if labels.shape != (len(X),):
+def _checked(X: Any, labels: Any, metric: Any, params: dict[str, Any]) -> tuple[Any, np.ndarray, Metric]:
+    if not isinstance(metric, Metric):  # a mean of arcs is not the arc of a mean chord, so haversine needs the table
+        X, metric = measured_rows(X, metric, params, tabled=metric == "haversine")
+    else:
+        X = as_matrix(X)
+    if (labels := np.asarray(labels)).shape != (len(X),):
         raise InputError(f"labels has shape {labels.shape}, and X has {len(X)} rows. Pass one label for each row.")
-    if metric.name == "precomputed" and (X.shape[1] != len(X) or np.abs(X.diagonal()).max() > 1e-5 * X.max()):
+    is_matrix = metric.name == "precomputed" and isinstance(X, np.ndarray)
+    if is_matrix and (X.shape[1] != len(X) or np.abs(X.diagonal()).max() > 1e-5 * X.max()):
         raise InputError("X is not a matrix of distances. Pass a square one with zeros on its diagonal.")
     return X, labels, metric
 

@@ -13,10 +13,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from clusterflow import clustering
-from clusterflow.clustering.core.estimator import as_matrix
+from clusterflow.clustering.core.inputs import as_matrix
 from clusterflow.errors import InputError
 
 X, TRUTH = make_blobs(150, centers=[[0, 0], [14, 0], [0, 16]], random_state=0)
+# These compare weighted rows with copies in another order, which numbers the clusters otherwise, as in scikit-learn.
+SHUFFLED = {f"check_sample_weight_equivalence_on_{kind}_data": "row order" for kind in ("dense", "sparse")}
 # Each clusterer, its main parameter, a poor value for the scaled blobs and a good one.
 CASES = [
     (clustering.KMeans(3), "n_clusters", 1, 3),
@@ -35,7 +37,7 @@ CASES = [
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(("estimator", "name", "poor", "good"), CASES, ids=[type(case[0]).__name__ for case in CASES])
 def test_every_clusterer_works_inside_scikit_learn(estimator, name, poor, good):
-    check_estimator(estimator)
+    check_estimator(estimator, expected_failed_checks=SHUFFLED if name in ("n_clusters", "n_components") else None)
     pipeline = make_pipeline(StandardScaler(), clone(estimator))
     search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__{name}": [poor, good]}, cv=2, error_score="raise")
     assert same_partition(pickle.loads(pickle.dumps(search.fit(X))).predict(X), TRUTH)
