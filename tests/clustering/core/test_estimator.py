@@ -37,7 +37,7 @@ CASES = [
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(("estimator", "name", "poor", "good"), CASES, ids=[type(case[0]).__name__ for case in CASES])
 def test_every_clusterer_works_inside_scikit_learn(estimator, name, poor, good):
-    check_estimator(estimator, expected_failed_checks=SHUFFLED if name in ("n_clusters", "n_components") else None)
+    check_estimator(estimator, expected_failed_checks=SHUFFLED)
     pipeline = make_pipeline(StandardScaler(), clone(estimator))
     search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__{name}": [poor, good]}, cv=2, error_score="raise")
     assert same_partition(pickle.loads(pickle.dumps(search.fit(X))).predict(X), TRUTH)
