@@ -283,11 +283,12 @@ def test_keys_in_nanoseconds_stay_distinct_or_are_refused(shop, zone, tmp_path):
         {"id": pa.array(range(10**18, 10**18 + 40), pa.timestamp("ns", zone)), "x": [1.5, 2.5, 8.0, 9.5] * 10}
     )
     pq.write_table(rows, tmp_path / "orders.parquet")
-    if zone or "://" in shop.address:
-        with pytest.raises(InputError, match='key "id" has nanoseconds'):
-            shop.cluster(source=tmp_path / "orders.parquet", table=None)
-    else:
+    try:
         shop.cluster(source=tmp_path / "orders.parquet", table=None)
+    except InputError as refusal:
+        assert 'key "id" has nanoseconds' in str(refusal)
+        assert zone or "://" in shop.address  # older versions of DuckDB have no zoned type for them
+    else:
         assert shop.rows("SELECT count(DISTINCT id) FROM orders_clusters") == [(40,)]
 
 
