@@ -37,6 +37,7 @@ except ImportError:
     raise missing_extra("--dask", "dask") from None
 
 _WAIT_SECONDS = 30
+_LEAST_WORKER_BYTES = 10**9  # the libraries alone need a third of that
 _UNSPILLED_SHARE = 0.6  # of a worker's memory, by Dask's default
 _LIBRARY_BYTES, _THREAD_BYTES = 200 << 20, 100 << 20  # what it needs besides its blocks
 
@@ -154,10 +155,11 @@ class DaskBlocks(Blocks):
 
 def _local_cluster(scratch: Scratch) -> Any:
     loopback = "127.0.0.1"
+    n_workers = max(1, min(thread_count(), scratch.memory_limit // _LEAST_WORKER_BYTES))
     return distributed.LocalCluster(
-        n_workers=thread_count(),
+        n_workers=n_workers,
         threads_per_worker=1,
-        memory_limit=max(scratch.memory_limit // thread_count(), 2**30),  # the libraries alone need a third of that
+        memory_limit=max(scratch.memory_limit // n_workers, _LEAST_WORKER_BYTES),
         local_directory=None if scratch.folder.in_s3 else (scratch.folder / "dask").path,
         host=loopback,
         dashboard_address=f"{loopback}:0",

@@ -26,7 +26,7 @@ _MAX_BLOCK_BYTES = 2**23  # Polars parses blocks of this size about as fast as a
 _MIN_BLOCK_BYTES = 2**16
 CACHE_BYTES = 2**17  # NumPy's temporaries of this size stay in the cache
 _GROWTH = 8  # a block's cells may take this many times its bytes while they are being typed
-# Offered every code page, charset-normalizer takes short Western files for Baltic or Arabic ones.
+# Offered every code page, charset-normalizer takes short Western files for Central European or Chinese ones.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 

@@ -1,13 +1,23 @@
+import os
 import time
 
 import dask
 import distributed
 import pytest
 
+from clusterflow.clustering.jit import threads
 from clusterflow.data.location import Location
-from clusterflow.data.table.dask_workers import dask_workers
+from clusterflow.data.table.dask_workers import _local_cluster, dask_workers
 from clusterflow.data.table.scratch import Scratch
 from clusterflow.errors import TransientError
+
+
+@pytest.mark.parametrize(("quota", "gigabytes", "n_workers"), [(4, 100, 4), (None, 8, 8), (None, 0.5, 1)])
+def test_local_workers_keep_to_the_cpu_quota_and_the_memory_limit(monkeypatch, quota, gigabytes, n_workers):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(threads, "cpu_quota", lambda: quota)
+    monkeypatch.setattr(distributed, "LocalCluster", dict)
+    assert _local_cluster(Scratch(Location(""), 0, 1, int(gigabytes * 1e9)))["n_workers"] == n_workers
 
 
 @pytest.mark.parametrize("when", ["between tasks", "during a task"])
