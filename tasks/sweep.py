@@ -55,7 +55,8 @@ def _method(run: Run, algorithm: str, data: Dataset, tree: np.ndarray | None) ->
             raise InputError(f"Each centre in --init needs {len(transform.centre)} numbers, for: {names}.")
         centres = data.metric.prepare(transform.scale_points(np.array(job.init, float)))
         parameters |= {"init": centres, "k": len(centres)}
-    offered = {"tree": tree} | ({"spread": workers.map, "workers": workers.count} if job.dask else {})
+    offered = {"tree": tree, "memory_limit": workers.scratch.memory_limit}
+    offered |= {"spread": workers.map, "workers": workers.count} if job.dask else {}
     parameters |= {field.name: offered[field.name] for field in fields(kind) if field.name in offered}
     return kind(metric=data.metric, seed=job.seed, **parameters)
 

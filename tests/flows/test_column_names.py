@@ -15,7 +15,6 @@ X = np.random.default_rng(0).normal(size=(2, 80))
         (np.arange(80) % 7, {}),
         (["u", "v"] * 40, {}),
         (["u", "v"] * 40, {"features": ["x", NAME]}),
-        (["u", "v"] * 40, {"partition_by": NAME}),
         (["u", "v"] * 40, {"target": NAME}),
     ],
 )

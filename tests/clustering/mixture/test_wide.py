@@ -44,3 +44,9 @@ def test_a_wide_mixture_is_stored_as_variances_and_continues_and_exports(tmp_pat
     assert labels == labels[:2] * 100
     scored = duckdb.sql(clusterflow.to_sql(tmp_path, "rows", "duckdb")).pl()
     assert scored.sort("id")["cluster"].to_list() == labels
+
+
+def test_a_job_hands_its_memory_limit_to_the_mixture():
+    X = np.random.default_rng(0).normal(size=(50, 200))
+    with pytest.raises(clusterflow.InputError, match="--covariance full on 200 features"):
+        clusterflow.run(X, algorithm="gmm", covariance="full", k=2, scale="zscore", memory_limit="10MB")
