@@ -6,6 +6,7 @@ import re
 import reprlib
 import tomllib
 from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
@@ -31,6 +32,10 @@ PARAMETERS = "Algorithm parameters"
 _GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Folds", "Output", "Gates", "Execution")
 _PATHS = ("source", "out", "model", "write_to")
 _RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
+_SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
+_SECONDS |= {"w": 604_800, "week": 604_800}
+_SPAN = re.compile(rf"(\d+\.?\d*) ?({'|'.join(_SECONDS)})s?")
+_MOST_BUFFERED_FOLDS = 62  # a buffer column has a bit for each
 _RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
 _TREATMENTS = ("number", "raw", "flag", "category", "time", "latitude", "longitude", "block")
 _PAIRS = {
@@ -183,10 +188,20 @@ class Job(_OwnParameters):
 
     folds: int = _option("Folds", 5, "How many cross-validation folds; 0 for none.", "N", ge=0)
     group: Columns = _option("Folds", (), "Rows that share this column's value share a fold.", "COL")
-    target: str | None = _option("Folds", None, "Also balance this column's classes or quantiles.", "COL")
+    target: Columns = _option("Folds", (), "Also balance this column's classes, quantiles or lists of labels.", "COL")
     repeats: Count = _option("Folds", 1, "How many independent sets of folds.", "N")
-    fold_scheme: Literal["stratified", "leave-cluster-out"] = _option(
-        "Folds", "stratified", "Spread each cluster over the folds, or keep it in one."
+    fold_scheme: Literal["stratified", "leave-cluster-out", "time"] = _option(
+        "Folds", "stratified", "Spread each cluster over the folds, keep it in one, or train on the past alone."
+    )
+    time: str | None = _option("Folds", None, "The column of dates or numbers that the time scheme goes by.", "COL")
+    gap: Annotated[float, Field(ge=0)] | str | None = _option(
+        "Folds", None, "The time to leave between training and test: a number, or such as 12h, 7d or 2w.", "SPAN"
+    )
+    near: Annotated[float, Field(ge=0)] | Auto | None = _option(
+        "Folds", None, "Rows this near share a fold: in scaled units, or in metres for coordinates.", "X|auto"
+    )
+    buffer: Positive | None = _option(
+        "Folds", None, "Rows this near a test fold do not train for it: in metres if there are coordinates.", "X"
     )
     test_share: float = _option("Folds", 0.0, "The share of rows to hold out of every fold.", "SHARE", ge=0, lt=1)
     strata: Columns = _option("Folds", (), "For `folds`: stratify by this column, with no model.", "COL")
@@ -255,6 +270,23 @@ class Job(_OwnParameters):
             found.setdefault(column, []).append(setting)
         return found if info.field_name == "null" else {column: settings[-1] for column, settings in found.items()}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _time_implies_its_scheme(cls, options: Any) -> Any:
+        return {"fold_scheme": "time", **options} if isinstance(options, dict) and options.get("time") else options
+
+    @field_validator("gap", mode="before")
+    @classmethod
+    def _gap_as_number_or_span(cls, value: Any) -> Any:
+        if isinstance(value, timedelta):
+            value = f"{value.total_seconds():f}s"
+        if isinstance(value, str) and not _SPAN.fullmatch(value):
+            try:
+                return float(value)
+            except ValueError:
+                raise ValueError("a number, or one with a unit: s, min, h, d or w") from None
+        return value
+
     @field_validator("pca", mode="before")
     @classmethod
     def _one_is_not_a_share(cls, value: Any) -> Any:
@@ -303,6 +335,19 @@ class Job(_OwnParameters):
             ),
             (self.p and self.metric != "minkowski", "--p is the power of --metric minkowski. Add that, or drop --p."),
             (self.folds == 1, "One fold leaves nothing to train on. Pass --folds 2 or more, or 0 for none."),
+            (self.fold_scheme == "time" and not self.time, "--fold-scheme time needs a column. Add --time COL."),
+            (self.time and self.fold_scheme != "time", "--time belongs to --fold-scheme time. Use that, or drop it."),
+            (self.gap is not None and not self.time, "--gap is a span of time. Add --time COL, or drop it."),
+            (self.time and self.repeats > 1, "Time has one order, so its folds cannot be repeated. Drop --repeats."),
+            (self.time and self.buffer, "--buffer keeps rows apart in space. With --time, use --gap or --near."),
+            (
+                self.has_buffers and self.folds > _MOST_BUFFERED_FOLDS,
+                f"--time and --buffer take at most {_MOST_BUFFERED_FOLDS} folds. Ask for fewer.",
+            ),
+            (
+                self.measures_distances and self.metric == "precomputed",
+                "--near and --buffer need features, and a table of distances has none. Pass --group instead.",
+            ),
             (self.model and self.strata, "--model and --strata both give the strata. Pass one of them."),
             (self.write_table and not self.write_to, "--write-table needs a database. Add --write-to."),
             (self.history and not self.write_to, "--history is a table in a database. Add --write-to."),
@@ -337,6 +382,21 @@ class Job(_OwnParameters):
         """`scale`, or else the scaling that takes no decisions."""
         return self.scale or ("none" if self.metric in ("cosine", "haversine", "precomputed") else "zscore")
 
+    @property
+    def fold_columns(self) -> tuple[str, ...]:
+        """The groups, the targets and the time, which are no features unless `features` names them."""
+        return (*self.group, *self.target, *filter(None, [self.time]))
+
+    @property
+    def measures_distances(self) -> bool:
+        """Whether the folds depend on how far apart rows are."""
+        return self.near is not None or self.buffer is not None
+
+    @property
+    def has_buffers(self) -> bool:
+        """Whether the output says which rows may not train for which folds."""
+        return bool(self.time or self.buffer)
+
     def parameters(self) -> dict[str, Any]:
         """The algorithm's parameters that are set. Every one defaults to its automatic value, so auto is left out."""
         values = {name: getattr(self, name) for name in ALGORITHMS[self.algorithm].parameters}
@@ -368,6 +428,12 @@ def option_details() -> dict[str, dict[str, Any]]:
         for name, field in Job.model_fields.items()
     }
     return dict(sorted(details.items(), key=lambda option: _GROUPS.index(option[1]["group"])))
+
+
+def gap_seconds(gap: float | str) -> float:
+    """The length of a --gap between dates or timestamps, where a plain number counts days."""
+    span = _SPAN.fullmatch(gap) if isinstance(gap, str) else None
+    return float(span[1]) * _SECONDS[span[2]] if span else float(gap) * _SECONDS["d"]
 
 
 def flag(name: str) -> str:

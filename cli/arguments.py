@@ -21,7 +21,7 @@ JOB_COMMANDS = {
     "sweep": (
         "Try values of K or eps and draw the report; publish nothing.",
         _FITTING,
-        ("out", "json", "group", "target", "label_name"),
+        ("out", "json", "group", "target", "time", "label_name"),
         _NOT_FOR_FITTING,
     ),
     "predict": (
@@ -31,10 +31,10 @@ JOB_COMMANDS = {
         ("source", "features", "exclude"),
     ),
     "folds": (
-        "Publish folds from a model's clusters or a column, with no fit.",
+        "Publish folds from a model's clusters or from columns, with no fit.",
         ("Source", "Folds", "Output"),
-        ("seed",),
-        ("source", "features"),
+        ("seed", "metric"),
+        ("source",),
     ),
 }
 

@@ -20,6 +20,8 @@ from ..tasks.load import load
 from ..tasks.open_run import open_run
 from ..tasks.publish import publish
 from ..tasks.repeat import find_repeat
+from ..tasks.scale import scale
+from ..tasks.select_features import select_features
 from ..tasks.split import split
 from ..tasks.strata import label_by_strata
 
@@ -28,23 +30,31 @@ def predict(job: Job, frame: Any = None) -> Result:
     """Label a table with a published model."""
     if not job.model:
         raise InputError("`predict` needs a model. Pass --model with the --out folder of a published run.")
-    return _with_model(job.model_copy(update={"folds": 0, "test_share": 0.0, "group": (), "target": None}), frame)
+    no_folds = {name: Job.model_fields[name].default for name in option_names("Folds")}
+    return _with_model(job.model_copy(update=no_folds | {"folds": 0, "model": job.model}), frame)
 
 
 def folds(job: Job, frame: Any = None) -> Result:
-    """Publish cross-validation folds, stratified by a published model's clusters or by a column."""
+    """Publish cross-validation folds, stratified by a published model's clusters, by a column, or by nothing."""
     if not job.folds:
         raise InputError("`folds` with --folds 0 has nothing to do. Pass --folds 2 or more.")
     if job.model:
         return _with_model(job, frame)
-    if not job.strata:
-        raise InputError("`folds` needs strata. Pass --model with a published run's folder, or --strata COL.")
+    if not (job.strata or job.fold_columns or job.measures_distances):
+        raise InputError(
+            "`folds` needs something to go by. Pass --model with a published run's folder, or --strata, --group, "
+            "--target, --time or --near."
+        )
+    if job.fold_scheme == "leave-cluster-out" and not job.strata:
+        raise InputError("leave-cluster-out needs clusters. Pass --model or --strata, or keep groups whole by --group.")
     with open_run(job, "folds") as run:
         baseline = read_baseline(run, continue_clusters=False)
         source = load(run, baseline, frame)
         if repeat := find_repeat(run, source, baseline):
             return finish(run, repeat)
-        findings = assign_folds(run, label_by_strata(run, split(run, source, baseline)[0]), baseline)
+        segment = split(run, source, baseline)[0]
+        data = scale(run, segment, select_features(run, source, baseline)) if job.measures_distances else None
+        findings = assign_folds(run, label_by_strata(run, segment), baseline, data.transform if data else None)
         return finish(run, publish(run, findings, baseline))
 
 

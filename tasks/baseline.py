@@ -34,7 +34,7 @@ def read_baseline(run: Run, continue_clusters: bool = True) -> Baseline:
     if not continue_clusters or job.metric == "precomputed":
         return Baseline(published)
     changed = _changed_model_options(job, published)
-    changed += [flag(role) for role in ("group", "target") if _took_a_feature(job, published, role)]
+    changed += [flag(role) for role in ("group", "target", "time") if _took_a_feature(job, published, role)]
     if changed:
         run.note(f"Started afresh, because the job changed ({', '.join(changed)}): cluster ids are new.")
         return Baseline(published)
@@ -94,5 +94,5 @@ def _changed_model_options(job: Job, other: StoredRun) -> list[str]:
 
 
 def _took_a_feature(job: Job, published: StoredRun, role: str) -> bool:
-    columns = job.group if role == "group" else (job.target,)
+    columns = (job.time,) if role == "time" else getattr(job, role)
     return not job.features and any(column in published.record["features"] for column in columns)

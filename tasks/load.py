@@ -36,9 +36,9 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
         schema, names = whole, _names(job, run.publishes, whole.names)
         _check_named_columns(job, whole, names, _excluded_before(job, baseline))
         chosen = {
-            *_needed_columns(job, whole, baseline, model),
+            *_needed_columns(job, run.command, whole, baseline, model),
             *_published_columns(job, whole),
-            job.target,
+            *job.fold_columns,
             job.row_weight,
         }
         return [name for name in whole.names if name in chosen] or whole.names[:1]
@@ -64,11 +64,11 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
     return Source(table, schema, job.key or (names.row_number,), names, published, digest, keys)
 
 
-def _needed_columns(job: Job, schema: pa.Schema, baseline: Baseline, model: Model | None) -> list[str]:
+def _needed_columns(job: Job, command: str, schema: pa.Schema, baseline: Baseline, model: Model | None) -> list[str]:
     if model:
         require_columns("The source", schema.names, model.columns, "the model needs it")
         return model.columns
-    if job.strata:
+    if command == "folds" and not job.measures_distances:
         return numeric_columns(job, schema)
     if baseline.model:  # the first run read every candidate, and the fingerprints must cover the same columns
         kept = baseline.model.features
@@ -88,7 +88,16 @@ def _excluded_before(job: Job, baseline: Baseline) -> bool:
 
 
 def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_before: bool) -> None:
-    for option in ("key", *(() if excluded_before else ("exclude",)), "group", "strata", "target", "per", "row_weight"):
+    for option in (
+        "key",
+        *(() if excluded_before else ("exclude",)),
+        "group",
+        "strata",
+        "target",
+        "time",
+        "per",
+        "row_weight",
+    ):
         value = getattr(job, option)
         require_columns("The source", schema.names, [value] if isinstance(value, str) else value or (), flag(option))
     added = [names.label, names.status, *(names.folds(job.repeats) if job.folds else ())]

@@ -145,7 +145,8 @@ def _sample(run: Run, key: Sequence[str], table: Table, columns: Sequence[str]) 
 
 
 def _other_roles(job: Job) -> dict[str | None, str]:
-    roles = {job.target: "the target", job.per: "the --per column"} | dict.fromkeys(job.group, "the group")
+    roles = {job.time: "the time", job.per: "the --per column"} | dict.fromkeys(job.target, "the target")
+    roles |= dict.fromkeys(job.group, "the group")
     roles[job.row_weight] = "the rows' weight"
     return roles | dict.fromkeys(job.exclude, "excluded") | dict.fromkeys(job.key, "the key")
 

@@ -11,6 +11,7 @@ from ..data.model.features import Feature
 from ..data.run.findings import Findings
 from ..data.run.record import empty_summary
 from ..data.run.run import Features, Run, Segment
+from ..data.table.lookup import positions_in
 from ..data.table.scratch import Scratch
 from ..data.table.table import Part, Table, as_polars, compacted, comparable
 from ..errors import InputError
@@ -22,7 +23,7 @@ _MOST_STRATA = 10_000
 
 @stage("strata", lambda findings: f"Strata: {findings.summary['k']:,}.")
 def label_by_strata(run: Run, segment: Segment) -> Findings:
-    """Number the distinct values of --strata by falling size, as clusters are."""
+    """Number the distinct values of --strata by falling size, as clusters are. With none, all rows are one stratum."""
     source = segment.source
     table, strata = _numbered(run, source.names.label, segment.table)
     summary = empty_summary() | {
@@ -37,6 +38,10 @@ def label_by_strata(run: Run, segment: Segment) -> Findings:
 def _numbered(run: Run, label: str, table: Table) -> tuple[Table, pl.DataFrame]:
     """The table with its strata's numbers, and a row for each stratum, like clusters.parquet."""
     strata = run.job.strata
+    if not strata:
+        parts = run.workers.map(partial(_in_one_stratum, label, run.workers.scratch), table.parts)
+        whole = pl.DataFrame({label: [0], "size": [table.n_rows]}, {label: pl.Int32, "size": pl.Int64})
+        return table.widened(parts, [pa.field(label, pa.int32())]), whole
     counted = pl.concat(run.workers.map(partial(_count, strata), table.parts))
     values = counted.columns[:-1]
     counted = counted.group_by(values).agg(pl.col("size").sum()).sort(values)
@@ -63,6 +68,9 @@ def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
 
 
 def _number(strata: tuple[str, ...], ids: pl.DataFrame, label: str, scratch: Scratch, part: Part) -> Part:
-    values = comparable(as_polars(part.read(strata)))
-    found = values.join(ids, on=values.columns, how="left", nulls_equal=True, maintain_order="left")
-    return scratch.beside(part, found["id"].alias(label).to_frame().to_arrow())
+    found = ids["id"][positions_in(comparable(as_polars(part.read(strata))), ids.drop("id"))]
+    return scratch.beside(part, found.alias(label).to_frame().to_arrow())
+
+
+def _in_one_stratum(label: str, scratch: Scratch, part: Part) -> Part:
+    return scratch.beside(part, pl.DataFrame({label: np.zeros(part.n_rows, np.int32)}).to_arrow())

@@ -1,4 +1,4 @@
-"""Folds from given labels, beside scikit-learn's stratified splitters."""
+"""Folds from given labels, beside scikit-learn's stratified splitters and iterative-stratification."""
 
 from functools import partial
 from typing import Any
@@ -51,7 +51,27 @@ def _groups(dtype: np.dtype, seed: int) -> Contest:
     return _contest(StratifiedGroupKFold(N_FOLDS), labels.astype(dtype), groups, seed)
 
 
+def _multilabel(dtype: np.dtype, seed: int) -> Contest:
+    """Twenty labels, from common to rare, as film genres are."""
+    from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
+
+    rng = np.random.default_rng(seed)
+    Y = (rng.random((100_000, 20)) < 0.5 * 0.8 ** np.arange(20)).astype(dtype)
+
+    def tests(splitter: Any) -> list[np.ndarray]:
+        return [test for _, test in splitter.split(Y, Y)]
+
+    def quality(ours: list[np.ndarray], theirs: list[np.ndarray]) -> tuple[bool, str]:
+        mine, other = (np.ptp([Y[test].sum(axis=0) for test in each], axis=0).mean() for each in (ours, theirs))
+        return mine <= other, f"a label's rows differ by {mine:.2f} between folds, against {other:.2f}"
+
+    ours = ClusterKFold(N_FOLDS, labels=np.zeros(len(Y), int), stratify=True, random_state=seed)
+    peer = MultilabelStratifiedKFold(N_FOLDS, shuffle=True, random_state=seed)
+    return Contest(partial(tests, ours), {"iterative-stratification": partial(tests, peer)}, quality)
+
+
 WORKLOADS = [
     Workload("Folds, 10M rows", 2, 4, _rows, ("int64",)),
     Workload("Folds, 100k groups", 10, 20, _groups, ("int64",)),
+    Workload("Folds, multi-label, 100k × 20", 10, 10, _multilabel, ("int64",)),
 ]

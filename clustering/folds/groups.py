@@ -1,7 +1,7 @@
 """Whole groups into folds: the largest first, each where it does least harm, then moves and swaps while they help.
 
 The harm is Σ weight[t] · load[t, f]² / share[f] over pools t and folds f. Up to a constant that is the weighted
-squared distance of each pool (a stratum, cluster, class or region, or the whole table) from its fair shares.
+squared distance of each pool (a stratum, cluster, class, label or region, or all rows) from its fair shares.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit.compiler import kernel, subroutine
-from ..neighbours.disjoint import components
 from .strata import Strata, pooled
 
 POLISH_ROUNDS = 8  # later rounds almost never find an improvement
@@ -82,23 +81,19 @@ def place_groups(
     return packing.fold
 
 
-def linked_clusters(strata: Strata, members: Members) -> np.ndarray:
-    """For each stratum, the lowest cluster that a chain of shared groups joins to its own."""
-    cluster = strata.cluster[members.stratum]
-    if not len(cluster):
-        return strata.cluster
-    anchor = np.empty(members.group.max() + 1, np.int64)  # any one cluster of each group
-    anchor[members.group] = cluster
-    return components(len(strata), cluster, anchor[members.group])[strata.cluster]
-
-
 def _packing(strata: Strata, members: Members, folds: np.ndarray, placed: np.ndarray, shares: np.ndarray) -> _Packing:
     load = placed + counts_by_fold(members, folds, placed.shape)
     totals = placed.sum(axis=1) + np.bincount(members.stratum, members.count, len(strata))
     levels = strata.levels()
-    pool_totals = [pooled(level, totals) for level in levels]
+    pool_totals, loads = ([pooled(level, counts) for level in levels] for counts in (totals, load))
+    memberships = [(members.group, level[members.stratum], members.count) for level in levels]
+    if labels := strata.labels:
+        member, label = labels.pairs(members.stratum)
+        memberships.append((members.group[member], label, members.count[member]))
+        pool_totals.append(labels.pooled(totals[:, None])[:, 0])
+        loads.append(labels.pooled(load))
     offsets = np.cumsum([0, *map(len, pool_totals)])
-    codes = [members.group * offsets[-1] + offsets[i] + level[members.stratum] for i, level in enumerate(levels)]
+    codes = [group * offsets[-1] + offsets[i] + pool for i, (group, pool, _) in enumerate(memberships)]
     entries, entry_of = np.unique(np.concatenate(codes), return_inverse=True)
     weights = [(np.maximum(total, 1) * len(total)) ** -RARITY for total in pool_totals]
     # With unequal shares every small pool leans to the larger one, and only the whole table's full weight offsets that.
@@ -108,10 +103,10 @@ def _packing(strata: Strata, members: Members, folds: np.ndarray, placed: np.nda
     return _Packing(
         first=np.searchsorted(entries, np.arange(len(folds) + 1) * offsets[-1]),
         pool=entries % offsets[-1],
-        size=np.bincount(entry_of, np.tile(members.count, len(levels))),
+        size=np.bincount(entry_of, np.concatenate([count for _, _, count in memberships])),
         weight=np.concatenate(weights),
         share=shares,
-        load=np.concatenate([pooled(level, load) for level in levels]).astype(np.float64),
+        load=np.concatenate(loads).astype(np.float64),
         fold=folds.copy(),
     )
 

@@ -3,19 +3,18 @@
 Where promises conflict, groups stay whole, then a row keeps its past fold, then folds are balanced.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
-from .groups import Members, counts_by_fold, linked_clusters, place_groups
+from .groups import Members, counts_by_fold, place_groups
 from .permutation import deal, stratum_sizes
 from .quotas import fold_quotas, holdout_quotas
 from .strata import Strata, same_partition
 
-SCHEMES = ("stratified", "leave-cluster-out")
 TRAINING, HELD_OUT = 0, 1  # the two "folds" of a held-out share
 ROUGH_ATTEMPTS = 20  # tries at a repeat unlike the earlier ones, before taking it that the groups allow none
 
@@ -42,6 +41,13 @@ class Tally(NamedTuple):
     def kept(self) -> np.ndarray:
         return self.loose[:, :, 1:].sum(axis=0)
 
+    def dealing(
+        self, group_folds: np.ndarray, placed: np.ndarray, quotas: np.ndarray, rng: np.random.Generator
+    ) -> "Plan":
+        """The plan that adds `quotas` of the free rows to those that are `placed`, both (strata, folds)."""
+        free = self.loose[:, :, 0]
+        return Plan(group_folds, quotas, placed + quotas, np.cumsum(free, axis=0) - free, int(rng.integers(2**63)))
+
     def without_past(self) -> "Tally":
         loose = np.zeros_like(self.loose)
         loose[:, :, 0] = self.loose.sum(axis=2)
@@ -55,7 +61,8 @@ class Plan:
     counts: np.ndarray  # (strata, folds) of all rows
     ranks: np.ndarray  # (blocks, strata) how many of a stratum's free rows come before each block
     seed: int
-    by_stratum: np.ndarray | None = None  # (strata,) the fold of every row, when clusters are left out whole
+    by_stratum: np.ndarray | None = None  # (strata,) when clusters are left out, each one's fold; −1 for noise
+    is_holdout: bool = False  # so a row that was held out stays so, whatever its cluster does
     restarted: bool = False  # the past was set aside, since keeping it left a fold empty
 
     @property
@@ -65,15 +72,16 @@ class Plan:
 
     def deal(self, rows: Rows, block: int) -> np.ndarray:
         """The fold of each of `rows`, which were tallied as block number `block`."""
-        if self.by_stratum is not None:
-            return np.append(self.by_stratum, -1).astype(np.int32)[rows.stratum]
         folds = np.full(len(rows.stratum), -1, np.int32)
         stratum = rows.stratum
         if rows.past is not None and not self.restarted:
             folds[:] = rows.past
+        if self.by_stratum is not None:
+            whole = np.append(self.by_stratum, -1).astype(np.int32)[stratum]
+            folds = np.maximum(folds, whole) if self.is_holdout else np.where(whole >= 0, whole, folds)
         if rows.group is not None:
             folds = np.where(rows.group >= 0, np.append(self.group_folds, -1)[rows.group], folds).astype(np.int32)
-        if rows.past is not None or rows.group is not None:
+        if rows.past is not None or rows.group is not None or self.by_stratum is not None:
             folds[stratum < 0] = -1
             stratum = np.where(folds < 0, stratum, -1)
         deal(stratum, self.quotas, self.ranks[block], self.seed, folds)
@@ -109,94 +117,50 @@ def combined(tallies: Sequence[Tally]) -> Tally:
     return Tally(loose, _members(codes, np.bincount(code_of, count).astype(np.int64), n_strata, states))
 
 
-def plan_holdout(strata: Strata, total: Tally, known: np.ndarray, share: float, seed: int) -> Plan:
-    """Hold out `share` of the rows. `known` (groups,) is each group's past side, or −1.
-
-    A group with a single held-out row is held out whole: it cannot be split, and that row must never be trained on.
-    """
-    rng = np.random.default_rng([seed, 0])
+def stratified_holdout(strata: Strata, total: Tally, known: np.ndarray, share: float, rng: np.random.Generator) -> Plan:
+    """Hold out `share` of every stratum. `known` (groups,) is each group's past side, or −1."""
     free, kept, members = total.free, total.kept, total.members
-    sides = known.copy()
-    np.maximum.at(sides, members.group, members.past.astype(sides.dtype))
+    sides = past_sides(members, known)
     undecided = sides[members.group] < 0
     sides = place_groups(strata, members, sides, kept, np.array([1 - share, share]), rng)
     if undecided.any() and not (free.any() or kept[:, HELD_OUT].any() or (sides[members.group] == HELD_OUT).any()):
         candidates = members.group[undecided]
         sides[candidates[np.bincount(members.group, members.count)[candidates].argmin()]] = HELD_OUT
     placed = kept + counts_by_fold(members, sides, kept.shape)
-    quotas = holdout_quotas(strata, placed, free, share, rng)
-    return _plan(total, sides, placed, quotas, rng)
+    return total.dealing(sides, placed, holdout_quotas(strata, placed, free, share, rng), rng)
 
 
-def plan_folds(
-    strata: Strata, total: Tally, known: np.ndarray, scheme: str, seed: int, earlier: Sequence[Plan] = ()
-) -> Plan:
-    """The next repeat after `earlier`. `known` (groups,) is each group's past fold, or −1."""
-    rng = np.random.default_rng([seed, 1 + len(earlier)])
-    planner = _stratify if scheme == "stratified" else _leave_clusters_out
-    plan = planner(strata, total, known, earlier, rng)
-    if plan.counts.any(axis=0).all():
-        return plan
-    return replace(planner(strata, total.without_past(), np.full_like(known, -1), earlier, rng), restarted=True)
-
-
-def _members(codes: np.ndarray, counts: np.ndarray, n_strata: int, states: int) -> Members:
-    group, cell = np.divmod(codes, n_strata * states)
-    return Members(group, cell // states, cell % states - 1, counts)
-
-
-def _plan(total: Tally, folds: np.ndarray, placed: np.ndarray, quotas: np.ndarray, rng: np.random.Generator) -> Plan:
-    free = total.loose[:, :, 0]
-    return Plan(folds, quotas, placed + quotas, np.cumsum(free, axis=0) - free, int(rng.integers(2**63)))
-
-
-def _stratify(
+def stratified_folds(
     strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
 ) -> Plan:
+    """Give each fold a like share of every stratum. `known` (groups,) is each group's past fold, or −1."""
     free, kept, members = total.free, total.kept, total.members
     n_groups = np.count_nonzero(np.bincount(members.group))
-    _require(n_groups + free.sum() + kept.sum(), "groups" if n_groups else "rows", kept.shape[1])
-    folds = _pack(strata, members, known, kept, earlier, rng)
+    require(n_groups + free.sum() + kept.sum(), "groups" if n_groups else "rows", kept.shape[1])
+    folds = pack(strata, members, known, kept, earlier, rng)
     placed = kept + counts_by_fold(members, folds, kept.shape)
-    quotas = fold_quotas(strata, placed, free, rng)
-    return _plan(total, folds, placed, quotas, rng)
+    return total.dealing(folds, placed, fold_quotas(strata, placed, free, rng), rng)
 
 
-def _leave_clusters_out(
-    strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
-) -> Plan:
-    """Treat each cluster, with any that groups tie to it, as one group."""
-    cells, kept, members = total.loose.sum(axis=0), total.kept, total.members
-    n_folds = kept.shape[1]
-    np.add.at(cells, (members.stratum, members.past + 1), members.count)
-    stratum, state = np.nonzero(cells)
-    unit = linked_clusters(strata, members)
-    _require(len(np.unique(strata.cluster[stratum])), "clusters", n_folds)
-    if (n_units := len(np.unique(unit[stratum]))) < n_folds:
-        raise InputError(
-            f"Groups span clusters and tie them into {n_units} inseparable set(s), too few for {n_folds} "
-            "leave-cluster-out folds. Use the stratified scheme, or drop the groups."
-        )
-    clusters = Members(unit[stratum], stratum, state - 1, cells[stratum, state])
-    folds = _pack(strata, clusters, np.full(len(strata), -1, np.int32), 0 * kept, earlier, rng, unit)
-    group_folds = np.full_like(known, -1)
-    group_folds[members.group] = folds[unit[members.stratum]]
-    plan = _plan(total, group_folds, counts_by_fold(clusters, folds, kept.shape), 0 * kept, rng)
-    return replace(plan, by_stratum=folds[unit])
+def past_sides(members: Members, known: np.ndarray) -> np.ndarray:
+    """Each group's side so far. One held-out row holds out its group: that row must never be trained on."""
+    sides = known.copy()
+    np.maximum.at(sides, members.group, members.past.astype(sides.dtype))
+    return sides
 
 
-def _pack(
+def pack(
     strata: Strata,
     members: Members,
     known: np.ndarray,
     placed: np.ndarray,
     earlier: Sequence[Plan],
     rng: np.random.Generator,
-    view: np.ndarray | slice = slice(None),
+    wholes: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
     """A fold for each group: its own past fold, else most of its rows', else the one that balances best.
 
-    If the groups allow, `result[view]` is a partition unlike the `earlier` plans' wholes.
+    If the groups allow, `wholes(result)` is a partition unlike the `earlier` plans' wholes.
     """
     if not len(members.group):
         return np.full_like(known, -1)
@@ -211,15 +175,20 @@ def _pack(
     shares = np.full(n_folds, 1 / n_folds)
     best = folds = place_groups(strata, members, start, placed, shares, rng)
     for _ in range(ROUGH_ATTEMPTS):
-        if not any(same_partition(folds[view], plan.wholes) for plan in earlier):
+        if not any(same_partition(wholes(folds), plan.wholes) for plan in earlier):
             return folds
         folds = place_groups(strata, members, start, placed, shares, rng, rough=True)
     return best
 
 
-def _require(count: int, things: str, n_folds: int) -> None:
+def require(count: int, things: str, n_folds: int) -> None:
     if count < n_folds:
         raise InputError(
             f"{n_folds} folds need at least {n_folds} {things}, and there {'is' if count == 1 else 'are'} only "
             f"{count} to share out. Ask for fewer folds, or provide more {things}."
         )
+
+
+def _members(codes: np.ndarray, counts: np.ndarray, n_strata: int, states: int) -> Members:
+    group, cell = np.divmod(codes, n_strata * states)
+    return Members(group, cell // states, cell % states - 1, counts)

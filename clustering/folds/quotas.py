@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .multilabel import split_quotas
 from .strata import Strata, pooled
 
 TOP_UP_PASSES = 4  # a stratum chooses again once it has seen the later ones' choices; more passes rarely change that
@@ -13,6 +14,9 @@ def fold_quotas(strata: Strata, placed: np.ndarray, free: np.ndarray, rng: np.ra
 
     With nothing placed, folds differ by at most one in every stratum, cluster, class and region, and overall.
     """
+    if strata.labels:
+        by_cluster = fold_quotas(strata.clusters(), pooled(strata.cluster, placed), pooled(strata.cluster, free), rng)
+        return split_quotas(strata, by_cluster, placed, free, np.full(placed.shape[1], 1 / placed.shape[1]), rng)
     if placed.any():
         return _top_up(strata, placed, free, rng)
     quotas = _round_robin(strata, free, placed.shape[1], rng)
@@ -33,6 +37,10 @@ def holdout_quotas(
 
     With nothing placed, every stratum, cluster, class and region is within one row of its part of the total.
     """
+    if strata.labels:
+        counts = pooled(strata.cluster, placed), pooled(strata.cluster, free)
+        by_cluster = holdout_quotas(strata.clusters(), *counts, share, rng)
+        return split_quotas(strata, by_cluster, placed, free, np.array([1 - share, share]), rng)
     totals, held = placed.sum(axis=1) + free, placed[:, 1]
     goal = max(1, round(share * totals.sum()))
     needed = np.clip(goal - held.sum(), 0, free.sum())
@@ -47,6 +55,16 @@ def holdout_quotas(
     for _ in range(FRACTION_BITS):
         taken = _halve(strata, taken, rng)
     return np.column_stack([free - taken, taken])
+
+
+def filling_quotas(sizes: np.ndarray, free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Share `free` (strata,) so as to even out folds of these `sizes`. Every stratum is shared out alike."""
+    room = _top_up(Strata.of(np.zeros(1, np.int64)), sizes[None], free.sum(keepdims=True), rng)[0]
+    quotas = np.zeros((len(free), len(sizes)), np.int64)
+    for stratum in np.flatnonzero(free):
+        quotas[stratum] = np.diff(np.cumsum(room) * free[stratum] // room.sum(), prepend=0)
+        room = room - quotas[stratum]
+    return quotas
 
 
 def _round_robin(strata: Strata, free: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,37 +2,28 @@
 
 import copy
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, suggestion
+from ...errors import InputError
+from ..core.checks import check_count, check_option
 from ..core.distinct import distinct_rows
-from ..core.estimator import DEFAULT_SEED, Parameters, as_matrix, random_generator
+from ..core.estimator import Parameters
+from ..core.inputs import DEFAULT_SEED, random_generator
 from ..jit.threads import parallel_map
-from .plan import SCHEMES, Plan, Rows, combined, plan_folds, tally
-from .strata import Strata, quantile_edges, quantile_of, target_sample
+from .columns import codes, examples, group_codes, of_length, row_count, target_codes, z_scores
+from .dealer import SCHEMES, Dealer
+from .plan import Rows
+from .splits import Splits
+from .strata import Strata
 
 BLOCK_ROWS = 1 << 20  # enough blocks to share among threads, few enough that their tallies stay small
 ROWS_PER_CLUSTER = 10  # by default a cluster has about this many rows for each fold
 MAX_DEFAULT_CLUSTERS = 50  # more cost time and were not seen to help
-
-
-def index_pairs(folds: np.ndarray, n_folds: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """(training positions, test positions) for each fold. A row of fold −1 is in neither."""
-    folds = folds.astype(np.min_scalar_type(-n_folds), copy=False)
-    usable = folds >= 0
-    for fold in range(n_folds):
-        test = folds == fold
-        train_rows, test_rows = parallel_map(np.flatnonzero, [usable ^ test, test])
-        yield train_rows, test_rows
-
-
-def row_count(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 class ClusterKFold(Parameters):
@@ -42,10 +33,13 @@ class ClusterKFold(Parameters):
     n_clusters: how many k-means clusters to find in z-scored X. By default, up to 50, by the number of rows.
     labels: each row's cluster, of any type, instead of clustering X.
     clusterer: an object with `fit_predict` to use instead of k-means. A copy of it is fitted to z-scored X.
-    stratify: also balance the classes of y, or its deciles if it is continuous.
+    stratify: also balance the classes of y, or its deciles if it is continuous. y may have several columns, such as a
+        0/1 matrix of labels, or hold a list of labels for each row.
     n_repeats: how many different sets of folds to give, one after another.
-    scheme: "stratified", or "leave-cluster-out" to keep each cluster in one fold.
+    scheme: "stratified", or "leave-cluster-out" to keep each cluster in one fold. A negative label is then noise.
+    random_state: seeds k-means and the shuffle. None is a fixed seed.
 
+    X may be a frame with categories, text, dates and nulls.
     Rows that share a value of `groups`, passed to `split`, share a fold.
     """
 
@@ -77,7 +71,7 @@ class ClusterKFold(Parameters):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The positions of the training and the test rows, for each fold of each repeat."""
         for folds in self.assign(X, y, groups):
-            yield from index_pairs(folds, self.n_splits)
+            yield from Splits(folds).pairs(range(self.n_splits))
 
     def assign(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """(n_repeats, rows): each row's fold. X may be None if there are labels."""
@@ -86,14 +80,14 @@ class ClusterKFold(Parameters):
         if not isinstance(seed, Integral):
             seed = random_generator(seed).integers(2**63)
         stratum, strata = self._strata(X, y, int(seed))
-        group = None if groups is None else _group_codes(_of_length(groups, len(stratum), "groups"))
+        group = None if groups is None else group_codes(of_length(groups, len(stratum), "groups"))
+        if group is not None and _is_placeholder(X) and not group.any():  # how `lightgbm.cv` says that there are none
+            group = None
         known = np.full(0 if group is None else group.max() + 1, -1, np.int32)
         cuts = [slice(start, start + BLOCK_ROWS) for start in range(0, len(stratum), BLOCK_ROWS)]
         blocks = [Rows(stratum[cut], None if group is None else group[cut]) for cut in cuts]
-        total = combined(parallel_map(partial(tally, n_strata=len(strata), n_folds=self.n_splits), blocks))
-        plans: list[Plan] = []
-        for _ in range(self.n_repeats):
-            plans.append(plan_folds(strata, total, known, self.scheme, int(seed), plans))
+        dealer = Dealer(strata, self.n_splits, self.scheme, int(seed))
+        plans = [dealer.next_repeat(partial(_applied, blocks), known) for _ in range(self.n_repeats)]
         deals = [partial(plan.deal, rows, number) for plan in plans for number, rows in enumerate(blocks)]
         return np.concatenate(parallel_map(operator.call, deals)).reshape(self.n_repeats, -1)
 
@@ -106,34 +100,42 @@ class ClusterKFold(Parameters):
         return request
 
     def _check(self) -> None:
-        counts = {"n_splits": 2, "n_repeats": 1} | ({} if self.n_clusters is None else {"n_clusters": 1})
-        for name, least in counts.items():
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise InputError(f"{name} is {value!r}. Pass a whole number of at least {least}.")
-        if self.scheme not in SCHEMES:
-            raise InputError(f'There is no scheme "{self.scheme}". {suggestion(str(self.scheme), SCHEMES)}')
+        check_count("n_splits", self.n_splits, 2)
+        check_count("n_repeats", self.n_repeats)
+        check_count("n_clusters", 1 if self.n_clusters is None else self.n_clusters)
+        check_option("scheme", self.scheme, SCHEMES)
         if sum(source is not None for source in (self.n_clusters, self.labels, self.clusterer)) > 1:
             raise InputError("n_clusters, labels and clusterer each say where the clusters come from. Pass only one.")
 
     def _strata(self, X: Any, y: Any, seed: int) -> tuple[np.ndarray, Strata]:
         """Each row's stratum, and what the strata are."""
         labels = self._cluster(X, seed) if self.labels is None else self.labels
-        cluster = _codes(_of_length(labels, row_count(labels if X is None else X), "labels"))
+        labels = of_length(labels, row_count(labels if X is None else X), "labels")
+        cluster = codes(labels)
+        ids = np.arange(cluster.max() + 1)
+        if self.scheme != "stratified" and labels.ndim == 1 and labels.dtype.kind == "i":
+            ids -= np.count_nonzero(labels[examples(cluster)] < 0)  # noise stays negative
         if not self.stratify:
-            return cluster, Strata.of(np.arange(cluster.max() + 1))
+            return cluster, Strata.of(ids)
         if y is None:
             raise InputError("stratify=True balances y, and there is none. Pass y to split.")
-        target = _target_codes(_of_length(y, len(cluster), "y"))
-        stratum = _codes(cluster.astype(np.int64) * (target.max() + 1) + target)
-        example = np.empty(stratum.max() + 1, np.intp)
-        example[stratum] = np.arange(len(stratum))
-        return stratum, Strata.of(cluster[example], target[example])
+        target, target_labels = target_codes(of_length(y, len(cluster), "y"))
+        stratum = codes(cluster.astype(np.int64) * (target.max() + 1) + target)
+        example = examples(stratum)
+        if target_labels:
+            return stratum, Strata.of(ids[cluster[example]], labels=target_labels.of_each(target[example]))
+        return stratum, Strata.of(ids[cluster[example]], target[example])
 
     def _cluster(self, X: Any, seed: int) -> np.ndarray:
         from ..kmeans.estimator import KMeans
         from ..kmeans.sample import has_distinct
 
-        Z = _z_scores(X)
+        if _is_placeholder(X):
+            raise InputError(
+                f"X has shape {X.shape}, and so no features to cluster. Reshape it to a matrix, or pass labels. "
+                "lightgbm.cv hands a splitter no features: give it folds=list(cv.split(X, y))."
+            )
+        Z = z_scores(X)
         if self.clusterer is not None:
             return copy.deepcopy(self.clusterer).fit_predict(Z)
         k = self.n_clusters
@@ -144,61 +146,10 @@ class ClusterKFold(Parameters):
         return KMeans(n_clusters=k, random_state=seed).fit_predict(Z)
 
 
-def _z_scores(X: Any) -> np.ndarray:
-    """X with every varying feature at mean 0 and standard deviation 1, and NaN at the mean."""
-    if hasattr(X, "toarray") or np.asarray(X).dtype.kind != "f":
-        X = as_matrix(X)
-    X = np.asarray(X)
-    missing = np.isnan(X)
-    X = as_matrix(np.where(missing, 0, X)).astype(np.float64, copy=False)
-    present = np.maximum(len(X) - missing.sum(axis=0), 1)
-    # Subtracting one of a feature's own values makes a constant exactly zero, however it rounds.
-    X = np.where(missing, 0, X - X[missing.argmin(axis=0), np.arange(X.shape[1])])
-    X = np.where(missing, 0, X - X.sum(axis=0) / present)
-    spread = np.sqrt(np.einsum("ij,ij->j", X, X) / np.maximum(present - 1, 1))
-    return X / np.where(spread > 0, spread, 1)
+def _applied(blocks: list[Rows], function: Callable[[Rows], Any]) -> list[Any]:
+    return parallel_map(function, blocks)
 
 
-def _of_length(values: Any, n_rows: int, name: str) -> np.ndarray:
-    # NumPy would turn a list of text and NaN into text, and so hide the nulls.
-    array = np.asarray(values)
-    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
-        array = np.array(values, object)
-    if array.ndim not in (1, 2) or len(array) != n_rows or not array.size:
-        raise InputError(f"{name} has shape {array.shape}, and X has {n_rows} rows. Pass one value for each row.")
-    return array[:, 0] if array.shape[1:] == (1,) else array
-
-
-def _is_null(values: np.ndarray) -> np.ndarray:
-    if values.dtype != object:
-        return values != values
-    # pandas' NA compares to neither True nor False.
-    return np.frompyfunc(lambda value: value is None or str(value == value) != "True", 1, 1)(values).astype(bool)
-
-
-def _codes(values: np.ndarray) -> np.ndarray:
-    """Integers from 0 with no gaps, equal where `values` are: or whole rows of them, if it is a matrix."""
-    if values.ndim == 2:
-        values = distinct_rows(np.column_stack([_codes(column) for column in values.T])).inverse
-    elif values.dtype == object:
-        seen: dict[Any, int] = {}
-        pairs = zip(values, _is_null(values), strict=True)
-        values = np.array([-1 if null else seen.setdefault(value, len(seen)) for value, null in pairs])
-    if values.dtype.kind != "i" or int(values.max()) - int(low := values.min()) > len(values):
-        return np.unique(values, return_inverse=True)[1].astype(np.int32)
-    offsets = np.subtract(values, low, dtype=np.intp)
-    return (np.cumsum(np.bincount(offsets) > 0, dtype=np.int32) - 1).take(offsets)
-
-
-def _group_codes(groups: np.ndarray) -> np.ndarray:
-    return np.where(_is_null(groups).reshape(len(groups), -1).all(axis=1), -1, _codes(groups))
-
-
-def _target_codes(y: np.ndarray) -> np.ndarray:
-    if y.ndim == 2:
-        return _codes(np.column_stack([_target_codes(column) for column in y.T]))
-    if y.dtype.kind in "iufmM":
-        numbers = np.where(_is_null(y), np.nan, y.astype(np.float64))
-        if (edges := quantile_edges(numbers[target_sample(len(y))])) is not None:
-            return quantile_of(numbers, edges)
-    return _codes(y)
+def _is_placeholder(X: Any) -> bool:
+    """Whether X only says how many rows there are, as the one from `lightgbm.cv` does."""
+    return isinstance(X, np.ndarray) and X.ndim == 1

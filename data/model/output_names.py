@@ -27,9 +27,11 @@ class Names:
             "holdout": ["holdout"] if job.test_share else [],
             "row_number": [] if job.key else ["row_number"],
         }
+        for stem in ("fold", "holdout") if job.has_buffers else ():
+            plain[stem] += [buffer_of(name) for name in plain[stem]]
         clashes = {stem: next((taken[n] for n in names if n in taken), None) for stem, names in plain.items()}
         prefixed = {stem: f"{label}_{stem}" for stem, clash in clashes.items() if clash}
-        endings = [rf"_{stem}(_\d+)?" for stem in prefixed]
+        endings = [rf"_{stem}(_\d+)?{'(_buffer)?' * job.has_buffers}" for stem in prefixed]
         endings += [] if job.strata else ["_status", "_distance", "_confidence", "_outlier", r"_p\d+"]
         endings += [] if job.strata == (label,) else [""]  # else the source's own labels are used as they are
         refused = [name for name in source_columns if any(re.fullmatch(label + end, name, re.I) for end in endings)]
@@ -64,6 +66,11 @@ class Names:
 
     def folds(self, repeats: int) -> list[str]:
         return [self.fold, *(f"{self.fold}_{repeat}" for repeat in range(1, repeats))]
+
+
+def buffer_of(column: str) -> str:
+    """The column that says which rows may not train for the folds, or for the holdout, in `column`."""
+    return f"{column}_buffer"
 
 
 def _clash(column: str, label: str) -> InputError:

@@ -1,134 +1,138 @@
-"""The stage: decide who is held out and then each repeat's folds, and describe the outcome."""
+"""Decides who is held out and then each repeat's folds, and describes the outcome for run.json."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...clustering.folds.plan import HELD_OUT, Plan
-from ...clustering.folds.strata import same_partition
-from ...data.model.output_names import Names
+from ...clustering.folds.plan import HELD_OUT
+from ...data.model.output_names import Names, buffer_of
 from ...data.store.stored_run import StoredRun
-from ...data.table.scratch import Scratch
-from ...data.table.table import Part, Table
+from ...data.table.table import Table
 from ...data.table.workers import Workers
 from ...errors import InputError
 from ...job import Job
-from ..stage import stage
+from .audit import Audit
+from .by_time import cut_by_time
 from .coding import Codebook
-from .deciding import CodedPart, Decision
-from .history import SIDE, History, KnownGroups, decisions, past_column, settings
-from .quality import fold_quality
-
-UNEVEN = 1.5  # a fold or a held-out share this many times too large or too small is worth a note
-
-
-@dataclass
-class _Outcome:
-    plans: dict[str, Plan] = field(default_factory=dict)
-    moves: dict[str, np.ndarray] = field(default_factory=dict)  # how many rows kept their past place, and lost it
-
-    @property
-    def repeats(self) -> list[Plan]:
-        return [plan for decision, plan in self.plans.items() if decision != SIDE]
+from .deciding import Decision, Outcome, deal_strata
+from .history import FIRST_REPEAT, SIDE, History, KnownGroups, decisions, past_column, settings
+from .margins import tie_near_rows, with_buffers
+from .quality import fold_quality, missing_classes
+from .space import Space
+from .summary import groups_in_each, notes_on, sizes_and_moves
+from .suspects import suspect_columns
 
 
-@stage("folds")
-def assign_folds(
-    table: Table, job: Job, names: Names, features: Sequence[str], previous: StoredRun | None, workers: Workers
+@dataclass(frozen=True)
+class Subject:
+    """What the folds are of.
+
+    table: the rows, with their labels, after `recall`.
+    names: those of the label and of the columns to add.
+    numbers: the features whose means are compared.
+    columns: the source's columns in `table`, among which the audit looks for groups, times and places.
+    space: where distances are measured, if anywhere. `buffer_space` is for --buffer.
+    keeps_units: whether distances there are in the units of the published run.
+    """
+
+    table: Table
+    names: Names = field(default_factory=Names)
+    numbers: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    space: Space | None = None
+    buffer_space: Space | None = None
+    keeps_units: bool = True
+
+
+def make_folds(
+    subject: Subject, job: Job, previous: StoredRun | None, workers: Workers
 ) -> tuple[Table, dict[str, Any]]:
-    """Add the fold and holdout columns, and describe them for run.json. `table` has been through `recall`."""
-    notes: list[str] = []
+    """The table with its fold and holdout columns, and the `folds` entry of run.json."""
+    table, notes = subject.table, list[str]()
     history = History.of(previous, job, notes)
-    columns = decisions(settings(job), names)
-    outcome, quality, n_groups = _Outcome(), None, None
-    if columns:
-        codebook = Codebook.survey(table, job, names.label, workers)
-        table = _decide(table, job, columns, codebook, history, workers, outcome)
-        n_groups = codebook.groups.height if job.group else None
+    record = settings(job) | {"continued": history is not None} | dict.fromkeys(["groups", "quality", "audit"])
+    if not (columns := decisions(settings(job), subject.names)):
+        return table, record | sizes_and_moves(job, Outcome([]), history, table.n_rows) | {"notes": notes}
+    codebook = Codebook.of(table, job, subject.names.label, workers)
+    audit = Audit.of(table, subject.space, workers) if subject.space else None
+    outcome = _decide(subject, job, columns, codebook, audit, history, workers)
+    table = table.widened((coded.part for coded in outcome.parts), _fields(job, columns))
+    record |= sizes_and_moves(job, outcome, history, table.n_rows) | outcome.record
+    record |= {"groups": codebook.groups.height if job.group else None}
+    notes += [*outcome.notes, *notes_on(job, record, outcome, table.n_rows)]
     if job.folds:
-        target = [job.target] if job.target and codebook.columns.edges is not None else []
-        labels = codebook.cells["label"].to_numpy()
-        quality = fold_quality(table, names.fold, labels, outcome.repeats[0].counts, [*features, *target], workers)
-    counts = _counts(outcome, table.n_rows)
-    notes += _notes(job, outcome, counts, table.n_rows)
-    found = {"groups": n_groups, "continued": history is not None, "quality": quality, "notes": notes}
-    return table, settings(job) | counts | found
+        counts = outcome.counts[FIRST_REPEAT]
+        held = outcome.counts[SIDE][:, HELD_OUT] if job.test_share else np.zeros(len(counts), np.int64)
+        counts = np.column_stack([counts, held])
+        quality = fold_quality(table, outcome.parts, subject.names.fold, codebook, counts, subject.numbers, workers)
+        quality["groups"] = groups_in_each(job, outcome) if job.group else None
+        record |= {"quality": quality, "audit": _audited(replace(subject, table=table), job, codebook, audit, workers)}
+        notes += missing_classes(codebook, counts)
+    return table, record | {"notes": notes}
+
+
+def _audited(subject: Subject, job: Job, codebook: Codebook, audit: Audit | None, workers: Workers) -> dict[str, Any]:
+    table, features = subject.table, subject.space.columns if subject.space else ()
+    nearness, found = audit.nearness(table, job, subject.names, workers) if audit else ({}, [])
+    found += suspect_columns(
+        table, job, subject.columns, features, codebook.columns.targets, subject.names.fold, workers
+    )
+    return nearness | {"findings": [each._asdict() | {"strength": round(each.strength, 3)} for each in found]}
 
 
 def _decide(
-    table: Table,
+    subject: Subject,
     job: Job,
-    columns: dict[str, str],
+    columns: Mapping[str, str],
     codebook: Codebook,
+    audit: Audit | None,
     history: History | None,
     workers: Workers,
-    outcome: _Outcome,
-) -> Table:
-    strata, groups, scratch = codebook.strata(), codebook.groups, workers.scratch
-    parts = workers.map(partial(_encode, codebook, scratch), table.parts)
-    known = history.recall_groups(groups) if history and job.group else KnownGroups(groups)
+) -> Outcome:
+    table, parts, ties, near = subject.table, codebook.encode(subject.table, workers), None, None
+    known = history.recall_groups(codebook.groups) if history and job.group else KnownGroups(codebook.groups)
+    if job.near is not None and audit:
+        radii = _near_radii(job, audit, history if subject.keeps_units else None)
+        parts, ties, near = tie_near_rows(table, audit.space, radii, parts, codebook.groups.height, workers)
+    carried, to_make = history.carried if history else {}, {}
     for name, column in columns.items():
-        past = past_column(name) if history and name in history.carried else None
-        decision = Decision(name, column, past, None if name == SIDE else columns.get(SIDE))
-        try:
-            outcome.plans[name] = decision.plan(job, strata, parts, known.past(name), outcome.repeats, workers)
-        except InputError as error:
-            held = " once its test share is held out" if job.test_share else ""
-            raise InputError(
-                f"Cannot split {table.name} into --folds {job.folds}{held}. {error} --folds 0 asks for none."
-            ) from None
-        parts, outcome.moves[name] = decision.deal(outcome.plans[name], parts, workers)
+        of_groups = ties.past(known.past(name)) if ties else known.past(name)
+        to_make[name] = Decision(name, column, past_column(name) if name in carried else None, of_groups)
+    try:
+        if job.fold_scheme == "time":
+            outcome = cut_by_time(job, table, codebook.cells.height, parts, to_make, history, workers)
+        else:
+            outcome = deal_strata(job, codebook.strata(), parts, to_make, workers)
+    except InputError as error:
+        held = " once its test share is held out" if job.test_share else ""
+        chained = f" --near chains {near['largest']:,} rows together." if near and near["sets"] else ""
+        raise InputError(
+            f"Cannot split {table.name} into --folds {job.folds}{held}.{chained} {error} --folds 0 asks for none."
+        ) from None
+    if ties:
+        outcome.groups = {name: decided[ties.of_group] for name, decided in outcome.groups.items()}
+        outcome.record["near_rows"] = near
     if job.key and job.group:
-        known.write({decision: plan.group_folds for decision, plan in outcome.plans.items()}, scratch)
-    fields = [pa.field(column, pa.bool_() if decision == SIDE else pa.int32()) for decision, column in columns.items()]
-    return table.widened((coded.part for coded in parts), fields)
+        known.write(outcome.groups, workers.scratch)
+    if job.buffer and subject.buffer_space:
+        outcome.parts, lost = with_buffers(table, subject.buffer_space, job.buffer, outcome.parts, to_make, workers)
+        outcome.record["buffered"] = {"rows": lost, "in_metres": bool(subject.buffer_space.metric.globe_radius)}
+    return outcome
 
 
-def _encode(codebook: Codebook, scratch: Scratch, part: Part) -> CodedPart:
-    codes = codebook.encode(part)
-    return CodedPart(part, scratch.keep(codes.to_arrow(), part), codes.columns)
+def _near_radii(job: Job, audit: Audit, history: History | None) -> list[float]:
+    """The job's own radius. For auto, the one that the data suggest or the last run used, and then smaller ones."""
+    if job.near != "auto":
+        return [float(job.near or 0)]
+    before = history.record.get("near_rows") if history and "near" not in history.changed else None
+    radius = max(audit.radius, before["radius"] if before else 0)
+    return [radius, *(float(f"{audit.radius / divisor:.2g}") for divisor in (2, 4, 16)), 0.0]
 
 
-def _counts(outcome: _Outcome, n_rows: int) -> dict[str, Any]:
-    """Sizes and movements, in the held-out share and the first repeat."""
-    kept, moved = np.add(outcome.moves.get(SIDE, [0, 0]), outcome.moves.get("fold_0", [0, 0])).tolist()
-    return {
-        "sizes": outcome.repeats[0].counts.sum(axis=0).tolist() if outcome.repeats else [],
-        "held_out": int(outcome.plans[SIDE].counts[:, HELD_OUT].sum()) if SIDE in outcome.plans else 0,
-        "kept": kept,
-        "moved": moved,
-        "new": n_rows - kept - moved,
-    }
-
-
-def _notes(job: Job, outcome: _Outcome, counts: dict[str, Any], n_rows: int) -> list[str]:
-    sizes, share = counts["sizes"] or [0], counts["held_out"] / n_rows
-    restarted = any(plan.restarted for plan in outcome.repeats)
-    wholes = [whole for plan in outcome.repeats if len(whole := plan.wholes) and not plan.quotas.any()]
-    said = [
-        (restarted, "Folds were dealt afresh, because keeping them would have left one empty."),
-        (
-            counts["moved"] and not restarted,
-            f"{counts['moved']:,} row(s) changed fold, to stay with their "
-            f"{'group' if job.fold_scheme == 'stratified' else 'cluster'}.",
-        ),
-        (
-            max(sizes) > UNEVEN * min(sizes) + 1,
-            f"Folds range from {min(sizes):,} to {max(sizes):,} rows: groups, clusters or earlier runs bind them.",
-        ),
-        (
-            not job.test_share / UNEVEN <= share <= job.test_share * UNEVEN,
-            f"{share:.1%} of the rows are held out, not {job.test_share:.1%}: rows and groups stay whole, "
-            "and keep the side that they had.",
-        ),
-        (job.test_share and not job.key, "Without --key, a later run may move held-out rows into training."),
-        (
-            any(same_partition(whole, other) for i, whole in enumerate(wholes) for other in wholes[:i]),
-            "Some repeats are the same split: there are too few groups or clusters for more.",
-        ),
-    ]
-    return [note for applies, note in said if applies]
+def _fields(job: Job, columns: Mapping[str, str]) -> list[pa.Field]:
+    fields = [pa.field(column, pa.bool_() if name == SIDE else pa.int32()) for name, column in columns.items()]
+    buffers = [pa.field(buffer_of(each.name), each.type if each.type == pa.bool_() else pa.int64()) for each in fields]
+    return fields + buffers if job.has_buffers else fields

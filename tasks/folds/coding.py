@@ -1,25 +1,51 @@
-"""A table's clusters, target and groups as the integer codes that folds are planned on."""
+"""A table's clusters, targets and groups as the integer codes that folds are planned on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
-from ...clustering.folds.strata import Strata, quantile_edges, quantile_of, target_sample
+from ...clustering.folds.merging import merge_all
+from ...clustering.folds.strata import Strata
 from ...data.table.lookup import positions_in, positions_in_sorted
-from ...data.table.sampling import rows_at
-from ...data.table.table import Part, Table, as_polars, compacted, comparable, polars_type
+from ...data.table.scratch import Scratch
+from ...data.table.table import Part, Table, as_polars, compacted, comparable
 from ...data.table.workers import Workers
 from ...job import Job
-from .merging import in_batches, merge_all
+from .targets import Classes, Target, all_labels
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SMALL_ID = 2**16  # below this, a lookup table is several times quicker than a join
+_PARTS_PER_WORKER = 4  # in a batch: enough that workers seldom wait for one another
 
 
-def read_comparable(part: Part, columns: Sequence[str]) -> pl.DataFrame:
-    """`columns` named by position, in types that match from part to part and from run to run. NaN becomes null."""
-    return comparable(as_polars(part.read(columns))).fill_nan(None)
+class CodedPart(NamedTuple):
+    """A part, and beside it its rows' `stratum`, and their `group` if there are any."""
+
+    part: Part
+    codes: Part
+    coded: list[str]
+
+    @classmethod
+    def of(cls, part: Part, codes: pl.DataFrame, scratch: Scratch) -> "CodedPart":
+        return cls(part, scratch.keep(codes.to_arrow(), part), codes.columns)
+
+    def code(self, name: str) -> np.ndarray | None:
+        """The rows' codes of one kind, if they have them."""
+        return read_array(self.codes, name) if name in self.coded else None
+
+    @property
+    def stratum(self) -> np.ndarray:
+        return read_array(self.codes, "stratum")
+
+    def beside(self, columns: dict[str, np.ndarray], scratch: Scratch) -> "CodedPart":
+        """The same, with further columns in its part."""
+        return self._replace(part=scratch.beside(self.part, pl.DataFrame(columns).to_arrow()))
 
 
 @dataclass(frozen=True)
@@ -27,19 +53,16 @@ class Columns:
     """Where a row's stratum and group come from."""
 
     label: str
-    target: str | None
-    edges: np.ndarray | None  # of the target's quantiles, unless it holds classes
+    targets: tuple[Target, ...]
     per: str | None
     group: tuple[str, ...]
 
     def cells(self, part: Part) -> pl.DataFrame:
-        sources = {"label": self.label, "target": self.target, "region": self.per}
-        cells = pl.DataFrame(
-            {role: read_comparable(part, [name]).to_series() for role, name in sources.items() if name}
-        )
-        if self.edges is None:
-            return cells
-        return cells.with_columns(target=quantile_of(_numbers(cells["target"]), self.edges))
+        """Each row's `label`, its class in `target0`, `target1`, …, and its `region`."""
+        cells = {"label": read_comparable(part, [self.label]).to_series()}
+        for index, target in enumerate(self.targets):
+            cells[f"target{index}"] = target.classes(read_comparable(part, [target.name]).to_series())
+        return pl.DataFrame(cells | ({"region": read_comparable(part, [self.per]).to_series()} if self.per else {}))
 
     def groups(self, part: Part) -> pl.DataFrame:
         return read_comparable(part, self.group) if self.group else pl.DataFrame()
@@ -59,28 +82,53 @@ class Codebook:
     groups: pl.DataFrame
 
     @classmethod
-    def survey(cls, table: Table, job: Job, label: str, workers: Workers) -> "Codebook":
-        edges = _target_edges(table, job.target, workers) if job.target else None
-        columns = Columns(label, job.target, edges, job.per, job.group)
+    def of(cls, table: Table, job: Job, label: str, workers: Workers) -> "Codebook":
+        """For a table whose clusters are in the column `label`."""
+        columns = Columns(label, tuple(Target.of(table, name, workers) for name in job.target), job.per, job.group)
         pieces = in_batches(workers, columns.distinct, table.parts)
         cells, groups = merge_all(pieces, _union, lambda pair: sum(map(len, pair)))
         if job.group:
             groups = groups.filter(pl.any_horizontal(pl.all().is_not_null())).sort(groups.columns)
         return cls(columns, cells.sort(cells.columns), groups)
 
-    def strata(self) -> Strata:
-        codes = {
-            role: positions_in(self.cells[[role]], self.cells[[role]].unique().sort(role))
-            for role in self.cells.columns
-        }
-        return Strata.of(**codes)
+    @cached_property
+    def classes(self) -> list[Classes]:
+        """Those of each target."""
+        return [Classes.of(target, self.cells[f"target{index}"]) for index, target in enumerate(self.columns.targets)]
 
-    def encode(self, part: Part) -> pl.DataFrame:
+    def strata(self) -> Strata:
+        label, region = self.cells["label"].to_numpy(), self.cells.get_column("region", default=None)
+        regions = None if region is None else positions_in(region.to_frame(), region.unique().sort().to_frame())
+        if len(self.classes) > 1 or any(each.is_multilabel for each in self.classes):
+            return Strata.of(label, None, regions, all_labels(self.classes))
+        return Strata.of(label, self.classes[0].labels.label if self.classes else None, regions)
+
+    def encode(self, table: Table, workers: Workers) -> list[CodedPart]:
         """Each row's `stratum`, and `group` if there are any: −1 where that is null."""
+        return workers.map(partial(self._encode_part, workers.scratch), table.parts)
+
+    def _encode_part(self, scratch: Scratch, part: Part) -> CodedPart:
         codes = {"stratum": _strata_of(self.columns.cells(part), self.cells)}
         if self.groups.height:
             codes["group"] = positions_in_sorted(self.columns.groups(part), self.groups)
-        return pl.DataFrame(codes)
+        return CodedPart.of(part, pl.DataFrame(codes), scratch)
+
+
+def in_batches(workers: Workers, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`workers.map`, a few items at a time, for results that are too large to hold all at once."""
+    step = _PARTS_PER_WORKER * workers.count
+    for start in range(0, len(items), step):
+        yield from workers.map(function, items[start : start + step])
+
+
+def read_array(part: Part, name: str) -> np.ndarray:
+    """A column of numbers or Booleans that has no nulls."""
+    return as_polars(part.read([name])).to_series().to_numpy()
+
+
+def read_comparable(part: Part, columns: Sequence[str]) -> pl.DataFrame:
+    """`columns` named by position, in types that match from part to part. NaN becomes null."""
+    return comparable(as_polars(part.read(columns))).fill_nan(None)
 
 
 def _union(pairs: Sequence[tuple[pl.DataFrame, ...]]) -> tuple[pl.DataFrame, ...]:
@@ -94,15 +142,3 @@ def _strata_of(cells: pl.DataFrame, distinct: pl.DataFrame) -> np.ndarray:
     lookup = np.zeros(2 * _SMALL_ID, np.int32)  # negative labels index it from the end
     lookup[labels] = np.arange(len(labels))
     return lookup.take(cells["label"].to_numpy())
-
-
-def _numbers(values: pl.Series) -> np.ndarray:
-    return (values.to_physical() if values.dtype.is_temporal() else values).cast(pl.Float64).to_numpy()
-
-
-def _target_edges(table: Table, target: str, workers: Workers) -> np.ndarray | None:
-    kind = polars_type(table.schema.field(target))
-    if not (kind.is_numeric() or kind.is_temporal()):
-        return None
-    sample = rows_at(table, target_sample(table.n_rows), [target], workers)
-    return quantile_edges(_numbers(as_polars(sample).to_series()))

@@ -1,108 +1,112 @@
-"""One decision (who is held out, or one repeat's folds): a tally of the parts, a plan and a deal."""
+"""The decisions about a table's rows (who is held out, and each repeat's folds), made by dealing out its strata."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from ...clustering.folds import many_groups as crowds
-from ...clustering.folds.permutation import stratum_sizes
-from ...clustering.folds.plan import HELD_OUT, Plan, Rows, Tally, combined, plan_folds, plan_holdout, tally
-from ...clustering.folds.strata import Strata
+from ...clustering.folds.dealer import Dealer
+from ...clustering.folds.plan import HELD_OUT, TRAINING, Plan, Rows
+from ...clustering.folds.strata import Strata, same_partition
 from ...data.table.scratch import Scratch
-from ...data.table.table import Part, as_polars
 from ...data.table.workers import Workers
 from ...job import Job
+from .coding import CodedPart, in_batches, read_array
 from .history import SIDE
-from .merging import in_batches, merge_all
-
-Result = TypeVar("Result")
 
 
-class CodedPart(NamedTuple):
-    """A part, and beside it its rows' `stratum`, and `group` if there are any."""
+class Decision(NamedTuple):
+    """One thing to decide for every row."""
 
-    part: Part
-    codes: Part
-    coded: list[str]
-
-
-@dataclass(frozen=True)
-class Decision:
-    name: str
+    name: str  # `SIDE`, or `fold_0`, `fold_1`, …
     column: str  # where it is published
     past: str | None  # the column with each row's past decision
-    holdout: str | None  # the column that marks the rows which take no part
+    known: np.ndarray  # (groups,) each group's past decision, or −1
 
-    def plan(
-        self,
-        job: Job,
-        strata: Strata,
-        parts: Sequence[CodedPart],
-        known: np.ndarray,
-        earlier: Sequence[Plan],
-        workers: Workers,
-    ) -> Plan:
-        """`known` (groups,) is each group's past decision, or −1. `earlier` are the repeats so far."""
+    def pasts(self, coded: CodedPart) -> np.ndarray | None:
+        return read_array(coded.part, self.past) if self.past else None
+
+    def moves(self, past: np.ndarray | None, now: np.ndarray) -> np.ndarray:
+        """How many rows kept their past place, lost it, and were drawn from training into the holdout."""
+        if past is None:
+            return np.zeros(3, np.int64)
         is_side = self.name == SIDE
-        shares = np.array([1 - job.test_share, job.test_share]) if is_side else np.full(job.folds, 1 / job.folds)
-        settled = None
-        if len(known) > crowds.SEARCHED_GROUPS and (is_side or job.fold_scheme == "stratified"):
-            sizes = np.sum(workers.map(partial(self._visit, partial(_sizes, len(strata))), parts), axis=0)
-            censuses = in_batches(
-                workers, partial(self._visit, partial(crowds.census, sizes=sizes, known=known)), parts
-            )
-            rng = np.random.default_rng([job.seed, 0 if is_side else 1 + len(earlier), 1])
-            settled = crowds.settle(censuses, known, shares, rng)
-        count = partial(self._visit, partial(_tally, settled, len(strata), len(shares)))
-        total = merge_all(in_batches(workers, count, parts), combined, lambda t: t.loose.size + len(t.members.group))
-        if is_side:
-            plan = plan_holdout(strata, total, known, job.test_share, job.seed)
-        else:
-            plan = plan_folds(strata, total, known, job.fold_scheme, job.seed, earlier)
-        if settled is None:
-            return plan
-        if plan.restarted and (self.past or known.max() >= 0):  # that plan has taken the settled groups apart
-            afresh = replace(self, past=None).plan(job, strata, parts, np.full_like(known, -1), earlier, workers)
-            return replace(afresh, restarted=True)
-        return replace(plan, group_folds=np.where(settled >= 0, settled, plan.group_folds))
-
-    def deal(self, plan: Plan, parts: Sequence[CodedPart], workers: Workers) -> tuple[list[CodedPart], np.ndarray]:
-        """The parts with this decision's column, and how many rows kept their past place and lost it."""
-        dealt = workers.map(partial(self._deal_part, plan, workers.scratch), list(enumerate(parts)))
-        return [part for part, _ in dealt], np.sum([moves for _, moves in dealt], axis=0)
-
-    def _visit(self, function: Callable[[Rows], Result], coded: CodedPart) -> Result:
-        return function(self._rows(coded))
-
-    def _rows(self, coded: CodedPart) -> Rows:
-        codes = {column.name: column.to_numpy() for column in as_polars(coded.codes.read(coded.coded))}
-        past, held = (
-            as_polars(coded.part.read([name])).to_series().to_numpy() if name else None
-            for name in (self.past, self.holdout)
+        counted = past >= (HELD_OUT if is_side else 0)  # a row that was in training is counted by its fold instead
+        drawn_in = is_side and np.count_nonzero((past == TRAINING) & (now == HELD_OUT))
+        return np.array(
+            [np.count_nonzero(counted & (now == past)), np.count_nonzero(counted & (now != past)), drawn_in]
         )
-        stratum = codes["stratum"] if held is None else np.where(held, np.int32(-1), codes["stratum"])
-        return Rows(stratum, codes.get("group"), past)
-
-    def _deal_part(self, plan: Plan, scratch: Scratch, item: tuple[int, CodedPart]) -> tuple[CodedPart, list[int]]:
-        number, coded = item
-        rows, is_side = self._rows(coded), self.name == SIDE
-        folds = plan.deal(rows, number)
-        moves = [0, 0]
-        if rows.past is not None:
-            # A row that was in training is counted by its fold instead.
-            counted = rows.past >= (HELD_OUT if is_side else 0)
-            moves = [int((counted & change).sum()) for change in (folds == rows.past, folds != rows.past)]
-        column = pl.DataFrame({self.column: folds == HELD_OUT if is_side else folds})
-        return coded._replace(part=scratch.beside(coded.part, column.to_arrow())), moves
 
 
-def _sizes(n_strata: int, rows: Rows) -> np.ndarray:
-    return stratum_sizes(rows.stratum, n_strata)
+@dataclass
+class Outcome:
+    """The rows with their new columns, and by the name of each decision, what it came to."""
+
+    parts: list[CodedPart]
+    counts: dict[str, np.ndarray] = field(default_factory=dict)  # (strata, folds or sides)
+    groups: dict[str, np.ndarray] = field(default_factory=dict)  # (groups,); −1 for one that takes no part
+    moves: dict[str, np.ndarray] = field(default_factory=dict)  # as `Decision.moves` counts them
+    restarted: bool = False  # the past folds were set aside
+    notes: list[str] = field(default_factory=list)
+    record: dict[str, Any] = field(default_factory=dict)  # further keys for run.json
 
 
-def _tally(settled: np.ndarray | None, n_strata: int, n_folds: int, rows: Rows) -> Tally:
-    return tally(rows if settled is None else crowds.as_loose(rows, settled), n_strata, n_folds)
+def deal_strata(
+    job: Job, strata: Strata, parts: list[CodedPart], decisions: Mapping[str, Decision], workers: Workers
+) -> Outcome:
+    """Make the `decisions` in turn, by the stratified or the leave-cluster-out scheme."""
+    dealer, outcome = Dealer(strata, job.folds, job.fold_scheme, job.seed, bounded=True), Outcome(parts)
+    for name, decision in decisions.items():
+        read = partial(_rows, decision, decisions[SIDE].column if SIDE in decisions and name != SIDE else None)
+        visit = partial(_visit, workers, read, outcome.parts)
+        if name == SIDE:
+            plan = dealer.holdout(visit, decision.known, job.test_share)
+            outcome.notes += _holdout_notes(plan)
+        else:
+            plan = dealer.next_repeat(visit, decision.known)
+        dealt = workers.map(partial(_deal, decision, read, plan, workers.scratch), list(enumerate(outcome.parts)))
+        outcome.parts, outcome.moves[name] = [part for part, _ in dealt], np.sum([moves for _, moves in dealt], axis=0)
+        outcome.counts[name], outcome.groups[name] = plan.counts, plan.group_folds
+    if any(plan.restarted for plan in dealer.repeats):
+        outcome.restarted = True
+        outcome.notes.append("Folds were dealt afresh, because keeping them would have left one empty.")
+    wholes = [whole for plan in dealer.repeats if len(whole := plan.wholes) and not plan.quotas.any()]
+    if any(same_partition(whole, other) for index, whole in enumerate(wholes) for other in wholes[:index]):
+        outcome.notes.append("Some repeats are the same split: there are too few groups or clusters for more.")
+    return outcome
+
+
+def _holdout_notes(plan: Plan) -> list[str]:
+    if plan.by_stratum is None or not (strays := plan.counts[plan.by_stratum == TRAINING, HELD_OUT].sum()):
+        return []
+    return [
+        f"{strays:,} held-out row(s) are in clusters that train. An earlier run held them out, so they stay out. "
+        "Pass --fresh for a holdout of whole clusters alone."
+    ]
+
+
+def _rows(decision: Decision, holdout: str | None, coded: CodedPart) -> Rows:
+    stratum = np.where(read_array(coded.part, holdout), np.int32(-1), coded.stratum) if holdout else coded.stratum
+    return Rows(stratum, coded.code("group"), decision.pasts(coded))
+
+
+def _visit(
+    workers: Workers, read: Callable[[CodedPart], Rows], parts: Sequence[CodedPart], function: Callable[[Rows], Any]
+) -> Iterator[Any]:
+    return in_batches(workers, partial(_applied, function, read), parts)
+
+
+def _applied(function: Callable[[Rows], Any], read: Callable[[CodedPart], Rows], coded: CodedPart) -> Any:
+    return function(read(coded))
+
+
+def _deal(
+    decision: Decision, read: Callable[[CodedPart], Rows], plan: Plan, scratch: Scratch, item: tuple[int, CodedPart]
+) -> tuple[CodedPart, np.ndarray]:
+    number, coded = item
+    rows = read(coded)
+    folds = plan.deal(rows, number)
+    column = folds == HELD_OUT if decision.name == SIDE else folds
+    return coded.beside({decision.column: column}, scratch), decision.moves(rows.past, folds)

@@ -22,16 +22,16 @@ from ...data.table.stored_keys import KeyLookup, StoredKeys
 from ...errors import InputError
 from ...job import Job
 
-SIDE = "side"
+SIDE, FIRST_REPEAT = "side", "fold_0"
 LEDGER = "ledger"
+_HARMLESS = ("repeats", "gap", "buffer")  # settings whose change moves no row
 
 
 def settings(job: Job) -> dict[str, Any]:
     """The options that shape the folds, as run.json records them."""
-    options = job.model_dump(
-        mode="json", include={"folds", "repeats", "key", "group", "target", "strata", "test_share", "seed"}
-    )
-    return {**options, "scheme": job.fold_scheme}
+    plain = {"folds", "repeats", "key", "group", "strata", "test_share", "seed", "time", "gap", "near", "buffer"}
+    target = list(job.target) if len(job.target) > 1 else next(iter(job.target), None)
+    return job.model_dump(mode="json", include=plain) | {"target": target, "scheme": job.fold_scheme}
 
 
 def decisions(used: Mapping[str, Any], names: Names) -> dict[str, str]:
@@ -70,7 +70,9 @@ class History:
     made: list[str]  # the decisions of this run
     carried: dict[str, str]  # decision → its column in the published labels
     same_groups: bool
-    share_raised: bool  # so training rows may be held out
+    reopened: bool  # the share has risen, or the scheme wants other rows, so training rows may be held out
+    record: Mapping[str, Any]  # what run.json said of its folds
+    changed: Sequence[str]  # the settings that differ now
 
     @classmethod
     def of(cls, previous: StoredRun | None, job: Job, notes: list[str]) -> "History | None":
@@ -82,14 +84,18 @@ class History:
             if job.folds:
                 notes.append("Folds were dealt afresh: they persist only between runs that have the same --key.")
             return None
-        if changed := [name for name in sorted(now) if name != "repeats" and before[name] != now[name]]:
+        if changed := [name for name in sorted(now) if name not in _HARMLESS and before.get(name) != now[name]]:
             made = {SIDE: made[SIDE]} if SIDE in made else {}
             if job.folds and before["folds"]:
                 notes.append(f"Folds were dealt afresh, because these settings changed: {', '.join(changed)}.")
+        elif _has_noise_in_one_fold(previous.record):
+            made = {SIDE: made[SIDE]} if SIDE in made else {}
+            notes.append("Folds were dealt afresh, so that each noise row stands alone.")
         today = list(decisions(now, Names()))
         carried = {decision: column for decision, column in made.items() if decision in today}
-        same_groups, share_raised = before["group"] == now["group"], now["test_share"] > before["test_share"]
-        return cls(previous.folder, today, carried, same_groups, share_raised) if carried else None
+        reopened = now["test_share"] > before["test_share"] or ("scheme" in changed and now["scheme"] != "stratified")
+        same_groups = before["group"] == now["group"]
+        return cls(previous.folder, today, carried, same_groups, reopened, before, changed) if carried else None
 
     @property
     def marks(self) -> dict[str, pl.Expr]:
@@ -108,7 +114,7 @@ class History:
     def past_columns(self, found: pl.DataFrame) -> list[pl.Series]:
         """The decisions that were found for some rows, with −1 for none."""
         pasts = {name: found[name].cast(pl.Int32).fill_null(-1).to_numpy() for name in self.carried}
-        return [pl.Series(past_column(name), self._reopened(name, past)) for name, past in pasts.items()]
+        return [pl.Series(past_column(name), self._reopen(name, past)) for name, past in pasts.items()]
 
     def recall_groups(self, groups: pl.DataFrame) -> KnownGroups:
         """What the ledger says of today's distinct `groups`."""
@@ -116,15 +122,15 @@ class History:
             return KnownGroups(groups)
         lookup = KeyLookup.of(sources, groups.schema)
         found, gone = lookup.match(common := lookup.form.common(groups))
-        known = {name: self._reopened(name, found[name].fill_null(-1).to_numpy()) for name in self.carried}
+        known = {name: self._reopen(name, found[name].fill_null(-1).to_numpy()) for name in self.carried}
         return KnownGroups(common if gone.height else groups, known, gone)
 
     def _ledger(self, name: str, width: int, marks: Mapping[str, pl.Expr]) -> list[StoredKeys]:
         folder, key = self.folder / LEDGER / name, [f"key{index}" for index in range(width)]
         return [StoredKeys(folder, key, {each: each for each in self.carried}, marks)] if folder.files() else []
 
-    def _reopened(self, decision: str, past: np.ndarray) -> np.ndarray:
-        return np.where(past == TRAINING, np.int32(-1), past) if decision == SIDE and self.share_raised else past
+    def _reopen(self, decision: str, past: np.ndarray) -> np.ndarray:
+        return np.where(past == TRAINING, np.int32(-1), past) if decision == SIDE and self.reopened else past
 
 
 def _write_ledger(scratch: Scratch, name: str, number: int, rows: pl.DataFrame, made: Sequence[str]) -> None:
@@ -141,6 +147,16 @@ def save_ledger(scratch: Scratch, run_folder: Location) -> None:
     for name in ("absent", "groups"):
         for file in (scratch.folder / LEDGER / name).files():
             (run_folder / LEDGER / name / file.name).write_bytes(file.read_bytes())
+
+
+def _has_noise_in_one_fold(record: Mapping[str, Any]) -> bool:
+    """Whether a run left out its noise as if that were a cluster, as those that have no audit did."""
+    folds = record["folds"]
+    return (
+        folds["scheme"] == "leave-cluster-out"
+        and "audit" not in folds
+        and bool(record["noise"] or record["unlabelled"])
+    )
 
 
 def _protect_holdout(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:

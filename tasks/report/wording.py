@@ -75,6 +75,8 @@ def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         low, high = min(folds["sizes"]), max(folds["sizes"])
         held_out = f"; {folds['held_out']:,} held out" if folds["held_out"] else ""
         yield "Folds", f"{folds['folds']}, of {low:,}{f' to {high:,}' if high > low else ''} rows{held_out}"
+        likely = [each for each in (folds.get("audit") or {}).get("findings", ()) if each["strength"]]
+        yield from (("Leakage", f"{each['message']} To mend it: {each['flags']}") for each in likely)
     yield from (("Note", note) for note in record["notes"][:_MOST_NOTES])
 
 

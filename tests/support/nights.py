@@ -3,7 +3,7 @@
 import itertools
 import json
 import pickle
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from clusterflow.data.table.scratch import Scratch
 from clusterflow.data.table.table import MemoryPart, Table
 from clusterflow.data.table.workers import Workers
 from clusterflow.job import Job
-from clusterflow.tasks.folds import History, assign_folds, save_ledger
+from clusterflow.tasks.folds import History, save_ledger
+from clusterflow.tasks.folds.assign import Subject, make_folds
 from clusterflow.tasks.recall import Past, recall
 
 
@@ -33,7 +34,7 @@ class Nights:
         self.folder, self.n_parts = Location.parse(str(folder)), n_parts
         self.previous, self.numbers = None, itertools.count()
 
-    def __call__(self, frame, key="id", **options):
+    def __call__(self, frame, key="id", space=None, **options):
         job, home = Job(key=key, **options), self.folder / str(next(self.numbers))
         scratch, rows = Scratch(home / "scratch", 1 << 30, 1 << 30), frame.to_arrow()
         step = -(-len(rows) // self.n_parts)
@@ -43,13 +44,16 @@ class Nights:
         workers = PicklingWorkers(scratch)
         if history := History.of(self.previous, job, []):
             source = recall(source, Past(self.previous, job.key, history), workers)
-        table, self.record = assign_folds(source, job, Names(), ["x"], self.previous, workers)
+        subject = Subject(source, numbers=["x"], columns=frame.columns)
+        if space:
+            subject = replace(subject, space=space, buffer_space=space)
+        table, self.record = make_folds(subject, job, self.previous, workers)
         added = table.schema.names[len(source.schema) :]
         result = pl.concat(pl.DataFrame(part.read([*frame.columns, *added])) for part in table.parts)
         stored = result.select(*job.key, "cluster", *added)
         write_partitions(stored.to_arrow(), home / "labels", (), "0.parquet")
         save_ledger(scratch, home)
-        record = {"format_version": 1, "folds": self.record, "names": asdict(Names())}
+        record = {"format_version": 1, "folds": self.record, "noise": 1, "names": asdict(Names())}
         (home / "run.json").write_bytes(json.dumps(record, allow_nan=False).encode())
         self.previous = StoredRun(home)
         return result
@@ -62,3 +66,23 @@ def orders(n=1000, seed=0):
     return pl.DataFrame(
         {"id": range(n), "cluster": cluster, "x": x, "y": rng.random(n), "shop": shop, "region": region}
     )
+
+
+def spread(frame, *by):
+    counts = frame.filter(pl.col("fold") >= 0).group_by(*by or [pl.lit(0)])
+    return np.ptp(
+        counts.agg((pl.col("fold") == f).sum().alias(str(f)) for f in range(5))[:, -5:].to_numpy(), axis=1
+    ).max()
+
+
+def changed(before, after, column="fold", key="id"):
+    both = before.join(after, key)
+    return (both[column] != both[f"{column}_right"]).sum()
+
+
+def is_whole(frame, *group):
+    return frame.group_by(*group).agg(pl.col("fold").n_unique())["fold"].max() == 1
+
+
+def held(frame):
+    return set(frame.filter("holdout")["id"])

@@ -45,11 +45,6 @@ WAYS = {
 }
 
 
-@pytest.fixture(params=[1, 3], ids=["in memory", "in parts"])
-def night(request, tmp_path):
-    return Nights(tmp_path, request.param)
-
-
 @pytest.mark.parametrize("ways", WAYS.values(), ids=WAYS)
 def test_keys_keep_their_places_through_every_type_and_spelling(night, ways):
     first = night(orders(120).with_columns(id=ways[0], n=N).sort("id"), test_share=0.3).sort("n")

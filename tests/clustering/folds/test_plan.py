@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clusterflow.clustering.folds.groups import Members, linked_clusters
+from clusterflow.clustering.folds.groups import Members
 from clusterflow.clustering.folds.permutation import deal
+from clusterflow.clustering.folds.plan import Tally
 from clusterflow.clustering.folds.quotas import fold_quotas, holdout_quotas
 from clusterflow.clustering.folds.strata import Strata, quantile_edges, quantile_of, same_partition
+from clusterflow.clustering.folds.whole_clusters import Units
 
 seeds = st.integers(0, 2**32)
 
@@ -80,7 +82,8 @@ def test_a_rows_fold_says_nothing_about_its_neighbours(lag):
 def test_a_chain_of_groups_links_clusters():
     links = np.array([[5, 3], [3, 6], [6, 1], [2, 4]])
     members = Members(np.repeat(np.arange(4), 2), links.ravel(), np.full(8, -1), np.ones(8, int))
-    assert linked_clusters(Strata.of(np.arange(7)), members).tolist() == [0, 1, 2, 1, 2, 1, 1]
+    units = Units.of(Strata.of(np.arange(7)), Tally(np.zeros((1, 7, 3), int), members), 4)
+    assert units.of_stratum.tolist() == [0, 1, 2, 1, 2, 1, 1]
 
 
 def test_partitions_are_the_same_whatever_their_labels():

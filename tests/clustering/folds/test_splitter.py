@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from hypothesis import given
@@ -178,3 +180,34 @@ def test_it_is_a_cv_for_scikit_learn(blobs):
 def test_what_cannot_be_done_is_refused(options, arguments, message):
     with pytest.raises(InputError, match=message):
         list(ClusterKFold(**{"labels": np.arange(12) % 3, **options}).split(np.zeros((12, 1)), **arguments))
+
+
+def test_noise_rows_stand_alone_and_fill_the_folds_when_clusters_are_left_out():
+    labels = np.repeat([-1, 0, 1, 2, 3], [1913, 78, 78, 78, 78])
+    folds = ClusterKFold(labels=labels, scheme="leave-cluster-out").assign(None)[0]
+    assert np.bincount(folds).tolist() == [445] * 5 and is_whole(labels[1913:], folds[1913:])
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas])
+def test_a_frame_may_have_categories_text_dates_and_nulls(convert):
+    kind = np.arange(300) % 3
+    frame = pd.DataFrame(
+        {
+            "plan": pd.Categorical(np.array(["free", "pro", None])[kind]),
+            "city": np.array(["Oslo", "Rome", "Lima"])[kind],
+            "since": pd.to_datetime(np.where(np.arange(300) % 50, 1000 * kind, np.nan), unit="D"),
+            "visits": pd.array([None, *kind[1:]], "Int64"),
+            "active": pd.array([None, *(kind[1:] > 0)], "boolean"),
+            "ratio": np.where(np.arange(300) == 7, np.inf, kind),
+        }
+    )
+    assert spread(kind, ClusterKFold(n_clusters=3).assign(convert(frame))[0]) == 0
+
+
+def test_it_serves_lightgbm_cv_or_says_what_to_pass():
+    """`lightgbm.cv` passes an empty vector for X, and zeros for the groups of a data set that has none."""
+    arguments = {"X": np.empty(60), "y": np.arange(60) % 2, "groups": np.zeros(60, np.int32)}
+    splits = ClusterKFold(labels=np.arange(60) % 3, stratify=True).split(**arguments)
+    assert [len(test) for _, test in splits] == [12] * 5
+    with pytest.raises(InputError, match=r"folds=list\(cv.split\(X, y\)\)"):
+        list(ClusterKFold().split(**arguments))

@@ -3,37 +3,12 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from nights import Nights, orders
+from nights import Nights, changed, held, is_whole, orders, spread
 from polars.testing import assert_frame_equal
 
-from clusterflow.clustering.folds import many_groups as crowds
+from clusterflow.clustering.folds import many_groups
 from clusterflow.clustering.jit.threads import thread_limit
 from clusterflow.errors import InputError
-
-
-@pytest.fixture(params=[1, 3], ids=["in memory", "in parts"])
-def night(request, tmp_path):
-    return Nights(tmp_path, request.param)
-
-
-def spread(frame, *by):
-    counts = frame.filter(pl.col("fold") >= 0).group_by(*by or [pl.lit(0)])
-    return np.ptp(
-        counts.agg((pl.col("fold") == f).sum().alias(str(f)) for f in range(5))[:, -5:].to_numpy(), axis=1
-    ).max()
-
-
-def changed(before, after, column="fold", key="id"):
-    both = before.join(after, key)
-    return (both[column] != both[f"{column}_right"]).sum()
-
-
-def is_whole(frame, *group):
-    return frame.group_by(*group).agg(pl.col("fold").n_unique())["fold"].max() == 1
-
-
-def held(frame):
-    return set(frame.filter("holdout")["id"])
 
 
 def test_a_first_run_is_even_in_every_cluster_class_and_region(night):
@@ -193,7 +168,7 @@ def test_folds_are_dealt_afresh_rather_than_left_empty(night, options):
 @pytest.fixture
 def crowd(monkeypatch):
     """Rows in ten times as many groups as are searched. One is a tenth of the table, and cluster −2 is rare."""
-    monkeypatch.setattr(crowds, "SEARCHED_GROUPS", 1000)
+    monkeypatch.setattr(many_groups, "SEARCHED_GROUPS", 1000)
     shop = np.random.default_rng(1).integers(10_000, size=40_000)
     return orders(40_000).with_columns(shop=np.where(np.arange(40_000) % 10, shop, 77))
 
@@ -277,3 +252,41 @@ def test_threads_share_a_large_deal_without_changing_it(tmp_path):
             found.append(Nights(tmp_path / str(threads))(rows, test_share=0.1))
     assert_frame_equal(*found)
     assert spread(found[1], "cluster") <= 1
+
+
+@pytest.mark.parametrize("form", ["columns", "names", "indicators"])
+def test_every_label_is_even_in_the_folds_and_the_holdout_night_after_night(night, form):
+    Y = np.random.default_rng(0).random((1500, 8)) < 0.5 * 0.7 ** np.arange(8)
+    targets = {
+        "columns": {f"has_{label}": Y[:, label] for label in range(8)},
+        "names": {"tags": pl.Series([[f"tag {label}" for label in np.flatnonzero(row)] for row in Y])},
+        "indicators": {"tags": pl.Series(Y.astype(np.int8))},
+    }[form]
+    frame, options = orders(1500).with_columns(**targets), {"target": list(targets), "test_share": 0.2}
+    first = night(frame[:1000], **options)
+    assert spread(first, "cluster") <= 1 and abs(Y[:1000].T @ (first["holdout"].to_numpy() - 0.2)).max() <= 1
+    second = night(frame, **options)
+    counts = Y.T.astype(int) @ (second["fold"].to_numpy()[:, None] == np.arange(5))
+    assert changed(first, second) == 0 and np.ptp(counts, axis=1).max() <= 1
+    classes = night.record["quality"]["classes"]
+    listed = classes["has_0"]["true"] if form == "columns" else classes["tags"]["tag 0" if form == "names" else "0"]
+    assert listed == {"folds": counts[0].tolist(), "holdout": Y[second["holdout"], 0].sum()}
+
+
+def test_a_rare_class_inside_one_group_is_counted_and_warned_of(night):
+    night(orders().with_columns(y=pl.col("shop") == 7), group="shop", target="y")
+    counts, size = night.record["quality"]["classes"]["y"]["true"]["folds"], orders().filter(shop=7).height
+    assert sorted(counts) == [0, 0, 0, 0, size] and sum(night.record["quality"]["groups"]["folds"]) == 100
+    assert f'"y" = true cannot be scored everywhere: the folds have {str(counts)[1:-1]}' in night.record["notes"][0]
+
+
+def test_grouped_folds_are_compared_with_random_deals_of_whole_groups(night):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(28, size=2000)
+    x = rng.normal(size=28)[shop] + 0.3 * rng.normal(size=2000)
+    night(orders(2000).with_columns(shop=shop, x=x, cluster=np.digitize(x, [-0.7, 0, 0.7])), group="shop")
+    deals = ((rng.permutation(28) % 5)[shop] for _ in range(300))
+    means = [np.bincount(folds, x) / np.bincount(folds) for folds in deals]
+    quality = night.record["quality"]
+    assert quality["feature_gap"]["random"] == pytest.approx(np.std(means) / x.std(), rel=0.1)
+    assert all(quality[gap]["folds"] < quality[gap]["random"] for gap in ("feature_gap", "cluster_gap"))
