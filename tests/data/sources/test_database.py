@@ -136,7 +136,7 @@ def test_an_infinite_date_in_a_callers_relation_is_refused_by_name(load):
 
 
 def test_a_model_takes_an_infinite_date_in_its_feature_for_missing(database, tmp_path):
-    columns = "i AS id, DATE '2024-01-01' + i::int AS day, i % 2 AS x"
+    columns = "i AS id, (DATE '2024-01-01' + i::int)::timestamp AS day, i % 2 AS x"
     execute(database, f"CREATE TABLE t AS SELECT {columns} FROM generate_series(1, 40) AS s(i)")
     clusterflow.run(database, key="id", features=["day", "x"], k=2, out=tmp_path / "out")
     execute(database, "UPDATE t SET day = 'infinity' WHERE id = 1")
