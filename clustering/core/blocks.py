@@ -112,7 +112,7 @@ class ArrayBlocks(Blocks):
         if self.n_features < _WIDE:
             return super().take_all()
         rows = aligned_empty((self.n_rows + -self.n_rows % TILE, self.n_features), self.dtype)
-        self.map(lambda block: _transpose_wide_rows(block.tiles, rows[block.start :]))
+        self.map(lambda block: _transpose_wide_rows(read_only(block.tiles), rows[block.start :]))
         return rows[: self.n_rows]
 
 
@@ -176,7 +176,11 @@ def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray, we
 
 def untiled(tiles: np.ndarray, n_rows: int) -> np.ndarray:
     """(tiles, columns, TILE) to (rows, columns), without the padding."""
-    return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n_rows]
+    if tiles.shape[1] < _WIDE:
+        return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n_rows]
+    rows = aligned_empty((len(tiles) * TILE, tiles.shape[1]), tiles.dtype)
+    _transpose_wide_rows(read_only(tiles), rows)
+    return rows[:n_rows]
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from . import EPS_CRITERIA, choice
 from .dbscan import CoreClusters, dbscan
 from .eps_stability import SPECK, measure_levels
 from .hdbscan import Selection, select_clusters
-from .parameters import TREE_PASSES, default_min_samples, default_min_size
+from .parameters import TREE_PASSES, concentrated_size, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
 _SAMPLED_ROWS = 2000  # enough k-distances to draw their curve
@@ -160,7 +160,8 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         X = self._copies(X)
         min_samples = self.min_samples_for(X, previous)
-        size = self.min_size or (previous and previous.params.get("min_size")) or default_min_size(len(X), min_samples)
+        size = self.min_size or (previous and previous.params.get("min_size"))
+        size = size or max(concentrated_size(X, self.metric) or default_min_size(len(X), min_samples), min_samples)
         tree = self.reachability_tree(X, min_samples)
         linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
         levels = measure_levels(X, self.metric, tree, min_samples, [])
@@ -191,6 +192,8 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
     def min_samples_for(self, X: np.ndarray, previous: Previous | None) -> int:
         if self.min_size and not self.min_samples:
             return min(self.min_size, _MAX_MIN_SAMPLES, len(X))
+        if not self.min_samples and not (previous and previous.params.get("min_samples")):
+            return concentrated_size(X, self.metric) or super().min_samples_for(X, previous)
         return super().min_samples_for(X, previous)
 
 

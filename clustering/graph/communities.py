@@ -1,13 +1,14 @@
 """The communities of some rows: their graph, its levels, and the choice among those."""
 
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.blocks import sample_indices
 from ..jit.threads import parallel_map
-from ..neighbours.graph import nearest_neighbours, neighbour_graph
+from ..neighbours.graph import in_float32, nearest_neighbours, neighbour_graph
 from .boundaries import rejoined
 from .leiden import renumbered
 from .levels import Level, find_levels, merged
@@ -15,7 +16,8 @@ from .walks import Positions, diffused, walk_lengths
 
 _NEIGHBOURS = 15
 _JUDGED_ROWS = 2048  # a mean silhouette then has a standard error under 0.01
-_CARVING_GAIN = 0.15  # in its rows' mean silhouette, for a community of another level to be taken
+_TIE = 0.02  # of separation: twice that error. Of tied levels the finest is taken, since rejoining can undo a cut
+_CARVING_GAIN = 0.3  # in its rows' mean silhouette, for a community of another level to be taken
 _REMNANT = 0.2  # a cluster that is left with less than this share of its rows is given up
 _STARTS = 3  # levels that are merged down to a given number of clusters
 
@@ -59,7 +61,7 @@ class Communities:
         self.n_neighbors = min(n_neighbors or default_neighbours(len(X)), len(X) - 1)
         shares = np.full(len(X), min(1.5 / self.n_neighbors, 0.5)) if shares is None else shares
         self.X, self._shares = X, shares * (1 + 1e-9)  # so that rounding fails no cluster of just that size
-        self.neighbours = nearest_neighbours(X, self.n_neighbors)
+        self.neighbours = nearest_neighbours(in_float32(X), self.n_neighbors)
         self.graph = graph = neighbour_graph(self.neighbours)
         for_levels, for_walks = rng.spawn(2)
         judged, lengths = sample_indices(len(X), _JUDGED_ROWS, rng), walk_lengths(self.neighbours)
@@ -93,7 +95,8 @@ class Communities:
         allowed = [each for each in self.partitions if k_min <= each.k <= k_max]
         if not allowed:
             return self.exactly(int(np.clip(self.levels[-1].count, k_min, k_max)))
-        level = max(allowed, key=lambda each: each.separation)
+        peak = int(np.argmax([each.separation for each in allowed]))
+        *_, level = takewhile(lambda each: each.separation > allowed[peak].separation - _TIE, allowed[peak::-1])
         labels = self._without_specks(Positions(self._walks[level.walk].Z), level.labels)
         start = level._replace(labels=labels) if labels.max() + 1 >= k_min else level
         labels = rejoined(self.graph, self.X, self.carved(start, _CARVING_GAIN, k_min, k_max), k_min)

@@ -10,7 +10,7 @@ from ..core.axes import leading_axes
 from ..core.distinct import distinct_rows
 from ..jit import vectors as v
 from ..jit.compiler import kernel
-from ..neighbours.graph import Graph, nearest_neighbours, neighbour_graph
+from ..neighbours.graph import Graph, in_float32, nearest_neighbours, neighbour_graph
 from .communities import default_neighbours
 
 _EPOCHS = 150
@@ -30,16 +30,15 @@ def neighbour_map(X: np.ndarray, seed: int = 0) -> np.ndarray:
     """
     rng, distinct = np.random.default_rng(seed), distinct_rows(X)
     order = rng.permutation(len(distinct.rows))  # so that consecutive rows are a random sample
-    rows = X[distinct.rows[order]]
+    rows = in_float32(X[distinct.rows[order]])
     centred = rows - rows.mean(axis=0)
-    centred = (centred / max(abs(centred).max(), np.finfo(rows.dtype).tiny)).astype(np.float32)
     scores = centred @ leading_axes(centred, 2, 3, rng).astype(np.float32)
     # The padding lies so far off that it pushes nothing.
     positions = np.full((2, len(rows) + 16), 1e9, np.float32)
     positions[:, : len(rows)] = 1e-2 * rng.standard_normal((2, len(rows)))
     positions[: scores.shape[1], : len(rows)] += scores.T * (_SPREAD / max(scores[:, 0].std(), 1e-9))
     if len(rows) > 2:
-        graph = neighbour_graph(nearest_neighbours(centred, default_neighbours(len(rows))))
+        graph = neighbour_graph(nearest_neighbours(rows, default_neighbours(len(rows))))
         for epoch in range(_EPOCHS):
             starts = rng.integers(max(len(rows) - 15, 1), size=_PUSHES * len(rows), dtype=np.int32)
             _move_rows(graph, starts, 1 - epoch / _EPOCHS, positions[0], positions[1])

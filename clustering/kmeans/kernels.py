@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.blocks import TILE, aligned_empty
+from ..core.blocks import TILE, aligned_empty, untiled
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from ..neighbours.codes import Panels, build_panels
+from ..neighbours.scan import nearest_points
 from .panels import Four, load_four, squared_costs, store_four
-from .screen import is_screened, screened_nearest
+from .screen import is_screened
 
 
 class Nearest(NamedTuple):
@@ -29,8 +30,8 @@ def nearest_centres(
 ) -> Nearest:
     """The two nearest centres of the tiles' rows. A caller that has coded screened centres may pass their `panels`."""
     if is_screened(centres.shape, tiles.dtype, p):
-        indices, squares = screened_nearest(tiles, panels or build_panels(centres, tiles.dtype), 2)
-        return Nearest(indices[:n_rows, 0].copy(), *squares[:n_rows].T.copy())
+        indices, squares = nearest_points(untiled(tiles, n_rows), panels or build_panels(centres, tiles.dtype), 2)
+        return Nearest(indices[:, 0].copy(), *squares.T.copy())
     size = len(tiles) * TILE
     labels, cost, next_cost = np.empty(size, np.int32), np.empty(size), np.empty(size)
     scratch = aligned_empty((1, len(centres), TILE), tiles.dtype)

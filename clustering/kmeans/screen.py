@@ -10,12 +10,13 @@ from uuid import UUID, uuid4
 import numpy as np
 
 from ..core.axes import leading_axes
-from ..core.blocks import TILE, Block, aligned_empty
+from ..core.blocks import TILE, Block
 from ..jit import vectors as v
 from ..jit.compiler import kernel, subroutine
 from ..jit.transposition import transpose
-from ..neighbours.codes import PANEL, Panels, build_panels
-from ..neighbours.scan import Batch, Neighbours, begin_row, empty_batch, keep_found, measure, search_batch
+from ..neighbours.codes import PANEL, Panels, build_panels, padded
+from ..neighbours.graph import in_float32
+from ..neighbours.scan import Batch, begin_row, empty_batch, measure, search_batch
 
 _AXES = 16  # on which centres are sorted into panels
 _SAFETY = 1e-6  # more than float32 loses of a floor in one pass
@@ -64,8 +65,7 @@ def _nearby_order(centres: np.ndarray) -> np.ndarray:
     """The centres' positions, as the leaves of a tree that splits them where that saves the most sum of squares."""
     if len(centres) <= 2 * PANEL:
         return np.arange(len(centres))
-    centred = centres - centres.mean(axis=0)
-    centred = (centred / max(abs(centred).max(), np.finfo(float).tiny)).astype(np.float32)
+    centred = in_float32(centres)
     scores = centred @ leading_axes(centred, _AXES, 1, np.random.default_rng(0))
     waiting, leaves = [np.arange(len(centres))], []
     while waiting:
@@ -92,40 +92,10 @@ def screened_reassign(
         # Past this many panels, floors would take more than a quarter of the memory that the rows do.
         kept = block.n_rows if len(panels.words) <= block.tiles.shape[1] // 4 else 0
         distances, sinking = np.zeros((kept, len(panels.words)), np.float32), screen.drift
-    rows, scratch = (block.tiles, block.n_rows, block.weights), (_scratch(panels), empty_batch(panels, 1))
+    rows = block.tiles, block.n_rows, block.weights
+    scratch = padded(np.zeros((TILE, block.tiles.shape[1])), block.tiles.dtype), empty_batch(panels, 1)
     cost = _reassign(*rows, panels, screen.slots, sinking.astype(np.float32), distances, *scratch, labels, sums)
     return cost, Floors(screen.run, screen.drift, distances)
-
-
-def screened_nearest(tiles: np.ndarray, panels: Panels, k: int) -> Neighbours:
-    """The k nearest centres for each row of the tiles, padding included."""
-    found = Neighbours(np.empty((len(tiles) * TILE, k), np.int32), np.empty((len(tiles) * TILE, k)))
-    _nearest(tiles, panels, _scratch(panels), empty_batch(panels, k), found)
-    return found
-
-
-def _scratch(panels: Panels) -> np.ndarray:
-    rows = aligned_empty((TILE, panels.points.shape[1]), panels.points.dtype)
-    rows[:] = 0
-    return rows
-
-
-@subroutine
-def _begin_tile(tiles: np.ndarray, tile: int, panels: Panels, rows: np.ndarray, batch: Batch) -> None:
-    size = tiles.shape[1] * TILE
-    transpose(tiles, tile * size, (tiles.shape[1], TILE), rows, 0, rows.shape[1])
-    for place in range(TILE):
-        for ahead in range(0, tiles.shape[1], v.lanes(tiles)):
-            v.prefetch(tiles, (tile + 1) * size + place * tiles.shape[1] + ahead)
-        begin_row(panels, rows, place, batch, place)
-
-
-@kernel
-def _nearest(tiles: np.ndarray, panels: Panels, rows: np.ndarray, batch: Batch, found: Neighbours) -> None:
-    for tile in range(len(tiles)):
-        _begin_tile(tiles, tile, panels, rows, batch)
-        search_batch(panels, rows, 0, TILE, batch)
-        keep_found(batch, TILE, found, tile * TILE)
 
 
 @kernel
@@ -143,11 +113,14 @@ def _reassign(
     sums: np.ndarray,
 ) -> float:
     """`floors` may have no rows. `rows` is room for one tile, a row at a time."""
-    total, n_panels = 0.0, np.uint64(len(sinking) if len(floors) else 0)
+    total, n_features, n_panels = 0.0, tiles.shape[1], np.uint64(len(sinking) if len(floors) else 0)
     for tile in range(len(tiles)):
         first, count = tile * TILE, min(n_rows - tile * TILE, TILE)
-        _begin_tile(tiles, tile, panels, rows, batch)
+        transpose(tiles, tile * TILE * n_features, (n_features, TILE), rows, 0, rows.shape[1])
         for place in range(count):
+            for ahead in range(0, n_features, v.lanes(tiles)):
+                v.prefetch(tiles, (first + TILE + place) * n_features + ahead)
+            begin_row(panels, rows, place, batch, place)
             if labels[first + place] >= 0:
                 measure(panels, slots[labels[first + place]], rows, place, batch, place)
             for panel in range(n_panels):

@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.blocks import central_point
 from ..jit.compiler import kernel
+from ..jit.threads import parallel_ranges
 from .codes import build_panels
 from .scan import Neighbours, nearest_points
+
+_FARTHEST = 1e9  # times the usual spread; the squares of wilder values would leave no room for the others'
 
 
 class Graph(NamedTuple):
@@ -25,6 +29,19 @@ class Graph(NamedTuple):
     def sources(self) -> np.ndarray:
         """The node that each entry of `targets` belongs to."""
         return np.repeat(np.arange(self.n_nodes, dtype=np.int32), np.diff(self.starts))
+
+
+def in_float32(X: np.ndarray) -> np.ndarray:
+    """The rows about a central point, in a unit that suits float32. Their neighbours are found sooner so."""
+    origin = central_point(X)
+    reach = abs(X[:: len(X) // 256 + 1] - origin).max() or 1.0
+    rows = np.empty(X.shape, np.float32)
+
+    def convert(start: int, stop: int) -> None:
+        rows[start:stop] = np.clip((X[start:stop] - origin) / reach, -_FARTHEST, _FARTHEST)
+
+    parallel_ranges(convert, len(X), 2**16 // X.shape[1] + 1)
+    return rows
 
 
 def nearest_neighbours(X: np.ndarray, k: int) -> Neighbours:

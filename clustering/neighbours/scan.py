@@ -62,16 +62,10 @@ def _scan(rows: np.ndarray, panels: Panels, batch: Batch, found: Neighbours) -> 
         for place in range(count):
             begin_row(panels, rows, first + place, batch, place)
         search_batch(panels, rows, first, count, batch)
-        keep_found(batch, count, found, first)
-
-
-@subroutine
-def keep_found(batch: Batch, count: int, found: Neighbours, first: int) -> None:
-    """Copy the neighbours of the batch's first `count` rows to `found`, from row `first` on."""
-    for place in range(count):
-        for rank in range(found.indices.shape[1]):
-            found.indices[first + place, rank] = batch.found.indices[place, rank]
-            found.squares[first + place, rank] = batch.found.squares[place, rank]
+        for place in range(count):
+            for rank in range(found.indices.shape[1]):
+                found.indices[first + place, rank] = batch.found.indices[place, rank]
+                found.squares[first + place, rank] = batch.found.squares[place, rank]
 
 
 @subroutine

@@ -7,6 +7,7 @@ from reference import expected, matrix
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
+from topics import topics
 
 from clusterflow.clustering import DBSCAN
 from clusterflow.clustering.core.method import Previous
@@ -202,3 +203,12 @@ def test_continued_hdbscan_settles_close_calls_as_before_but_finds_a_new_cluster
     two, three = (run(HDBSCANMethod(), blobs([[0, 0], [20, 0], [40, 0]][:k], size=400)[0])[1] for k in (2, 3))
     assert [run(HDBSCANMethod(), X, continuing(fit))[1].rule.n_clusters for fit in (two, three)] == [2, 3]
     assert run(HDBSCANMethod(), blobs([[0, 0], [20, 0], [28, 0]], size=400)[0], continuing(two))[1].rule.n_clusters == 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hdbscan_finds_small_topics_beside_large_ones_among_embeddings(seed):
+    X, truth = topics(np.geomspace(400, 20, 12).astype(int), 128, seed=seed)
+    method = HDBSCANMethod()
+    labels = method.fit(X := X.astype(float), method.sweep(X, len(X))).assignment.labels
+    assert labels.max() + 1 == len(set(zip(truth[labels >= 0], labels[labels >= 0], strict=True))) == 12
+    assert method.sweep(X[truth == 0], 400).verdict == "none"
