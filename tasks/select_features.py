@@ -15,6 +15,7 @@ from ..data.model.identifiers import named_like_an_id, why_an_identifier
 from ..data.model.row_weights import with_weight
 from ..data.model.transform import source_columns
 from ..data.run.run import Baseline, Features, Run, Segment, Source
+from ..data.table.arrow_types import is_opaque
 from ..data.table.sampling import rows_at, stable_sample
 from ..data.table.segments import segment_text
 from ..data.table.table import Table, as_polars, polars_type, require_columns
@@ -35,8 +36,9 @@ def candidate_columns(job: Job, schema: pa.Schema, kept: Sequence[Feature] | Non
     if job.features:
         require_columns("The source", schema.names, job.features, "--features")
         return list(job.features)
-    wanted = _AUTOMATIC_KINDS if scaling_of(job, kept) == "auto" else ("number", "list")
-    free = (field for field in schema if field.name not in _other_roles(job))
+    automatic = scaling_of(job, kept) == "auto"
+    wanted = _AUTOMATIC_KINDS if automatic else ("number", "list")
+    free = (field for field in schema if field.name not in _other_roles(job) and not (automatic and is_opaque(field)))
     return [field.name for field in free if _kind(field, job) in wanted or field.name in job.treat]
 
 

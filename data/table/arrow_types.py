@@ -12,6 +12,12 @@ def is_extension(field: pa.Field) -> bool:
     return isinstance(field.type, pa.BaseExtensionType) or _EXTENSION_NAME in (field.metadata or ())
 
 
+def is_opaque(field: pa.Field) -> bool:
+    """Whether a column has another library's extension type, such as a period or a geometry: its storage is a code."""
+    name = getattr(field.type, "extension_name", None) or (field.metadata or {}).get(_EXTENSION_NAME, b"").decode()
+    return bool(name) and not name.startswith("arrow.")
+
+
 def storage_type(type_: pa.DataType) -> pa.DataType:
     """`type_` with each extension type in it, at any depth, replaced by the type that it stores."""
     if isinstance(type_, pa.BaseExtensionType):

@@ -11,14 +11,20 @@ ROWS = {"id": np.arange(N), "x": np.arange(N) % 2 + np.linspace(0, 0.1, N)}
 
 
 def published(source, out):
-    result = clusterflow.run(source, key="id", features=["x"], k=2, out=out)
+    result = clusterflow.run(source, key="id", k=2, out=out)
     assert len(result.labels) == N
+    [segment] = clusterflow.load_model(out).segments.values()
+    assert [feature.name for feature in segment.transform.features] == ["x"]
     return pa.concat_tables(pq.ParquetFile(file).read() for file in out.glob("latest/labels/*/*")).sort_by("id")
 
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("geoarrow.wkb", [b"\1"] * N), ("geoarrow.point", [{"x": 1.0, "y": 2.0}] * N), ("vendor.month", range(N))],
+    [
+        ("geoarrow.wkb", [b"\1"] * N),
+        ("geoarrow.point", [{"x": 1.0, "y": 2.0}] * N),
+        ("vendor.month", np.arange(N) % 12),
+    ],
 )
 def test_an_extension_type_that_nobody_registered_is_carried(tmp_path, name, values):
     values, metadata = pa.array(values), {b"ARROW:extension:name": name.encode(), b"ARROW:extension:metadata": b"{}"}
