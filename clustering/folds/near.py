@@ -9,8 +9,10 @@ from ..density.dbscan import dbscan
 from ..neighbours.disjoint import components
 from ..neighbours.distance import strict_bound
 from ..neighbours.limits import check_rows
+from ..neighbours.screen import is_wide
 from ..neighbours.search import nearest_rows
 from ..neighbours.tree import build_tree
+from .near_pairs import near_pairs
 
 
 class Ties(NamedTuple):
@@ -38,7 +40,13 @@ class Ties(NamedTuple):
 
 def near_sets(X: np.ndarray, radius: float, metric: Metric) -> np.ndarray:
     """A code for each set of prepared rows that steps of at most `radius` connect, exactly; −1 for a row alone."""
-    return dbscan(X, radius, 2, metric).labels
+    # Cosine has rows of no direction to set aside, and wide rows are better screened.
+    by_pairs = metric.p == 2 and metric.name != "cosine" and not is_wide(X.shape[1], metric.p)
+    if not by_pairs or (pairs := near_pairs(build_tree(X, metric), strict_bound(radius, metric))) is None:
+        return dbscan(X, radius, 2, metric).labels
+    roots = components(len(X), pairs[:, 0], pairs[:, 1])
+    is_set = np.bincount(roots, minlength=len(X)) > 1
+    return np.where(is_set, np.cumsum(is_set) - 1, -1)[roots]
 
 
 def within_reach(X: np.ndarray, tested: np.ndarray, others: np.ndarray, radius: float, metric: Metric) -> np.ndarray:
