@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .flows.api import predict as predict
     from .flows.api import run as run
     from .flows.api import sweep as sweep
+    from .flows.estimator import AutoClustering as AutoClustering
     from .flows.history import load_model as load_model
     from .flows.history import rollback as rollback
     from .flows.history import runs as runs

@@ -141,12 +141,15 @@ class Estimator(Parameters):
         if names and fitted and names != fitted:
             raise InputError(f"X has the columns {names}, but the fit had {fitted}. Pass those, in that order.")
         X = self._as_rows(X, sparse)
-        if X.shape[1] != self.n_features_in_:
+        self._check_width(X.shape[1])
+        return X
+
+    def _check_width(self, count: int) -> None:
+        if count != self.n_features_in_:
             raise InputError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
+                f"X has {count} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
                 "as input. Pass the columns that it was fitted on."
             )
-        return X
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")

@@ -20,6 +20,7 @@ from .linking import link_within
 from .numbering import number_by_first_row
 
 _PASSES = 2  # counting, linking and finding borders each skip most rows
+_HELD_PAIRS = 64  # for each row; more are found a second time instead
 
 
 class CoreClusters(NamedTuple):
@@ -90,13 +91,15 @@ def among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
 def dbscan_of_pairs(
     pairs: Callable[[], Iterable[Pairs]], n_rows: int, min_samples: int, weights: np.ndarray | None = None
 ) -> CoreClusters:
-    """DBSCAN in two passes over the `pairs` within eps, which hold each row with itself. Memory is linear in rows."""
-    counts = np.zeros(n_rows)
-    for rows, others, _ in pairs():
-        counts += np.bincount(rows, None if weights is None else weights[others], n_rows)
+    """DBSCAN on the `pairs` within eps, which hold each row with itself. Memory is linear in rows."""
+    counts, held, n_pairs = np.zeros(n_rows), [], 0
+    for chunk in pairs():
+        np.add.at(counts, chunk.rows, 1.0 if weights is None else weights[chunk.others])
+        if (n_pairs := n_pairs + len(chunk.rows)) <= _HELD_PAIRS * n_rows:
+            held.append(chunk)
     core, sets = counts >= min_samples, np.arange(n_rows)
     anchors, distances = np.where(core, sets, NOISE), np.full(n_rows, np.nan)
-    for rows, others, lengths in pairs():
+    for rows, others, lengths in held if n_pairs <= _HELD_PAIRS * n_rows else pairs():
         linked = core[rows] & core[others]
         connect(sets, rows[linked], others[linked], sets[:0])
         border = np.flatnonzero(~core[rows] & core[others])

@@ -13,12 +13,11 @@ from ..core.inputs import as_csr, as_matrix, is_sparse
 from ..core.metrics import Metric
 from ..jit.threads import parallel_ranges
 from ..rules.exemplar import NearestExemplar
-from ..scores.silhouette import silhouette_score
+from ..scores.silhouette import mean_silhouette
 from .dissimilarities import DistanceTable, measured_rows
 from .sparse_distances import SparseDistances, stored_pairs
 from .table import symmetric_distances
 
-_SCORED_ROWS = 10_000  # a silhouette is quadratic, and on this many its standard error is about 0.002
 _SEARCHES = ("auto", "brute", "kd_tree", "ball_tree")
 
 
@@ -47,15 +46,8 @@ class NeighbourEstimator(Estimator):
         """The mean silhouette of X's predicted labels. Noise counts as 0, as does a single cluster."""
         if self.metric == "precomputed":
             raise InputError("A score needs distances among X's own rows. Use silhouette_score on those instead.")
-        labels = self.predict(X)
-        taken = labels >= 0
-        if not 1 < len(np.unique(labels[taken])) < taken.sum():
-            return 0.0
-        rows = self._rows_to_predict(X, sparse=True)[taken]
-        mean = silhouette_score(
-            rows, labels[taken], metric=self.metric, sample_size=_SCORED_ROWS, **self._metric_params
-        )
-        return float(mean * taken.mean())
+        labels, rows = self.predict(X), self._rows_to_predict(X, sparse=True)
+        return mean_silhouette(rows, labels, metric=self.metric, **self._metric_params)
 
     @property
     def _metric_params(self) -> dict[str, Any]:

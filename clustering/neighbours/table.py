@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ..jit.threads import parallel_ranges
+from ..jit.threads import parallel_ranges, streamed_ranges
 
 _ROUNDING = 1e-6  # of the largest distance: what float32 arithmetic or six printed digits leave between the triangles
-_CHUNK = 2**21  # distances that are held at once
+_CHUNK = 2**17  # distances that a thread holds at once, in its cache
 
 
 class Pairs(NamedTuple):
@@ -22,10 +22,13 @@ class Pairs(NamedTuple):
 
 def pairs_within(distances_from: Callable[[slice], np.ndarray], n_rows: int, radius: float) -> Iterator[Pairs]:
     """The pairs at most `radius` apart, given the distances from a slice of the rows to all of them."""
-    for start in range(0, n_rows, step := max(_CHUNK // n_rows, 1)):
-        distances = distances_from(slice(start, start + step))
+
+    def chunk(start: int, stop: int) -> Pairs:
+        distances = distances_from(slice(start, stop))
         rows, others = np.nonzero(distances <= radius)
-        yield Pairs(rows + start, others, distances[rows, others])
+        return Pairs(rows + start, others, distances[rows, others])
+
+    return streamed_ranges(chunk, n_rows, max(_CHUNK // n_rows, 8))
 
 
 def symmetric_distances(table: Any) -> np.ndarray:

@@ -18,6 +18,7 @@ from ..neighbours.dissimilarities import DistanceTable, measured_rows
 
 Four = tuple[Any, Any, Any, Any]  # vectors
 
+SCORED_ROWS = 10_000  # a silhouette is quadratic, and on this many its standard error is about 0.002
 _RUN = 256  # distances added in the rows' own precision before the sum moves to float64
 _LARGE = 512  # rows in a cluster that repays a round of the threads, to compute each of its distances only once
 _PANEL = 2 * TILE  # rows that a thread takes in such a round
@@ -71,6 +72,14 @@ def silhouette_samples(X: Any, labels: Any, metric: Any = "euclidean", p: float 
     a is its mean distance to the rest of its cluster, and b its least mean distance to another cluster.
     """
     return _widths(*_checked(X, labels, metric, {"p": p}))
+
+
+def mean_silhouette(X: Any, labels: np.ndarray, **options: Any) -> float:
+    """`silhouette_score` as an estimator's score: on a sample, with 0 for a negative label or for a single cluster."""
+    taken = labels >= 0
+    if not 1 < len(np.unique(labels[taken])) < taken.sum():
+        return 0.0
+    return float(silhouette_score(X[taken], labels[taken], sample_size=SCORED_ROWS, **options) * taken.mean())
 
 
 def metric_subset(X: np.ndarray, rows: np.ndarray, metric: Metric) -> np.ndarray:
