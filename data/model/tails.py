@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 SOFTNESS = 8  # beyond the core, distances shrink as a logarithm whose knee is the core's width over this
+FEWEST_IN_A_GROUP = 5  # fewer far values are slips
 WIDE_GAP = 2.0  # an empty stretch this many times as long as the values before it parts them from the rest
 
-_LONG_TAIL = 1.5  # the skewness that calls for a logarithm; an exponential distribution has 2
-_TAMED_TAIL = 0.75  # the skewness that the logarithm should leave
+_SKETCH = np.linspace(0.002, 0.998, 250)
+_LONG_TAIL = 1.0  # the skewness that calls for a logarithm; an exponential distribution has 2
+_TAMED_TAIL = 0.5  # the skewness that the logarithm should leave
 _FEWEST_DISTINCT = 8  # fewer values are ratings or small counts, which have neither tails nor modes
 _FEWEST_ROWS = 20
 _VALLEY_DEVIATIONS = 3.5
@@ -93,15 +95,19 @@ def long_tail_knee(ordered: np.ndarray) -> float | None:
     start, stop, _ = bulk(ordered, ratio=1.0)
     values = ordered[start:stop]
     sizes = values if values[0] >= 0 else np.sort(abs(values))
-    sketch = quantiles(sizes, *np.linspace(0.002, 0.998, 250))
-    if (skewness := _skewness(sketch)) <= _LONG_TAIL or len(distinct(sizes)) < _FEWEST_DISTINCT:
+    signed, sketch = (quantiles(each, *_SKETCH) for each in (values, sizes))
+    # A tail on each side shows only once they are folded together, which skews even a bell by 1.
+    both_signs = min((values < 0).mean(), (values > 0).mean()) > 0.02
+    skewness = _skewness(sketch)
+    if max(skewness - 1.5 * both_signs, abs(_skewness(signed)) * both_signs) <= _LONG_TAIL:
+        return None
+    if len(distinct(sizes)) < _FEWEST_DISTINCT:
         return None
     if (dip := valley(sizes)) is not None:
         near, far = (np.ptp(quantiles(side, 0.1, 0.9)) for side in np.split(sizes, [np.searchsorted(sizes, dip)]))
         if far < 2 * near:
             return None
     # With both signs, a knee within the common values would cut them in two at zero.
-    both_signs = min((values < 0).mean(), (values > 0).mean()) > 0.02
     least = quantiles(sizes[sizes > 0], 0.5 if both_signs else 0.05)[0]
     for knee in np.geomspace(max(sketch[-1], least), least, 24):
         if (left := _skewness(np.log1p(sketch / knee))) <= _TAMED_TAIL:

@@ -50,7 +50,7 @@ def decide(sample: pl.DataFrame, n_rows: int, job: Job) -> Decisions:
     if any(name not in empty and _varies(values) for name, values in numbers.items()):
         left_out |= empty
     features = [feature for feature in features if feature.name not in left_out]
-    ordered = {each.name: _ordered(numbers[each.name]) for each in features if each.treatment in ("number", "block")}
+    ordered = {each.name: _ordered(numbers[each.name]) for each in features if each.kind in ("number", "duration")}
     few = sample_indices(rows.height, _RELATION_ROWS, np.random.default_rng(0))
     numbers = {feature.name: numbers[feature.name][few] for feature in features}
 
@@ -166,7 +166,9 @@ def _with_places(features: list[Feature], ordered: dict[str, np.ndarray], job: J
 
 
 def _with_blocks(features: list[Feature], ordered: dict[str, np.ndarray], job: Job) -> list[Feature]:
-    found = blocks({name: ordered[name] for name in _open(features, job)})
+    flags = {f.name for f in features if (f.kind, f.treatment) == ("number", "flag") and f.name not in job.treat}
+    plain = {*_open(features, job), *flags}
+    found = blocks({feature.name: ordered[feature.name] for feature in features if feature.name in plain}, flags)
     groups = {name: group for group, names in found.items() for name in names}
     for feature in features:
         if feature.kind == "number" and (asked := job.treat.get(feature.name, "")).startswith("block"):

@@ -15,7 +15,7 @@ _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 _AXES = {"x", "y", "z", "easting", "northing"}
 _HOURS = re.compile(r"(.* )?(hour|hr)( of( the)? day)?")
 _RATES = {"per", "an", "each", "by"}
-_SAME_UNIT = 4  # spreads within this factor of each other
+_SAME_UNIT, _SAME_MAP = 4, 10  # how far spreads may differ: in a longer series, and among two or three coordinates
 
 
 def places(columns: Mapping[str, np.ndarray]) -> dict[str, str]:
@@ -48,19 +48,24 @@ def is_hour_of_day(name: str, ordered: np.ndarray) -> bool:
     return named and len(ordered) > 0 and ordered[0] >= 0 and 18 <= ordered[-1] <= 24
 
 
-def blocks(columns: Mapping[str, np.ndarray]) -> dict[str, list[str]]:
-    """Series such as x0, x1 or pixel_1 … pixel_64 whose spreads suit one unit, by a name for each."""
+def blocks(columns: Mapping[str, np.ndarray], flags: set[str]) -> dict[str, list[str]]:
+    """Series such as x0, x1 or pixel_1 … pixel_64 whose spreads suit one unit, by a name for each.
+
+    `flags` have two values. They join only a wide series of other numbers, as the pixels on an image's border do.
+    """
     series: dict[tuple[str, ...], list[str]] = {}
     for name in columns:
         words = words_of(name)
         stem = tuple("#" if word.isdigit() else "@" if word in _AXES else word for word in words)
         if "#" in stem or "@" in stem:
             series.setdefault(stem, []).append(name)
-    return {
-        f"{names[0]}, {names[1]}" if len(names) == 2 else f"{names[0]} … {names[-1]}": names
-        for names in series.values()
-        if len(names) > 1 and _share_a_unit([columns[name] for name in names])
-    }
+    found = {}
+    for names in series.values():
+        numbers = [name for name in names if name not in flags]
+        names = names if len(numbers) >= max(WIDE_BLOCK, len(names) / 2) else numbers
+        if len(names) > 1 and _share_a_unit([columns[name] for name in names]):
+            found[f"{names[0]}, {names[1]}" if len(names) == 2 else f"{names[0]} … {names[-1]}"] = names
+    return found
 
 
 def _share_a_unit(columns: list[np.ndarray]) -> bool:
@@ -68,7 +73,9 @@ def _share_a_unit(columns: list[np.ndarray]) -> bool:
     if len(columns) >= WIDE_BLOCK:  # an image's border hardly varies, but nothing may tower over the rest
         return bool(spreads[-1] <= _SAME_UNIT * np.median(spreads))
     amounts = (ordered for ordered in columns if len(ordered) and ordered[0] >= 0)
-    return bool(spreads[-1] <= _SAME_UNIT * spreads[0]) and not any(map(long_tail_knee, amounts))
+    return bool(spreads[-1] <= (_SAME_MAP if len(columns) <= 3 else _SAME_UNIT) * spreads[0]) and not any(
+        map(long_tail_knee, amounts)
+    )
 
 
 def _spread(ordered: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-NEARLY_THE_SAME = (0.8, 0.95)  # between these rank correlations, two columns go from counting twice to counting once
+NEARLY_THE_SAME = (0.7, 0.95)  # between these rank correlations, two columns go from counting twice to counting once
 
 _THE_SAME = 0.999
 _FEWEST_ROWS = 20  # fewer could agree by chance

@@ -14,15 +14,16 @@ import polars as pl
 
 from ....clustering.core.axes import leading_axes
 from ..features import Feature
-from ..tails import Bulk, bulk, quantiles, tamed
+from ..tails import FEWEST_IN_A_GROUP, Bulk, bulk, quantiles, tamed
 from ..transform import LARGEST_VALUE, Transform, spans
 
 _SPAN = 4.0
 _LEVELS_APART = 3.5  # two rows that differ in a flag or a category are nearly as far apart as a number's two ends
+_CATEGORY_VARIANCE = 2.0  # at most: about that of a number with two modes, or its levels would be the clusters
 _LIST_DEVIATION = 2.0  # along a list's leading axis: it stands for more than one column
 _CORE_MARGIN = 0.25  # of the span, on each side: a bell-shaped column is left as it is to 3.5 deviations
 _WILD_FACTOR = math.log(100)  # under a logarithm, a value is wild at 100 times the next
-_FEWEST_IN_A_GROUP, _SURE_SHARE = 5, 0.01
+_SURE_SHARE = 0.01
 _NO_LIMITS = np.array([-LARGEST_VALUE, -LARGEST_VALUE, LARGEST_VALUE, LARGEST_VALUE])
 _DONORS, _DONOR_CORRELATION, _FEW_ROWS = 3, 0.3, 4096
 
@@ -41,10 +42,16 @@ def automatic_transform(
     width = placed[-1][1].stop
     fill, scale, limits = np.zeros(width), np.ones(width), np.repeat(_NO_LIMITS[:, None], width, 1)
     columns: dict[int, _Column] = {}
+    categories: dict[str, list[tuple[slice, float]]] = {}
     groups: dict[tuple[str, bool], list[tuple[Feature, int]]] = {}
     for feature, own in placed:
-        if feature.treatment in ("category", "flag") or feature.kind == "list":
-            fill[own], scale[own] = _discrete_or_list(feature, sample, ranges[feature.name])
+        if feature.kind == "list":
+            fill[own], scale[own] = _list(feature, sample)
+            continue
+        if feature.treatment in ("category", "flag"):
+            fill[own], apart, variance = _discrete(feature, sample, ranges[feature.name])
+            scale[own] = apart / _LEVELS_APART
+            categories.setdefault(feature.group or feature.name, []).append((own, variance / scale[own.start] ** 2))
             continue
         for position, values in enumerate(feature.bend(feature.encode(sample)).T, own.start):
             ordered = np.sort(values)
@@ -54,6 +61,10 @@ def automatic_transform(
             )
             fill[position] = quantiles(ordered, 0.5)[0]
             groups.setdefault((feature.group or feature.name, bool(feature.group)), []).append((feature, position))
+    for parts in categories.values():
+        excess = max(sum(variance for _, variance in parts) / _CATEGORY_VARIANCE, 1)
+        for own, _ in parts:
+            scale[own] *= math.sqrt(excess)
     far = _far_values(columns, sample.height)
     for members in groups.values():
         feature, positions = members[0][0], [position for _, position in members]
@@ -70,26 +81,28 @@ def automatic_transform(
     return _with_donors(transform, columns) if missing == "impute" else transform
 
 
-def _discrete_or_list(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tuple[np.ndarray, float]:
-    """The feature's means, and the divisor that its numbers share."""
+def _discrete(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tuple[np.ndarray, float, float]:
+    """A category's or a flag's means, how far apart two rows are if they differ in it, and its variance."""
+    numbers = feature.numbers(sample.get_column(feature.name)).to_numpy()
+    numbers = numbers[~np.isnan(numbers)]
+    is_level = feature.treatment == "category" or feature.group  # two rows then differ in two numbers
+    apart = math.sqrt(2) if is_level else 1.0
     if feature.kind == "category":
-        positions = feature.numbers(sample.get_column(feature.name)).drop_nulls().to_numpy().astype(int)
-        shares = np.bincount(positions + 1, minlength=feature.width + 1)[1:] / max(len(positions), 1)
-        is_level = feature.treatment == "category" or feature.group  # two rows then differ in two numbers
-        return shares, (math.sqrt(2) if is_level else 1) / _LEVELS_APART
-    values = feature.bend(
-        feature.encode(sample[:: 1 + sample.height // _FEW_ROWS] if feature.kind == "list" else sample)
-    )
+        shares = np.bincount(numbers.astype(int) + 1, minlength=feature.width + 1)[1:] / max(len(numbers), 1)
+        return shares, apart, float(shares @ (1 - shares))
+    numbers = feature.bend(numbers) if len(numbers) else np.zeros(1)
+    return numbers.mean(keepdims=True), apart * (float(np.ptp(numbers)) or whole_range or 1.0), float(numbers.var())
+
+
+def _list(feature: Feature, sample: pl.DataFrame) -> tuple[np.ndarray, float]:
+    """A list's means and its one divisor. As in multiple factor analysis, it is measured by its leading axis."""
+    values = feature.bend(feature.encode(sample[:: 1 + sample.height // _FEW_ROWS]))
     values = values[~np.isnan(values[:, 0])]
     if not len(values):
-        return np.zeros(feature.width), whole_range or 1.0
-    mean = values.mean(0)
-    if feature.kind == "list":
-        # As in multiple factor analysis (Escofier and Pagès 1994), a block is measured by its leading axis.
-        values -= mean
-        scores = values @ leading_axes(values, 8, 3, np.random.default_rng(0))
-        return mean, float(np.linalg.norm(scores, 2) / math.sqrt(len(values)) / _LIST_DEVIATION) or 1.0
-    return mean, (float(np.ptp(values)) or whole_range or 1.0) * (math.sqrt(2) if feature.group else 1) / _LEVELS_APART
+        return np.zeros(feature.width), 1.0
+    values -= (mean := values.mean(0))
+    scores = values @ leading_axes(values, 8, 3, np.random.default_rng(0))
+    return mean, float(np.linalg.norm(scores, 2) / math.sqrt(len(values)) / _LIST_DEVIATION) or 1.0
 
 
 def _span(column: _Column) -> float:
@@ -127,7 +140,7 @@ def _last_real(beyond: np.ndarray, edge: float, values: np.ndarray, gap: float, 
     Far values are a real group if there are several, and they are close together, or far out in another column too, or
     too many to be slips. One value that is repeated is none of these unless it is common.
     """
-    if len(beyond) < _FEWEST_IN_A_GROUP:
+    if len(beyond) < FEWEST_IN_A_GROUP:
         return edge
     together = len(beyond) >= _SURE_SHARE * len(values) or (far[values > edge] > 1).mean() > 0.5
     if together:
@@ -137,7 +150,7 @@ def _last_real(beyond: np.ndarray, edge: float, values: np.ndarray, gap: float, 
             else beyond[beyond <= 3 * np.median(beyond - edge) + edge][-1]
         )
     runs = np.split(beyond, np.flatnonzero(np.diff(beyond) > gap / 4) + 1)
-    tight = (run for run in runs if len(run) >= _FEWEST_IN_A_GROUP and 0 < run[-1] - run[0] <= gap)
+    tight = (run for run in runs if len(run) >= FEWEST_IN_A_GROUP and 0 < run[-1] - run[0] <= gap)
     return max((float(run[-1]) for run in tight), default=edge)
 
 

@@ -8,6 +8,7 @@ from ..features import CLOCK, kind_of
 from ..identifiers import named_like_an_id, why_an_identifier, words_of
 
 _CALENDAR = {"year", "yr", "quarter", "qtr", "month", "week", "day", "date", "period", "wave", "yyyymm", "yyyymmdd"}
+_CALENDAR |= {"minute", "second"}
 _EVENTS = {"survey", "fiscal", "calendar", "report", "reporting", "data", "sample", "study", "interview", "obs"}
 _EVENTS |= {"observation", "order", "sale", "sales", "sold", "purchase", "invoice", "transaction", "issue", "census"}
 _FILLERS = {"of", "the", "no", "num", "number", "name", "key"}

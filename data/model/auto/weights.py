@@ -11,7 +11,7 @@ import numpy as np
 
 from ....clustering.core.axes import leading_axes
 from ..features import Feature
-from ..tails import bulk, valley
+from ..tails import FEWEST_IN_A_GROUP, bulk, valley
 from .geometry import WIDE_BLOCK
 from .repeats import likeness, ranks
 
@@ -20,7 +20,7 @@ _CHANCE_DEVIATIONS = 3
 _FEWEST_ROWS = 100  # fewer cannot show that a column is unrelated
 _MOST_COLUMNS = 160  # among more, no one column can take the clusters over
 _MOST_LEVELS = 12
-_LOPSIDED = 0.8
+_LOPSIDED, _LARGE_MODE = 0.8, 0.1
 # An unrelated number's weight and an unrelated category's, which is lower because the gaps between its levels would
 # pass for gaps between clusters. Both are lower where some column has modes: there are then groups to be hidden.
 _UNRELATED = {False: (0.5, 0.25), True: (0.25, 0.1)}
@@ -47,7 +47,7 @@ def weigh(features: Sequence[Feature], numbers: Mapping[str, np.ndarray]) -> lis
                 share = np.array([np.concatenate([shares[each.name] for each in group]).mean()])
             whole = float(share.max())
             alike = [name for name, strength in twins[feature.name].items() if strength > 0.25]
-            reasons = [f"it nearly repeats {_some(alike)}"] * (whole < 0.85 and bool(alike))
+            reasons = [f"it largely repeats {_some(alike)}"] * (whole < 0.85 and bool(alike))
             reasons += ["it is hardly related to the other columns"] * (related < 0.9)
             weight = round(related * whole**0.5, 2)
             by_level = tuple(np.sqrt(share / whole).round(2).tolist())
@@ -109,25 +109,24 @@ def _relevance(
         for j, other in enumerate(features):
             one_category = discrete[i] and feature.group is not None and feature.group == other.group
             dependence[i, j] *= not (i == j or one_category or twins[feature.name].get(other.name) == 1)
-    modes = np.array([not flag and _has_modes(numbers[name]) for name, flag in zip(names, discrete, strict=True)])
-    evidence = np.where(modes, 1, np.clip(dependence.max(1) / _RELATED, 0, 1))
-    floor = np.array(_UNRELATED[bool(modes.any() or summaries)])[discrete.astype(int)]
+    modes = np.array([0 if flag else _smaller_mode(numbers[name]) for name, flag in zip(names, discrete, strict=True)])
+    evidence = np.where(modes > 0, 1, np.clip(dependence.max(1) / _RELATED, 0, 1))
+    floor = np.array(_UNRELATED[bool(modes.max() > _LARGE_MODE or summaries)])[discrete.astype(int)]
     if evidence.max() < 1 and not summaries:  # nothing to prefer, but a rare flag must not become a cluster
         floor = np.where(discrete & [np.bincount(code).max() > _LOPSIDED * len(code) for code in codes], floor, 1)
     return dict(zip(names, np.sqrt(floor**2 + (1 - floor**2) * evidence**2).tolist(), strict=True))
 
 
-def _has_modes(values: np.ndarray) -> bool:
-    """A pile on one value, such as zero, is not taken for a mode."""
+def _smaller_mode(values: np.ndarray) -> float:
+    """The share of the rows that a valley or a wide gap parts from the rest. A pile at either end is no mode."""
     ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
-        return False
+        return 0.0
     start, stop, _ = bulk(ordered)
-    ordered = ordered[start:stop]
-    for end in (0, -1):
-        if (pile := ordered == ordered[end]).mean() > 0.05 and not pile.all():
-            ordered = ordered[~pile]
-    return valley(ordered) is not None
+    beyond, inner = max(start, len(ordered) - stop), ordered[start:stop]
+    inner = inner[(inner > inner[0]) & (inner < inner[-1])]
+    below = 0 if (dip := valley(inner)) is None else int(np.searchsorted(inner, dip))
+    return max(beyond * (beyond >= FEWEST_IN_A_GROUP), min(below, len(inner) - below)) / len(ordered)
 
 
 def _bins(values: np.ndarray) -> np.ndarray:
@@ -157,7 +156,9 @@ def _dependence(codes: list[np.ndarray]) -> np.ndarray:
     information = np.add.reduceat(np.add.reduceat(terms, starts), starts, axis=1)
     freedom = np.outer(sizes - 1, sizes - 1)  # 2 n I is chi-squared under independence
     chance = (freedom + _CHANCE_DEVIATIONS * np.sqrt(2 * freedom) + _CHANCE_DEVIATIONS) / (2 * n)
-    return 1 - np.exp(-2 * np.maximum(information - chance, 0))
+    # A rare flag holds little information, so it is measured against what it has.
+    most = 1 - np.exp(-2 * information.diagonal()[:, None])
+    return (1 - np.exp(-2 * np.maximum(information - chance, 0))) / np.maximum(most, 1e-9)
 
 
 def _leading_scores(columns: list[np.ndarray]) -> np.ndarray:
