@@ -14,7 +14,7 @@ from ...errors import InputError, suggestion
 from ..jit.threads import thread_count, thread_limit
 from .blocks import sample_indices
 from .checks import check_count
-from .inputs import DEFAULT_SEED, as_csr, as_matrix, is_sparse, random_generator, stays_sparse, suits_float32  # noqa: F401
+from .inputs import as_csr, as_matrix, is_sparse, random_generator, stays_sparse
 from .method import Method, Sweep
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.estimator import count_or_auto, seed_of, threaded
-from ..core.inputs import as_matrix
+from ..core.estimator import count_or_auto, seed_of, threaded, weighted_rows
+from ..core.inputs import as_matrix, as_weights
 from ..core.metrics import Metric
 from ..jit.threads import parallel_ranges
 from ..neighbours.estimator import NeighbourEstimator
@@ -61,8 +61,8 @@ class GraphClustering(NeighbourEstimator):
         self.metric, self.random_state, self.n_jobs = metric, random_state, n_jobs
 
     @threaded
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster a sample of X, and label every row by its nearest prototype."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster a sample of X, whose rows count `sample_weight` times, and label each by its nearest prototype."""
         k, seed, metric = (
             count_or_auto("n_clusters", self.n_clusters),
             seed_of(self.random_state),
@@ -70,7 +70,8 @@ class GraphClustering(NeighbourEstimator):
         )
         method = GraphMethod(metric=metric, seed=seed, k=k, n_neighbors=self.n_neighbors, min_size=self.min_size)
         X = self._rows_to_fit(X)
-        self.sweep_ = method.sweep(metric.prepare(X), len(X))
+        rows, weights = weighted_rows(X, as_weights(sample_weight, len(X)))
+        self.sweep_ = method.weighted(weights).sweep(metric.prepare(rows), len(rows))
         self.rule_ = rule = self.sweep_.start.rule
         self.prototypes_, self.prototype_labels_, self.cluster_centers_ = rule.exemplars, rule.labels, rule.centres
         self.n_clusters_, self.labels_ = rule.n_clusters, self._labels(X)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...clustering.core.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
-from ...clustering.core.estimator import suits_float32
+from ...clustering.core.inputs import suits_float32
 from ...clustering.core.metrics import Metric
 from ...errors import InputError
 from ..model.row_weights import row_weights, with_weight
