@@ -118,7 +118,7 @@ def _on_a_worker() -> bool:
     if not (context and context.flow_run):
         return False
     is_root = context.flow_run.parent_task_run_id is None or context.flow_run.deployment_id
-    root = context.flow_run if is_root else context.client.read_flow_run(flow_run.root_flow_run_id)
+    root: Any = context.flow_run if is_root else context.client.read_flow_run(flow_run.root_flow_run_id)
     return root.work_pool_name is not None
 
 
