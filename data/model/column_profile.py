@@ -54,17 +54,24 @@ def profile_columns(
 
 
 def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
-    values = (
-        feature.numbers(rows.get_column(feature.name))
-        if feature.kind != "list"
-        else pl.Series(feature.encode(rows).ravel())
-    )
+    values = rows.get_column(feature.name)
+    values = pl.Series(_elements(feature, values)) if feature.kind == "list" else feature.numbers(values)
     values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
     return values.fill_nan(None) if values.is_nan().any() else values
 
 
+def _elements(feature: Feature, lists: pl.Series) -> np.ndarray:
+    """Every number of every list. Whole float32 embeddings are read where they lie, not copied at twice their size."""
+    is_single = lists.dtype in (pl.Array(pl.Float32, feature.length), pl.List(pl.Float32)) and not feature.log_knee
+    if is_single and not lists.has_nulls() and (lists.dtype != pl.List or (lists.list.len() == feature.length).all()):
+        elements = lists.cast(pl.Array(pl.Float32, feature.length)).to_numpy().ravel()
+        if not np.isnan(elements.max(initial=0)):
+            return elements
+    return feature.encode(lists.to_frame()).ravel()
+
+
 def _typical(numbers: pl.Series) -> float:
-    median: Any = numbers.filter(numbers.is_finite()).median()
+    median: Any = numbers.filter(numbers.is_finite()).cast(pl.Float64).median()
     return median or 0.0
 
 
