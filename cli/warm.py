@@ -14,6 +14,7 @@ from ..flows.bodies import execute
 from ..job import Job, option_details
 
 _KERNEL_CHOICES = ("linkage", "splitter", "variant", "update", "init")  # options whose values have their own kernels
+_FOR_EMBEDDINGS = ("auto", "graph")  # they have other kernels for many clusters of wide rows
 
 
 def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
@@ -29,6 +30,10 @@ def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
                 frame = rows.cast({pl.Float64: dtype})
                 execute("run", job, frame[:-50])
                 execute("run", job, frame)  # a continued run
+        if algorithm in _FOR_EMBEDDINGS:
+            for dtype in (np.float64, np.float32):
+                embeddings = pl.DataFrame({"embedding": rng.normal(size=(3000, 256)).astype(dtype)})
+                execute("run", Job(algorithm=algorithm, k=100), embeddings)
         yield algorithm, time.perf_counter() - started
 
 

@@ -42,11 +42,17 @@ class CoreClusters(NamedTuple):
 
 
 def dbscan(
-    X: np.ndarray, eps: float, min_samples: int, metric: Metric, weights: np.ndarray | None = None
+    X: np.ndarray,
+    eps: float,
+    min_samples: int,
+    metric: Metric,
+    weights: np.ndarray | None = None,
+    core_distances: np.ndarray | None = None,
 ) -> CoreClusters:
     """Cluster prepared rows, or a full matrix of distances. Arithmetic is in float64, whatever X holds.
 
     A row is core if the `weights` of the rows within eps add up to `min_samples`. They may be 0 or negative.
+    The rows' `core_distances`, if they are known, spare the counting.
     """
     if not len(X) or min_samples > (len(X) if weights is None else np.maximum(weights, 0).sum()):
         return CoreClusters(np.full(len(X), NOISE, np.int32), np.zeros(len(X), bool), np.full(len(X), np.nan))
@@ -59,7 +65,10 @@ def dbscan(
     check_rows(X, metric, _PASSES, min_samples, eps, screened=True)
     X, bound = X.astype(np.float64, copy=False), strict_bound(eps, metric)
     tree = build_tree(X, metric)
-    if weights is None:
+    # Where rounding could put a core distance on either side of eps, only counting is exact.
+    if core_distances is not None and not np.isclose(core_distances, eps, rtol=1e-6, atol=1e-12).any():
+        counts = tree.by_position(np.where(core_distances < eps, min_samples, 0), 0)
+    elif weights is None:
         counts = count_within(tree, bound, enough=min_samples)
     else:  # a count that may yet fall cannot stop early
         counts = count_within(tree, bound, tree.by_position(weights, 0), min_samples if weights.min() >= 0 else np.inf)

@@ -82,7 +82,7 @@ class DBSCANMethod(_DensityMethod):
         if self.weights is not None:
             rows, unit = self._stand_ins(X)
             unweighted = replace(self, weights=None, min_samples=math.ceil(min_samples / unit))
-            return unweighted.sweep(rows, len(rows), previous, whole_curve)
+            return replace(unweighted.sweep(rows, len(rows), previous, whole_curve), start=None)
         tree = self.reachability_tree(X, min_samples)
         knee_at, earlier = choice.knee_eps(tree.core_distances), previous.params.get("eps") if previous else None
         wanted = [self.eps, earlier, knee_at if self.choose in ("knee", "elbow") else None]
@@ -92,21 +92,22 @@ class DBSCANMethod(_DensityMethod):
             sweep = choice.choose_eps(levels, self.choose, knee_at, previous, piled)
         else:
             sweep = choice.describe(levels, choice.level_of(levels, self.eps), piled)
-        return replace(sweep, k_distances=choice.quantiles(tree.core_distances))
+        return replace(sweep, k_distances=choice.quantiles(tree.core_distances), start=tree.core_distances)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         eps, min_samples = float(sweep.chosen), self.min_samples_for(X, previous)
-        clusters = sweep.start or self._cluster(X, eps, min_samples)
+        known = sweep.start  # the clusters at a given eps, or the core distances behind a chosen one
+        clusters = known if isinstance(known, CoreClusters) else self._cluster(X, eps, min_samples, known)
         rule = clusters.rule(X, eps, self.metric)
         assignment = rule.assignment(clusters.labels, clusters.distances())._replace(core=clusters.core)
         core_rows = len(rule.labels)
         figures = {"core_rows": core_rows, "border_rows": int((clusters.labels != NOISE).sum()) - core_rows}
         return Fit(rule, {"eps": eps, "min_samples": min_samples}, figures, assignment)
 
-    def _cluster(self, X: np.ndarray, eps: float, min_samples: int) -> CoreClusters:
+    def _cluster(self, X: np.ndarray, eps: float, min_samples: int, core: np.ndarray | None = None) -> CoreClusters:
         if self.spread and self.weights is None and self.metric.name != "precomputed" and X.shape[1] <= MAX_FEATURES:
             return partitioned_dbscan(X, eps, min_samples, self.metric, self.spread, self.workers)
-        return dbscan(X, eps, min_samples, self.metric, self.weights)
+        return dbscan(X, eps, min_samples, self.metric, self.weights, core)
 
     def _stand_ins(self, X: np.ndarray) -> tuple[np.ndarray, float]:
         """Rows that each count the same and stand in for X, and the weight of each."""
