@@ -19,6 +19,7 @@ _FEWEST_DISTINCT = 8  # fewer values are ratings or small counts, which have nei
 _FEWEST_ROWS = 20
 _VALLEY_DEVIATIONS = 3.5
 _VALLEY_DEPTH = 0.6
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples cover the unit interval evenly
 
 
 class Bulk(NamedTuple):
@@ -73,12 +74,13 @@ def valley(ordered: np.ndarray) -> float | None:
     n, values = len(ordered), distinct(ordered)
     if n < _FEWEST_ROWS or len(values) < _FEWEST_DISTINCT:
         return None
-    low, high = ordered[n // 200], ordered[-1 - n // 200]
-    # Rounded values are spread over their step, or the bins would beat against it.
-    step = float(np.median(np.diff(values)))
-    spread = ordered + step * (np.arange(n) * 0.6180339887 % 1 - 0.5)
-    edges = np.linspace(low - step / 2, high + step / 2, int(np.clip(n**0.5 / 1.5, 7, 24)) + 1)
-    counts = np.diff(np.searchsorted(np.sort(spread), edges))
+    # Rounded values are spread over their own steps, or the bins would beat against those. A gap is no step.
+    steps = np.pad(np.diff(values), 2, mode="reflect")
+    reach = np.minimum(steps[1:-1], 2 * np.minimum(steps[:-2], steps[2:])) / 2
+    places, offsets = np.searchsorted(values, ordered), np.arange(n) * _GOLDEN % 1
+    spread = np.sort(ordered - reach[places] + offsets * (reach[places] + reach[places + 1]))
+    edges = np.linspace(spread[n // 200], spread[-1 - n // 200], int(np.clip(n**0.5 / 1.5, 7, 24)) + 1)
+    counts = np.diff(np.searchsorted(spread, edges))
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     deviations = (peaks - counts) / np.sqrt(np.maximum(peaks + counts, 1)) * (counts < _VALLEY_DEPTH * peaks)
     deepest = int(deviations.argmax())

@@ -18,7 +18,7 @@ from ..transform import LARGEST_VALUE, unusable_value
 from .geometry import WIDE_BLOCK, blocks, is_hour_of_day, places
 from .missing_codes import numeric_codes, text_codes
 from .repeats import exclusive_flags, repeated_columns
-from .screening import is_time_of_day, why_left_out
+from .screening import is_last_resort, is_numbered_category, is_time_of_day, why_left_out
 from .weights import weigh
 
 _SHAPE_ROWS = 16_384  # for what one column shows
@@ -43,6 +43,8 @@ def decide(sample: pl.DataFrame, n_rows: int, job: Job) -> Decisions:
     free = [] if job.features else [name for name in names if name not in job.treat]
     drawn = _drawn(sample, _SHAPE_ROWS)
     left_out = {name: why for name in free if (why := why_left_out(name, drawn.get_column(name), n_rows))}
+    if len(left_out) == len(names):
+        left_out = {name: why for name, why in left_out.items() if not is_last_resort(why)}
     rows = _drawn(stand_in_sample(sample, job.row_weight), _SHAPE_ROWS) if job.row_weight else drawn
     features = [_encoding(rows.get_column(name), job) for name in names if name not in left_out]
     numbers = {feature.name: _numbers(feature, rows) for feature in features}
@@ -76,7 +78,7 @@ def _drawn(rows: pl.DataFrame, most: int) -> pl.DataFrame:
 def _encoding(column: pl.Series, job: Job) -> Feature:
     """A column's kind, codes for missing and treatment, as far as the column alone shows them."""
     name, asked = column.name, job.treat.get(column.name, "").partition(":")[0]
-    kind = _asked_kind(column, asked) or ("time" if not asked and is_time_of_day(column) else kind_of(column.dtype))
+    kind = _asked_kind(column, asked) or _own_kind(column, name in job.log)
     codes = job.null.get(name, ())
     if kind == "category" and not asked:
         codes = tuple(dict.fromkeys([*codes, *text_codes(column)]))
@@ -96,6 +98,12 @@ def _encoding(column: pl.Series, job: Job) -> Feature:
     if is_hour_of_day(name, ordered) and not feature.log_knee:
         return replace(feature, kind="hour", treatment="block")
     return replace(feature, treatment="flag" if len(distinct(ordered)) == 2 else "number")
+
+
+def _own_kind(column: pl.Series, is_logged: bool) -> Kind | None:
+    if is_numbered_category(column.name, column) and not is_logged:
+        return "category"
+    return "time" if is_time_of_day(column) else kind_of(column.dtype)
 
 
 def _asked_kind(column: pl.Series, asked: str) -> Kind | None:

@@ -8,7 +8,7 @@ from ..features import CLOCK, kind_of
 from ..identifiers import named_like_an_id, why_an_identifier, words_of
 
 _CALENDAR = {"year", "yr", "quarter", "qtr", "month", "week", "day", "date", "period", "wave", "yyyymm", "yyyymmdd"}
-_CALENDAR |= {"minute", "second"}
+_CALENDAR |= {"mo", "minute", "second"}
 _EVENTS = {"survey", "fiscal", "calendar", "report", "reporting", "data", "sample", "study", "interview", "obs"}
 _EVENTS |= {"observation", "order", "sale", "sales", "sold", "purchase", "invoice", "transaction", "issue", "census"}
 _FILLERS = {"of", "the", "no", "num", "number", "name", "key"}
@@ -17,6 +17,12 @@ _LOADING = {"load", "loaded", "extract", "extracted", "import", "imported", "syn
 _STAMPS = _CALENDAR | {"at", "on", "by", "ts", "dt", "time", "timestamp", "hour", "file", "run", "job", "source"}
 _BOOKKEEPING = re.compile(r"(source|src) (file|system)( name)?|file ?name|(schema|row|record) version")
 _CODES = {"code", "cd", "fips", "sku", "ean", "upc", "isbn", "ssn", "phone", "sic", "naics", "mcc", "postal"}
+_CODES |= {"no", "nr", "nbr", "key"}
+# Things that are numbered, not counted.
+_NUMBERED = {"store", "branch", "account", "order", "invoice", "ticket", "policy", "card", "serial", "part", "flight"}
+_NUMBERED |= {"customer", "employee", "product", "route", "site", "firm", "subject", "department", "dept", "phone"}
+_SORTS = {"type", "category", "region", "state", "country", "county", "city", "district", "channel", "status"}
+_A_CODE = "a numeric code; pass --treat COL=category to use it"
 _PERSONAL = re.compile(r"((first|last|middle|given|family|full|sur|fore|user) ?)?name|e ?mail( address)?")
 _DATE = r"^(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}[- ]?Q[1-4]|[A-Za-z]{3}[- ]\d{4})([ T].*)?$"
 _PROSE_WORDS = 8
@@ -47,6 +53,17 @@ def is_time_of_day(sample: pl.Series) -> bool:
     return kind_of(sample.dtype) == "category" and _nearly_all(sample.alias("values").cast(pl.String), CLOCK)
 
 
+def is_numbered_category(name: str, sample: pl.Series) -> bool:
+    """Whether a column holds a few whole numbers under a name such as "region" or "payment_type"."""
+    values = sample.alias("values").drop_nulls()
+    return values.dtype.is_integer() and _names_a_sort(words_of(name)) and 2 < values.n_unique() <= _FEW_NAMES
+
+
+def is_last_resort(reason: str) -> bool:
+    """Whether a column that is left out for this reason is still better than having no feature."""
+    return reason.startswith(("a part of the calendar", "bookkeeping"))
+
+
 def _is_about_loading(words: list[str]) -> bool:
     stamped = bool(_LOADING.intersection(words) and _STAMPS.intersection(words[-1:]))
     by_tool = bool(_PIPELINE.intersection(words[:1])) and not {"size", "count", "weight"}.intersection(words)
@@ -66,9 +83,16 @@ def _why_no_quantity(words: list[str], values: pl.Series) -> str | None:
         return f"a part of the calendar; {_NAME_IT}"
     if whole and words[-1:] in (["date"], ["dt"]) and probe.is_between(18_000_101, 22_001_231).all():
         return f"a date; {_NAME_IT}"
-    if whole and _CODES.intersection(words[-1:]) and values.n_unique() > 2:
-        return "a numeric code; pass --treat COL=category to use it"
-    return None
+    is_numbering = words[-1:] in (["number"], ["num"]) and bool(_NUMBERED.intersection(words[-2:-1]))
+    if whole and (is_numbering or _CODES.intersection(words[-1:])) and values.n_unique() > 2:
+        return _A_CODE
+    return _A_CODE if whole and _names_a_sort(words) and values.n_unique() > _FEW_NAMES and values.min() >= 0 else None  # type: ignore[operator]
+
+
+def _names_a_sort(words: list[str]) -> bool:
+    if len(words) == 1:
+        return words[0] in _NUMBERED | _SORTS
+    return words[-1:] in (["type"], ["category"], ["status"]) and not {"per", "by", "of", "in"}.intersection(words)
 
 
 def _is_evenly_covered(values: pl.Series) -> bool:
@@ -92,7 +116,7 @@ def _why_no_category(name: str, words: list[str], text: pl.Series) -> str | None
         if text.head(_PROBE_ROWS).str.count_matches(" ", literal=True).to_numpy().mean() + 1 >= _PROSE_WORDS:
             return "free text"
         if _nearly_all(text, r"^\d{3,}$"):
-            return "a numeric code; pass --treat COL=category to use it"
+            return _A_CODE
     common = counts.head(_MOST_LEVELS)
     common = common.filter(common >= max(_COMMON_SHARE * len(text), 2 if len(text) < 30 else 3))
     return "text in which most values are rare" if 2 * common.sum() < len(text) else None

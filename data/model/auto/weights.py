@@ -11,7 +11,7 @@ import numpy as np
 
 from ....clustering.core.axes import leading_axes
 from ..features import Feature
-from ..tails import FEWEST_IN_A_GROUP, bulk, valley
+from ..tails import FEWEST_IN_A_GROUP, bulk, distinct, valley
 from .geometry import WIDE_BLOCK
 from .repeats import likeness, ranks
 
@@ -19,7 +19,7 @@ _RELATED = 0.05  # the squared informational correlation from which a column has
 _CHANCE_DEVIATIONS = 3
 _FEWEST_ROWS = 100  # fewer cannot show that a column is unrelated
 _MOST_COLUMNS = 160  # among more, no one column can take the clusters over
-_MOST_LEVELS = 12
+_MOST_LEVELS, _MANY_VALUES = 12, 50
 _LOPSIDED, _LARGE_MODE = 0.8, 0.1
 # An unrelated number's weight and an unrelated category's, which is lower because the gaps between its levels would
 # pass for gaps between clusters. Both are lower where some column has modes: there are then groups to be hidden.
@@ -112,16 +112,18 @@ def _relevance(
     modes = np.array([0 if flag else _smaller_mode(numbers[name]) for name, flag in zip(names, discrete, strict=True)])
     evidence = np.where(modes > 0, 1, np.clip(dependence.max(1) / _RELATED, 0, 1))
     floor = np.array(_UNRELATED[bool(modes.max() > _LARGE_MODE or summaries)])[discrete.astype(int)]
-    if evidence.max() < 1 and not summaries:  # nothing to prefer, but a rare flag must not become a cluster
-        floor = np.where(discrete & [np.bincount(code).max() > _LOPSIDED * len(code) for code in codes], floor, 1)
+    if evidence.max() < 1 and not summaries:  # with nothing to prefer, only a category must not have it all its way
+        is_lopsided = np.array([np.bincount(code).max() > _LOPSIDED * len(code) for code in codes])
+        floor = np.where(discrete & is_lopsided, floor, np.where(discrete & ~discrete.all(), _UNRELATED[False][0], 1))
     return dict(zip(names, np.sqrt(floor**2 + (1 - floor**2) * evidence**2).tolist(), strict=True))
 
 
 def _smaller_mode(values: np.ndarray) -> float:
     """The share of the rows that a valley or a wide gap parts from the rest. A pile at either end is no mode."""
     ordered = np.sort(values[~np.isnan(values)])
-    if not len(ordered):
-        return 0.0
+    steps = np.diff(distinct(ordered))
+    if not len(steps) or (len(steps) < _MANY_VALUES and np.median(steps) > 2 * steps.min()):
+        return 0.0  # a few scattered values, such as codes or a price list, are all gaps
     start, stop, _ = bulk(ordered)
     beyond, inner = max(start, len(ordered) - stop), ordered[start:stop]
     inner = inner[(inner > inner[0]) & (inner < inner[-1])]
