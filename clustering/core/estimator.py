@@ -171,7 +171,7 @@ class Estimator(Parameters):
 
 def column_names(X: Any) -> list[str] | None:
     """A data frame's column names, if they are all text."""
-    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    names = list(getattr(X, "column_names", None) or getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
 
 

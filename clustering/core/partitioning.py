@@ -62,7 +62,8 @@ class PartitioningMethod(KMethod, BlockMethod):
         return self.k is None and isinstance(getattr(self, "init", ""), str)
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
-        X, n_rows = X if self.weights is None else X[stand_in_rows(self.weights)], self.counted_rows(n_rows)
+        if self.weights is not None:
+            X, n_rows = X[stand_in_rows(self.weights, clusters=self.k or self.k_min or 2)], self.counted_rows(n_rows)
         sweep = self._sweep(X, n_rows, previous, whole_curve)
         if not (self.min_size and self._chooses_k):
             return sweep

@@ -192,6 +192,8 @@ class HDBSCAN(NeighbourEstimator):
             if self.metric == "precomputed":
                 raise InputError("Distances alone give no centres. Leave out store_centers, or pass the rows.")
         self._flags = flags = _flags(X := self._input(X))
+        if flags.all():
+            raise InputError("Every row of X holds NaN or inf. Impute them, or drop the emptiest columns.")
         X = X[flags == 0] if flags.any() else X
         rows, metric = self._prepared(X)
         selection, core_distances = self._selected(rows, metric)

@@ -108,9 +108,13 @@ class KMeansSettings:
             return searched
         return lloyd(blocks, searched.state.centres, self.metric, stopping)
 
+    def init_width(self, n_features: int) -> int:
+        """How many numbers each given centre must have. On a globe they may be two angles, or a prepared point."""
+        return 2 if self.metric.globe_radius and np.shape(self.init)[1:] == (2,) else n_features
+
     def given_start(self, blocks: Blocks, k: int) -> np.ndarray:
         """The user's centres, less the origin."""
-        centres = self.metric.prepare(given_centres(self.init, k, 2 if self.metric.globe_radius else blocks.n_features))
+        centres = self.metric.prepare(given_centres(self.init, k, self.init_width(blocks.n_features)))
         require_distinct(blocks, k)
         return centres - blocks.origin
 

@@ -34,7 +34,7 @@ class CentreMethod(KMeansSettings, PartitioningMethod):
         PartitioningMethod.__post_init__(self)
 
     def _sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None, whole_curve: bool) -> Sweep:
-        k = len(given_centres(self.init, self.k, self.metric.unprepare(X[:1]).shape[1])) if self.has_centres else self.k
+        k = len(given_centres(self.init, self.k, self.init_width(X.shape[1]))) if self.has_centres else self.k
         one_only = k is not None and not whole_curve and self.k_min is None and self.k_max is None
         path = None if one_only else KMeansPath(X, self.metric, self.seed)
         centres: dict[int, np.ndarray] = {}

@@ -88,11 +88,15 @@ def require_distinct(blocks: Blocks, count: int) -> np.ndarray:
     if len(rows) < count:
         rows = _first_distinct(np.concatenate(blocks.map(_block_distinct, count)), count)
     if len(rows) < count:
-        raise InputError(
-            f"{count} clusters need as many different rows, and there are only {len(rows)} "
-            f"(n_samples={blocks.n_rows}). Ask for fewer clusters."
-        )
+        raise too_few_rows(count, len(rows), blocks.n_rows)
     return rows
+
+
+def too_few_rows(k: int, distinct: int, n_rows: int) -> InputError:
+    return InputError(
+        f"{k} clusters need as many different rows, and there are only {distinct} (n_samples={n_rows}). "
+        "Ask for fewer clusters."
+    )
 
 
 def has_distinct(rows: np.ndarray, count: int) -> bool:

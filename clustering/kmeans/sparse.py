@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import InputError
 from ..core.blocks import sample_indices
 from ..core.driver import Solution
 from ..core.metrics import Metric
@@ -18,6 +17,7 @@ from ..jit.compiler import kernel, subroutine
 from ..jit.threads import parallel_map, parallel_ranges
 from .fitting import POLISH_GAIN, KMeansSettings
 from .relocation import CentreState, Stopping, relocate
+from .sample import too_few_rows
 from .seeding import draw, given_centres
 
 _CHUNK_COSTS = 2**17  # that a thread holds at a time
@@ -74,7 +74,7 @@ def sparse_kmeans(
 ) -> Solution[CentreState]:
     """Fit k centres to rows of positive weight. Given centres start plain Lloyd iterations."""
     if k > len(weights):
-        raise InputError(f"{k} clusters need as many different rows, and there are only {len(weights)}. Ask for fewer.")
+        raise too_few_rows(k, len(weights), len(weights))
     if settings.has_centres:
         centres = settings.metric.prepare(given_centres(settings.init, k, rows.n_features))
     else:
@@ -91,9 +91,11 @@ def sparse_kmeans(
         objective = float(costs @ weights)
         return CentreState(centres, sizes, objective, objective / weights.sum() / rows.n_features, targets)
 
-    return relocate(
-        weigh, centres, Stopping(settings.max_iter, settings.tol, 0 if settings.has_centres else POLISH_GAIN)
-    )
+    gain = 0 if settings.has_centres else POLISH_GAIN
+    solution = relocate(weigh, centres, Stopping(settings.max_iter, settings.tol, gain))
+    if (used := np.count_nonzero(solution.state.sizes)) < k and solution.objective <= 1e-12 * (weights @ rows.squares):
+        raise too_few_rows(k, int(used), len(weights))
+    return solution
 
 
 def sketch(csr: Any, metric: Metric, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -119,7 +119,7 @@ class GaussianMixture(Estimator):
             em = EM(blocks, start.floor)
             solution = em.run(start.on(em)._replace(reached=self._reached), max_iter, method.tolerance(blocks))
         else:
-            start = self._start(rows if weights is None else rows[stand_in_rows(weights)], method)
+            start = self._start(rows if weights is None else rows[stand_in_rows(weights, clusters=k or 2)], method)
             solution = start.solved(em := EM(blocks, start.floor), max_iter, method.tolerance(blocks))
         mixture, history = solution.state, solution.history or [em.expect(solution.state)[0]]
         moments = mixture.moments._replace(means=mixture.moments.means + blocks.origin)

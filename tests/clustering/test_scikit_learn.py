@@ -2,7 +2,6 @@
 
 import doctest
 import pickle
-import threading
 
 import numpy as np
 import pandas as pd
@@ -91,7 +90,7 @@ def test_n_jobs_and_threadpoolctl_limit_the_threads():
     seen = []
 
     def metric(a, b):
-        seen.append((threading.get_ident(), thread_count()))
+        seen.append(thread_count())
         return abs(a - b).sum()
 
     with clustering.thread_limit(4):
@@ -99,7 +98,7 @@ def test_n_jobs_and_threadpoolctl_limit_the_threads():
             DBSCAN(1, min_samples=1, metric=metric, n_jobs=n_jobs).fit(X[:1])
         with threadpool_limits(1):
             DBSCAN(1, min_samples=1, metric=metric).fit(X[:1])
-    first, one, all_but_one, limited = (count for _, count in seen[::2])
+    first, one, all_but_one, limited = seen
     assert (one, all_but_one, limited) == (1, max(first - 1, 1), 1)
 
 
@@ -239,6 +238,11 @@ def test_distances_between_wide_sparse_rows_are_scikit_learns():
     np.testing.assert_array_equal(ours.core_sample_indices_, theirs.core_sample_indices_)
     assert silhouette_score(rows, truth) == pytest.approx(metrics.silhouette_score(rows, truth))
     assert same_partition(Agglomerative(4).fit(rows).predict(rows), truth)
+
+
+def test_more_clusters_than_different_sparse_rows_are_refused():
+    with pytest.raises(InputError, match="only 2"):
+        KMeans(5).fit(documents()[0][np.arange(600) % 2])
 
 
 def test_sparse_rows_too_large_to_make_dense_are_refused():

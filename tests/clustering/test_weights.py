@@ -88,8 +88,17 @@ def test_methods_that_count_rows_refuse_other_weights(weight, message):
 
 def test_stand_ins_follow_the_weights():
     weights = np.random.default_rng(0).lognormal(10, 1, 200)
-    counts = np.bincount(stand_in_rows(weights))
-    np.testing.assert_allclose(counts, weights / weights.sum() * counts.sum(), atol=2)
+    for every_row in (False, True):
+        counts = np.bincount(stand_in_rows(weights, every_row=every_row), minlength=200)
+        np.testing.assert_allclose(counts, weights / weights.sum() * counts.sum(), atol=2)
+        assert counts.all() == every_row
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_heavy_row_of_a_survey_is_no_cluster(seed):
+    X, truth = blobs([300, 300, 200], seed)
+    _, labels = fitted("kmeans", X, np.random.default_rng(seed).lognormal(6, 1, 800))
+    assert adjusted_rand_score(labels, truth) == 1
 
 
 @pytest.mark.parametrize(("algorithm", "options"), PARTITIONING)
@@ -155,6 +164,12 @@ def test_haversine_distances_are_arcs_in_metres():
     rule = fitted("kmeans", places, metric=HAVERSINE, k=4)[0].rule
     to_centres = haversine_distances(np.radians(places), np.radians(HAVERSINE.unprepare(rule.centres)))
     np.testing.assert_allclose(rule.assign(places).distance, to_centres.min(axis=1) * EARTH_RADIUS)
+
+
+def test_centres_on_a_globe_are_given_as_angles_or_as_points():
+    places, truth = towns()
+    for init in (places[::60], HAVERSINE.prepare(places[::60])):
+        np.testing.assert_array_equal(fitted("kmeans", places, metric=HAVERSINE, init=init)[1], truth)
 
 
 def test_haversine_refuses_longitude_first():
