@@ -7,6 +7,7 @@ two, as the ids "1.1" and "1.10" are, so they count only where no spelling is eq
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -14,7 +15,11 @@ _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$"
 _MOMENT = r"^[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}([ T][0-9]|$)"
 _MOMENT_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z")
 _HEXADECIMAL = r"(?i)^((\\x|0x)?[0-9a-f]+|\{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?)$"
-_UUID_PARTS = r"^\\x(.{8})(.{4})(.{4})(.{4})(.{12})$"
+_BOOLEAN = "(?i)^(true|false)$"
+_UUID_PARTS, _DASHED = "".join(f"([0-9a-f]{{{width}}})" for width in (8, 4, 4, 4, 12)), "$1-$2-$3-$4-$5"
+# Two passes that spare most keys all the others.
+_CANONICAL = "^([1-9][0-9]{0,18}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$"
+_MAY_VARY = "|".join(f"({pattern})" for pattern in (r"^\s|\s$", _NUMBER, _MOMENT, _HEXADECIMAL, _BOOLEAN))
 # The hexadecimal of well-formed UTF-8 (RFC 3629) with no control character or backslash. T is a trailing byte.
 _PRINTABLE = (
     "^([2-46].|5[^c]|7[^f]|c2[ab].|c[3-9a-f]T|d.T|e0[ab].T|e[^0d]TT|ed[89].T|f0[9ab].TT|f[1-3]TTT|f48.TT)+$"
@@ -57,7 +62,7 @@ def spelling(values: pl.Series) -> pl.Series:
     """Each value as text, which depends on the value and not on its type. Different values are spelt differently."""
     dtype = values.dtype
     if dtype == pl.Binary:
-        escaped = ("\\x" + values.bin.encode("hex")).str.replace(_UUID_PARTS, "$1-$2-$3-$4-$5")
+        escaped = ("\\x" + values.bin.encode("hex")).str.replace(rf"^\\x{_UUID_PARTS}$", _DASHED)
         return _printable(values).fill_null(escaped)
     if dtype.is_float():
         whole = values.cast(pl.Int128, strict=False).set((values != values.floor()).fill_null(False), None)
@@ -88,12 +93,20 @@ def _common_type(types: frozenset[pl.DataType]) -> pl.DataType:
 
 
 def _identity(texts: pl.Series, types: frozenset[pl.DataType]) -> pl.Series:
+    if types & {pl.Binary, pl.Float32, pl.Float64}:
+        return _canonical(texts, types)
+    unusual = texts.set(texts.str.contains(_CANONICAL).fill_null(False), None)
+    return _rewritten(unusual, _MAY_VARY, partial(_canonical, types=types)).fill_null(texts)
+
+
+def _canonical(texts: pl.Series, types: frozenset[pl.DataType]) -> pl.Series:
     texts = _rewritten(texts.str.strip_chars(), _HEXADECIMAL, _bare_digits)
     # Bytes that happen to be printable were spelt as text, and their hexadecimal was not. Digits alone are a number.
     may_be_bytes = "." if pl.Binary in types else "[a-f]"
     while not (decoded := _rewritten(texts, may_be_bytes, _decoded)).equals(texts):
         texts = _rewritten(decoded.str.strip_chars(), _HEXADECIMAL, _bare_digits)
-    texts = _rewritten(texts, "(?i)^(true|false)$", lambda words: spelling(words.str.len_bytes() == len("true")))
+    texts = texts.str.replace(f"^{_UUID_PARTS}$", _DASHED)
+    texts = _rewritten(texts, _BOOLEAN, lambda words: spelling(words.str.len_bytes() == len("true")))
     texts = _rewritten(texts, _MOMENT, _microseconds)
     if narrowest := next((dtype for dtype in (pl.Float32, pl.Float64) if dtype in types), None):
         return _rewritten(texts, _NUMBER, lambda numbers: spelling(numbers.cast(pl.Float64).cast(narrowest)))

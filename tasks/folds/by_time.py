@@ -78,8 +78,9 @@ def cut_by_time(
     chosen = [positions for _, positions in positions_by_part(table, target_sample(table.n_rows))]
     sample = workers.map(clock.sample, list(zip(parts, chosen, strict=True)))
     times, was_held = map(np.concatenate, zip(*sample, strict=True))
+    before = history.record.get("periods") if history and history.record.get("time") == job.time else None
     try:
-        periods = _periods(job, times, was_held, history, outcome)
+        periods = _periods(job, times, was_held, history if before and before["dated"] == is_dated else None, outcome)
     except InputError as error:
         bound = " A group counts at its earliest time: drop --group or --near, or" if len(clock.held) > 1 else ""
         raise InputError(f"{error}{bound} {'ask' if bound else 'Ask'} for fewer folds.") from None
@@ -121,7 +122,7 @@ def _clock(column: str, decisions: Mapping[str, Decision], parts: list[CodedPart
 
 def _periods(job: Job, times: np.ndarray, was_held: np.ndarray, history: History | None, outcome: Outcome) -> Periods:
     """From a sample of the rows. The holdout's start never moves on, since no held-out row may come to train."""
-    before = history.record.get("periods") if history and history.record.get("time") == job.time else None
+    before = history.record["periods"] if history else None
     holdout_start = before["holdout_start"] if before and before["holdout_start"] is not None else np.inf
     if job.test_share and (holdout_start == np.inf or (history and history.reopened)):
         holdout_start = min(holdout_start, latest_start(times, job.test_share))
@@ -167,12 +168,10 @@ def _cut(
 
 
 def _described(periods: Periods, is_dated: bool) -> dict[str, Any]:
-    starts = [start for start in (*periods.starts.tolist(), periods.holdout_start) if start < np.inf]
-    moments = np.array(starts).astype("datetime64[us]") if is_dated else None
-    return {
-        "starts": periods.starts.tolist(),
-        "holdout_start": periods.holdout_start if periods.holdout_start < np.inf else None,
-        "from": [f"{start:.15g}" for start in starts]
-        if moments is None
-        else np.datetime_as_string(moments, "auto").tolist(),
-    }
+    starts = np.array([start for start in (*periods.starts, periods.holdout_start) if start < np.inf])
+    if is_dated:
+        shown = np.datetime_as_string(starts.astype(np.int64).astype("datetime64[us]"), "auto").tolist()
+    else:
+        shown = [f"{start:.0f}" if abs(start) >= 1e6 else f"{start:.7g}" for start in starts]
+    holdout_start = periods.holdout_start if periods.holdout_start < np.inf else None
+    return {"dated": is_dated, "starts": periods.starts.tolist(), "holdout_start": holdout_start, "from": shown}

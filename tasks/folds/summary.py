@@ -11,6 +11,8 @@ from .deciding import Outcome
 from .history import FIRST_REPEAT, SIDE, History
 
 UNEVEN = 1.5  # a fold or a held-out share this many times too large or too small is worth a note
+MOST_HOLDOUT_GROWTH = 1.5  # beyond which a gate holds the run
+_ALL_ROWS = ("kept", "moved", "new")
 
 
 def sizes_and_moves(job: Job, outcome: Outcome, history: History | None, n_rows: int) -> dict[str, Any]:
@@ -18,18 +20,27 @@ def sizes_and_moves(job: Job, outcome: Outcome, history: History | None, n_rows:
     moves = (outcome.moves[name] for name in (SIDE, FIRST_REPEAT) if name in outcome.moves)
     kept, moved, drawn_in = sum(moves, np.zeros(3, np.int64)).tolist()
     held_out = int(outcome.counts[SIDE][:, HELD_OUT].sum()) if SIDE in outcome.counts else 0
-    settled = history is not None and not {"test_share", "scheme", "group", "near"} & set(history.changed)
     return {
         "sizes": outcome.counts[FIRST_REPEAT].sum(axis=0).tolist() if FIRST_REPEAT in outcome.counts else [],
         "held_out": held_out,
-        "first_share": history.record.get("first_share", job.test_share)
-        if history and settled
-        else max(job.test_share, round(held_out / n_rows, 6)),
+        "first_share": _first_share(job, history, held_out / n_rows),
         "kept": kept,
         "moved": moved,
         "new": n_rows - kept - moved,
         "drawn_in": drawn_in,
     }
+
+
+def _first_share(job: Job, history: History | None, share: float) -> float:
+    """The held-out share from which growth is measured. It starts again from a grown one that the user has accepted."""
+    if history is None or {"test_share", "scheme", "group", "near"} & set(history.changed):
+        return max(job.test_share, round(share, 6))
+    before = history.record
+    first, last = (
+        before.get("first_share", job.test_share),
+        before["held_out"] / sum(before[name] for name in _ALL_ROWS),
+    )
+    return round(last, 6) if last > MOST_HOLDOUT_GROWTH * first else first
 
 
 def groups_in_each(job: Job, outcome: Outcome) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def balance(folds: Mapping[str, Any] | None) -> Html | None:
             definitions(_summary(folds)),
             _audit(folds.get("audit")),
             _contents(folds, worst),
-            side_by_side(_shares(quality), gaps, kind="filling"),
+            side_by_side(_shares(quality) if len(quality["clusters"]) > 1 else None, gaps, kind="filling"),
         ]
     )
 
@@ -72,17 +72,17 @@ def _summary(folds: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _audit(audit: Mapping[str, Any] | None) -> Html | None:
     if not audit:
         return None
-    caption = "" if audit["findings"] else "No near-duplicates, groups, times or places were seen to cross the folds. "
+    caption = "" if audit["findings"] else "No likely leak was found. "
     if distance := audit.get("distance"):
         caption += (
             f"In a sample of {audit['rows']:,} rows, a test row's nearest training row is typically "
             f"{distance['to_training']:.3g} away, and its nearest row of all {distance['to_any_row']:.3g}."
         )
-    columns = [
-        ("finding", [each["message"] for each in audit["findings"]]),
-        ("to mend it", [tag("code", each["flags"]) for each in audit["findings"]]),
-    ]
-    return card("Leakage audit", caption, table(columns, words=[0, 1]) if audit["findings"] else None)
+    found = (
+        (each["kind"].title(), [f"{each['message']} To mend it: ", tag("code", each["flags"])])
+        for each in audit["findings"]
+    )
+    return card("Leakage audit", caption, definitions(found))
 
 
 def _contents(folds: Mapping[str, Any], worst: Mapping[str, Any]) -> Html:
@@ -101,7 +101,7 @@ def _contents(folds: Mapping[str, Any], worst: Mapping[str, Any]) -> Html:
     if buffered := folds.get("buffered"):
         columns.append(("rows in its buffer", cells(buffered["rows"])))
     classes = [
-        (f"{target} = {name}", counts)
+        (name if list(quality["classes"]) == [target] and len(named) > 2 else f"{target} = {name}", counts)
         for target, named in quality.get("classes", {}).items()
         for name, counts in named.items()
     ]
@@ -109,7 +109,10 @@ def _contents(folds: Mapping[str, Any], worst: Mapping[str, Any]) -> Html:
         columns.append((classes[index][0], cells(classes[index][1]["folds"], classes[index][1]["holdout"])))
     means = {name: quality["features"][name] for name in _targets(folds) if name in quality["features"]} | dict(worst)
     columns += [(name, cells(each["means"], each.get("holdout"))) for name, each in means.items()]
-    caption = " ".join(["Rows of each class."] * bool(classes) + ["Means, in original units."] * bool(means))
+    caption = " ".join(
+        [f"Rows of each class of {listed(list(quality.get('classes', ())))}."] * bool(classes)
+        + ["Means, in original units."] * bool(means)
+    )
     caption += f" The {_MOST_CLASSES} least even of {len(classes):,} classes." * (len(classes) > _MOST_CLASSES)
     return card(
         "What each fold holds", caption + the_rest(shown, folds["folds"], "folds", "run.json"), table(columns, [0])

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 
 import clusterflow
 from clusterflow import PublishedFolds
@@ -62,7 +62,7 @@ def test_rows_that_cannot_be_matched_are_refused(published):
         (np.zeros((200, 2)), None, "position says nothing"),
         (np.zeros((199, 2)), rows["id"], "200 keys for the 199 rows"),
         (customers(202), None, "2 row.* the first with id = 'c200'"),
-        (rows.filter(pl.col("fold") != 3), None, "No row of X is in fold 3"),
+        (rows.filter(pl.col("fold") == 3), None, "too few of the folds"),
     ]:
         with pytest.raises(InputError, match=message):
             list(PublishedFolds(out, keys).split(X))
@@ -88,3 +88,20 @@ def test_published_folds_survive_a_run_that_lacks_some_keys(tmp_path):
     publish(frame[40:], out, test_share=0.2)
     publish(customers(210), out, test_share=0.2)
     assert np.array_equal(PublishedFolds(out).assign(frame), first)
+
+
+@pytest.mark.parametrize("by", ["key as index", "keys beside"])
+def test_it_nests_as_inner_and_outer_splitter(tmp_path, by):
+    rows = publish(customers(), tmp_path, test_share=0.1).to_pandas().sample(frac=1, random_state=0)
+    X = (rows.set_index("id") if by == "key as index" else rows)[["a", "b"]]
+    cv = PublishedFolds(tmp_path, None if by == "key as index" else rows["id"])
+    found = cross_validate(GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=cv), X, rows["y"], cv=cv, return_estimator=True)
+    assert [search.n_splits_ for search in found["estimator"]] == [4] * 5 and found["test_score"].min() > 0.9
+    with pytest.raises(InputError, match="with id as its index"):
+        PublishedFolds(tmp_path, rows["id"]).get_n_splits(X[:150].reset_index(drop=True))
+
+
+def test_the_holdout_is_a_split_of_its_own(published):
+    out, rows = published
+    train, test = PublishedFolds(out).holdout(rows)
+    assert test.tolist() == rows["holdout"].arg_true().to_list() and sorted([*train, *test]) == list(range(200))
