@@ -13,7 +13,7 @@ from ..neighbours.distance import strict_bound
 from ..neighbours.limits import check_rows
 from ..neighbours.screen import is_wide
 from ..neighbours.search import count_within, nearest_rows
-from ..neighbours.table import Pairs, pairs_within
+from ..neighbours.table import NeighbourPairs, pairs_within
 from ..neighbours.tree import build_tree
 from ..rules.exemplar import NearestExemplar
 from .linking import link_within
@@ -98,7 +98,7 @@ def among(kept: np.ndarray, clusters: CoreClusters) -> CoreClusters:
 
 
 def dbscan_of_pairs(
-    pairs: Callable[[], Iterable[Pairs]], n_rows: int, min_samples: int, weights: np.ndarray | None = None
+    pairs: Callable[[], Iterable[NeighbourPairs]], n_rows: int, min_samples: int, weights: np.ndarray | None = None
 ) -> CoreClusters:
     """DBSCAN on the `pairs` within eps, which hold each row with itself. Memory is linear in rows."""
     counts, held, n_pairs = np.zeros(n_rows), [], 0

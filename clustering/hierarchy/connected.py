@@ -14,7 +14,7 @@ from ..core.inputs import is_sparse
 from ..core.metrics import Metric
 from ..neighbours.spanning import linkage_matrix, spanning_tree
 from ..neighbours.sparse_distances import spanning_forest
-from ..neighbours.table import Pairs
+from ..neighbours.table import NeighbourPairs
 from .linkages import Linkage
 
 
@@ -31,7 +31,7 @@ def connected_tree(X: np.ndarray, connectivity: Any, linkage: Linkage, metric: M
     return _merge(X, edges, linkage)
 
 
-def _edges(X: np.ndarray, connectivity: Any, metric: Metric) -> Pairs:
+def _edges(X: np.ndarray, connectivity: Any, metric: Metric) -> NeighbourPairs:
     """Each edge once. The parts of a graph that has several are joined where they come nearest."""
     graph = connectivity if is_sparse(connectivity) else np.asarray(connectivity)
     if graph.shape != (len(X), len(X)):
@@ -40,18 +40,18 @@ def _edges(X: np.ndarray, connectivity: Any, metric: Metric) -> Pairs:
         )
     ends = np.sort(np.array(graph.nonzero(), np.int64), axis=0)
     left, right = np.divmod(np.unique((ends[0] * len(X) + ends[1])[ends[0] < ends[1]]), len(X))
-    if (parts := len(X) - len(spanning_forest(len(X), Pairs(left, right, np.zeros(len(left)))).rows)) > 1:
+    if (parts := len(X) - len(spanning_forest(len(X), NeighbourPairs(left, right, np.zeros(len(left)))).rows)) > 1:
         warnings.warn(f"connectivity has {parts} separate parts, so they were joined where they are nearest.", None, 6)
         tree = spanning_tree(X, metric)
         costs = np.append(np.full(len(left), -1), tree.heights)
-        links = spanning_forest(len(X), Pairs(np.append(left, tree.left), np.append(right, tree.right), costs))
+        links = spanning_forest(len(X), NeighbourPairs(np.append(left, tree.left), np.append(right, tree.right), costs))
         left, right = np.append(left, links.rows[1 - parts :]), np.append(right, links.others[1 - parts :])
     if metric.name == "precomputed":
-        return Pairs(left, right, X[left, right])
-    return Pairs(left, right, metric.distance_at(np.linalg.norm(X[left] - X[right], metric.p, axis=1)))
+        return NeighbourPairs(left, right, X[left, right])
+    return NeighbourPairs(left, right, metric.distance_at(np.linalg.norm(X[left] - X[right], metric.p, axis=1)))
 
 
-def _merge(X: np.ndarray, edges: Pairs, linkage: Linkage) -> np.ndarray:
+def _merge(X: np.ndarray, edges: NeighbourPairs, linkage: Linkage) -> np.ndarray:
     """Merge along the lowest edge. A union is a new node, and the edges to its parts are skipped as they surface."""
     n_rows, queue = len(X), list(zip(edges.distances.tolist(), edges.rows.tolist(), edges.others.tolist(), strict=True))
     neighbours: dict[int, dict[int, float]] = {row: {} for row in range(n_rows)}

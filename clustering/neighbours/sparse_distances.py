@@ -10,7 +10,7 @@ from ..core.inputs import as_csr
 from ..jit.compiler import kernel
 from .disjoint import unite
 from .spanning import SpanningTree
-from .table import Pairs
+from .table import NeighbourPairs
 
 
 class SparseDistances:
@@ -24,13 +24,15 @@ class SparseDistances:
             )
         own, apart = np.arange(self._n_rows), pairs.rows != pairs.others
         diagonal = own, own, np.zeros(self._n_rows)
-        self._pairs = Pairs(*(np.append(column[apart], more) for column, more in zip(pairs, diagonal, strict=True)))
+        self._pairs = NeighbourPairs(
+            *(np.append(column[apart], more) for column, more in zip(pairs, diagonal, strict=True))
+        )
 
     def __len__(self) -> int:
         return self._n_rows
 
-    def within(self, radius: float) -> Iterator[Pairs]:
-        yield Pairs(*(column[self._pairs.distances <= radius] for column in self._pairs))
+    def within(self, radius: float) -> Iterator[NeighbourPairs]:
+        yield NeighbourPairs(*(column[self._pairs.distances <= radius] for column in self._pairs))
 
     def spanning_tree(self, min_samples: int, alpha: float) -> SpanningTree:
         """The tree of mutual reachability over the stored pairs."""
@@ -42,24 +44,26 @@ class SparseDistances:
             )
         core = distances[np.lexsort((distances, rows))][counts.cumsum() - counts + min_samples - 1]
         reach = np.maximum(np.maximum(core[rows], core[others]), distances / alpha)
-        left, right, heights = spanning_forest(len(self), Pairs(rows, others, reach))
+        left, right, heights = spanning_forest(len(self), NeighbourPairs(rows, others, reach))
         if (parts := len(self) - len(heights)) > 1:
             raise InputError(f"The stored distances leave {parts} groups of rows unconnected. Store more neighbours.")
         return SpanningTree(left, right, heights, core)
 
 
-def stored_pairs(matrix: Any) -> Pairs:
+def stored_pairs(matrix: Any) -> NeighbourPairs:
     csr = as_csr(matrix)
     if csr.data.min(initial=0) < 0:
         raise InputError("A stored distance is negative. Pass distances, not similarities.")
-    return Pairs(np.repeat(np.arange(csr.shape[0]), np.diff(csr.indptr)), csr.indices.astype(np.int64), csr.data)
+    return NeighbourPairs(
+        np.repeat(np.arange(csr.shape[0]), np.diff(csr.indptr)), csr.indices.astype(np.int64), csr.data
+    )
 
 
-def spanning_forest(n_rows: int, pairs: Pairs) -> Pairs:
+def spanning_forest(n_rows: int, pairs: NeighbourPairs) -> NeighbourPairs:
     """The pairs in a minimum spanning forest, shortest first (Kruskal, 1956)."""
     order, joins = np.argsort(pairs.distances, kind="stable"), np.empty(len(pairs.rows), bool)
     _mark_joins(np.arange(n_rows), pairs.rows[order], pairs.others[order], joins)
-    return Pairs(*(column[order[joins]] for column in pairs))
+    return NeighbourPairs(*(column[order[joins]] for column in pairs))
 
 
 @kernel

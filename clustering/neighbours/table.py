@@ -12,7 +12,7 @@ _ROUNDING = 1e-6  # of the largest distance: what float32 arithmetic or six prin
 _CHUNK = 2**17  # distances that a thread holds at once, in its cache
 
 
-class Pairs(NamedTuple):
+class NeighbourPairs(NamedTuple):
     """Some rows, each with all its neighbours."""
 
     rows: np.ndarray
@@ -20,13 +20,13 @@ class Pairs(NamedTuple):
     distances: np.ndarray
 
 
-def pairs_within(distances_from: Callable[[slice], np.ndarray], n_rows: int, radius: float) -> Iterator[Pairs]:
+def pairs_within(distances_from: Callable[[slice], np.ndarray], n_rows: int, radius: float) -> Iterator[NeighbourPairs]:
     """The pairs at most `radius` apart, given the distances from a slice of the rows to all of them."""
 
-    def chunk(start: int, stop: int) -> Pairs:
+    def chunk(start: int, stop: int) -> NeighbourPairs:
         distances = distances_from(slice(start, stop))
         rows, others = np.nonzero(distances <= radius)
-        return Pairs(rows + start, others, distances[rows, others])
+        return NeighbourPairs(rows + start, others, distances[rows, others])
 
     return streamed_ranges(chunk, n_rows, max(_CHUNK // n_rows, 8))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.blocks import UNWEIGHTED, read_only
+from ..core.blocks import read_only
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..jit.threads import parallel_ranges
@@ -71,12 +71,12 @@ def dispersion(X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = N
     if not sizes.all():
         labels, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
     labels, n_features = read_only(labels.astype(np.int32, copy=False)), X.shape[1]
-    counts = read_only(UNWEIGHTED if weights is None else weights)
 
     def totals_about(points: np.ndarray) -> np.ndarray:
         def some_rows(first: int, stop: int) -> np.ndarray:
             totals = np.zeros((len(sizes), n_features + 2))
-            _add_deviations(X[first:stop], labels[first:stop], counts[first:stop], points, totals)
+            own = None if weights is None else read_only(weights[first:stop])
+            _add_deviations(X[first:stop], labels[first:stop], own, points, totals)
             return totals
 
         task_rows = max(_VALUES_PER_TASK // n_features, 64 * len(sizes))
@@ -93,13 +93,13 @@ def dispersion(X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = N
 
 @kernel
 def _add_deviations(
-    X: np.ndarray, labels: np.ndarray, weights: np.ndarray, points: np.ndarray, totals: np.ndarray
+    X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, points: np.ndarray, totals: np.ndarray
 ) -> None:
     """Add each row's weight times x − p, ‖x − p‖² and ‖x − p‖ to totals[label] (features + 2,); p is points[label]."""
     n_features = X.shape[1]
     in_vectors = n_features - n_features % v.lanes(points)
     for row in range(len(X)):
-        cluster, weight, squares = labels[row], weights[row] if len(weights) else 1.0, v.splat(points, 0)
+        cluster, weight, squares = labels[row], 1.0 if weights is None else weights[row], v.splat(points, 0)
         for feature in range(0, in_vectors, v.lanes(points)):
             gaps = v.load_as(X, row * n_features + feature, points) - v.load(points, cluster * n_features + feature)
             at = cluster * totals.shape[1] + feature
