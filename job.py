@@ -215,12 +215,18 @@ class Job(_OwnParameters):
     write_table: str | None = _option("Output", None, "The table to write the labels to.", "NAME")
     overwrite_table: bool = _option("Output", False, "Replace that table even if something else wrote it.")
     history: bool = _option("Output", False, "Also keep TABLE_history: each key's cluster over time.")
+    refit: bool = _option("Output", False, "Adopt the best fit now, however many rows it moves. Ids are matched.")
     fresh: bool = _option("Output", False, "Start afresh instead of continuing the published run.")
     keep_runs: Count | None = _option("Output", None, "Remove all but the newest N runs. Default: keep all.", "N")
     json_output: bool = _option("Output", False, "Print run.json alone on standard output.", alias="json")
 
-    max_churn: Share = _option("Gates", 0.25, "The largest share of rows that may change cluster.", "SHARE")
-    max_row_loss: Share = _option("Gates", 0.5, "Hold a run that has lost this share of the rows.", "SHARE")
+    max_churn: Share | None = _option(
+        "Gates", None, "The largest share of rows that may change cluster. Default: hold scrambled rows only.", "SHARE"
+    )
+    max_row_loss: Share | None = _option(
+        "Gates", None, "Hold a run that has lost this share of the rows. Default: 0.4, then what is usual.", "SHARE"
+    )
+    allow_drift: Columns = _option("Gates", (), "A feature whose values may change freely between runs.", "COL")
     min_cluster_share: Share | None = _option("Gates", None, "The smallest share of rows in a cluster.", "SHARE")
     max_noise: Share | None = _option("Gates", None, "The largest share of noise.", "SHARE")
     max_drift: Positive | None = _option(
@@ -351,7 +357,7 @@ class Job(_OwnParameters):
             (self.model and self.strata, "--model and --strata both give the strata. Pass one of them."),
             (self.write_table and not self.write_to, "--write-table needs a database. Add --write-to."),
             (self.history and not self.write_to, "--history is a table in a database. Add --write-to."),
-            (self.write_to and not self.key, "--write-to joins labels to rows by key. Add --key COL."),
+            (self.write_to and not (self.key or self.model), "--write-to joins labels to rows by key. Add --key COL."),
             (self.write_to and not self.out, "--write-to copies a published run. Add --out DIR."),
             (
                 not re.fullmatch(r"[^\W\d_]\w*", self.label_name) or _RESERVED.fullmatch(self.label_name),

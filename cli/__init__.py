@@ -109,7 +109,7 @@ def _serve(files: list[str], cron: str | None, interval: float | None, timezone:
 
 def _runs(out: str, json: bool) -> None:
     from ..flows.history import runs
-    from .summary import show_runs
+    from .history import show_runs
 
     (_print_json if json else show_runs)(runs(out))
 

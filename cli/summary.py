@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -22,12 +22,12 @@ _MOST_ROWS = 30
 
 
 def show_result(result: "Result") -> None:
-    console, record = _console(), result.record
+    console, record = console_of(), result.record
     if result.unchanged:
         for sentence in (result.unchanged, *result.warehouse):
-            console.print(Text(_printable(sentence)), soft_wrap=True)
+            console.print(Text(printable(sentence)), soft_wrap=True)
         return
-    console.print(Text(_printable(headline(record)), "bold"), soft_wrap=True)
+    console.print(Text(printable(headline(record)), "bold"), soft_wrap=True)
     if record["command"] == "sweep" and result.sweep is not None:
         console.print(_table(result.sweep, console.width, ["chosen"]))
     if result.clusters is not None:
@@ -40,22 +40,10 @@ def show_result(result: "Result") -> None:
             )
         )
     for label, text in (*facts(record), *_places(result)):
-        console.print(Text.assemble((f"{label:<9} ", "bold"), _printable(text)), soft_wrap=True)
+        console.print(Text.assemble((f"{label:<9} ", "bold"), printable(text)), soft_wrap=True)
 
 
-def show_runs(records: Sequence[dict[str, Any]]) -> None:
-    table = Table("run", "when (UTC)", "state", "rows", "K", "churn", "gates", box=box.SIMPLE_HEAD, pad_edge=False)
-    for record in records:
-        failed = [gate["name"] for gate in record["gates"] if not gate["passed"]]
-        gates = f"failed: {', '.join(failed)}" if failed else "passed" if record["gates"] else ""
-        churn = "" if record["churn"] is None else f"{record['churn']:.1%}"
-        when = record["created_at"][:16].replace("T", " ")
-        cells = (record["run_id"], when, record["state"], f"{record['rows']:,}", str(record["k"]), churn, gates)
-        table.add_row(*cells, style="bold" if record["state"] == "latest" else None)
-    _console(least_width=110).print(table)
-
-
-def _console(least_width: int = 60) -> Console:
+def console_of(least_width: int = 60) -> Console:
     return Console(width=max(least_width, shutil.get_terminal_size((130, 24)).columns), highlight=False)
 
 
@@ -63,7 +51,7 @@ def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
     """As many columns as fit, with `last` at the end."""
     shown = rows[:_MOST_ROWS] if "chosen" not in last else rows
     cells = {
-        column.name: [_printable(cell(column.name, value)) for value in column]
+        column.name: [printable(cell(column.name, value)) for value in column]
         for column in shown
         if column.null_count() < len(column)
     }
@@ -81,7 +69,7 @@ def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
     names += [name for name in last[:1] if name in cells]
     for name in names:
         table.add_column(
-            Text(_printable(name)),
+            Text(printable(name)),
             justify="right" if rows[name].dtype.is_numeric() else "left",
             no_wrap=name not in last,
         )
@@ -103,6 +91,6 @@ def _places(result: "Result") -> Iterator[tuple[str, str]]:
         yield "Prefect", f"flow run {result.flow_run}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text must not be able to send the terminal commands."""
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

@@ -14,16 +14,17 @@ from ..tasks.baseline import read_baseline
 from ..tasks.combine import combine
 from ..tasks.describe import describe
 from ..tasks.finish import finish
-from ..tasks.fit import fit
 from ..tasks.gates import check_gates, rows_gate
 from ..tasks.label import apply_model, label
 from ..tasks.load import load
 from ..tasks.open_run import open_run
+from ..tasks.precedent import consult_previous
 from ..tasks.publish import publish
 from ..tasks.repeat import find_repeat
 from ..tasks.scale import scale
 from ..tasks.select_features import SMALL_SEGMENT, segment_features, select_features
 from ..tasks.split import split
+from ..tasks.steady import fit_steadily
 from ..tasks.sweep import sweep
 
 
@@ -58,8 +59,10 @@ def cluster_segment(run: Run, segment: Segment, features: Features, baseline: Ba
         features = segment_features(run, segment, features, baseline)
     try:
         data = scale(run, segment, features)
-        fitted = fit(run, data, sweep(run, data, baseline, whole_curve=not run.publishes))
-        clustering = describe(run, align(run, label(run, data, fitted), baseline))
+        precedent = consult_previous(run, segment, baseline) if baseline.earlier else None
+        choice = sweep(run, data, replace(baseline, model=None) if run.job.refit else baseline, not run.publishes)
+        data, fitted = fit_steadily(run, data, choice, precedent)
+        clustering = describe(run, align(run, label(run, data, fitted), baseline, precedent))
     except InputError as error:
         return _unfitted(run, segment, features, baseline, error)
     return replace(clustering, lost=features.lost) if features.lost else clustering
@@ -73,6 +76,10 @@ def _unfitted(
         before = baseline.model_of(segment)
         run.note(f"{'Labelled by its previous model' if before else 'Not labelled'}. {error}")
         return replace(describe(run, apply_model(run, segment, before)), lost=features.lost)
-    if baseline.continued and not rows_gate(run.job, segment.source.table.n_rows, baseline.continued.record)["passed"]:
+    n_rows, before_run = segment.source.table.n_rows, baseline.continued
+    if (
+        before_run
+        and not rows_gate(run.job, n_rows, before_run.record["rows"] - before_run.record["unlabelled"])["passed"]
+    ):
         return None
     raise InputError(f"Where {run.where}: {error}" if run.where else str(error)) from None

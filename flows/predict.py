@@ -14,7 +14,9 @@ from ..tasks.assign_folds import assign_folds
 from ..tasks.baseline import read_baseline
 from ..tasks.combine import findings_of
 from ..tasks.describe import describe
+from ..tasks.drift import measure_resemblance
 from ..tasks.finish import finish
+from ..tasks.gates import check_gates
 from ..tasks.label import apply_model
 from ..tasks.load import load
 from ..tasks.open_run import open_run
@@ -55,7 +57,7 @@ def folds(job: Job, frame: Any = None) -> Result:
         segment = split(run, source, baseline)[0]
         data = scale(run, segment, select_features(run, source, baseline)) if job.measures_distances else None
         findings = assign_folds(run, label_by_strata(run, segment), baseline, data.transform if data else None)
-        return finish(run, publish(run, findings, baseline))
+        return finish(run, publish(run, check_gates(run, findings, baseline), baseline))
 
 
 def _with_model(job: Job, frame: Any) -> Result:
@@ -66,6 +68,10 @@ def _with_model(job: Job, frame: Any) -> Result:
     fitting = {*option_names("Features", "Algorithm", PARAMETERS), "features", "exclude"} - {"seed"}
     kept = {name: value for name, value in job.options().items() if name not in fitting}
     label_name = job.label_name if "label_name" in job.model_fields_set else model.names.label
+    if job.write_to and not job.key:
+        if not model.key:
+            raise InputError("--write-to joins labels to rows by key, and the model has none. Add --key COL.")
+        kept["key"] = model.key
     job = Job(**kept | {"per": model.per, "label_name": label_name})
     with open_run(job, "folds" if job.folds else "predict") as run:
         baseline = read_baseline(run, continue_clusters=False)
@@ -81,4 +87,8 @@ def _with_model(job: Job, frame: Any) -> Result:
         findings = findings_of(run, source, Features(model.features), clusterings, model, flag_outliers=not job.folds)
         summary, curve = findings.summary | {"sweep": origin.record["sweep"]}, origin.read_table("sweep.parquet")
         findings = replace(findings, model_run=origin.id, summary=summary, sweep=as_polars(curve))
-        return finish(run, publish(run, assign_folds(run, findings, baseline) if job.folds else findings, baseline))
+        if job.folds:
+            findings = assign_folds(run, findings, baseline)
+        else:
+            findings = measure_resemblance(run, findings, baseline, origin)
+        return finish(run, publish(run, check_gates(run, findings, baseline), baseline))

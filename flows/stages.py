@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ..data.run.run import Run
+from ..tasks.fit import fit as _fit
 from . import cluster
 from .api import job_and_frame
 from .bodies import prepare
@@ -15,7 +16,9 @@ select_features = cluster.select_features.task
 split = cluster.split.task
 scale = cluster.scale.task
 sweep = cluster.sweep.task
-fit = cluster.fit.task
+consult_previous = cluster.consult_previous.task
+fit = _fit.task
+fit_steadily = cluster.fit_steadily
 label = cluster.label.task
 align = cluster.align.task
 describe = cluster.describe.task

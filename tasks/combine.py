@@ -14,6 +14,7 @@ from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
 from ..data.table.table import DerivedPart, MemoryPart, Table, as_polars, with_columns
 from ..errors import InputError
+from .moves import trace_moves
 from .stage import stage
 
 
@@ -50,7 +51,8 @@ def findings_of(
         return findings
     tables = [_with_labels(each, model, flag_outliers) for each in clusterings]
     table = replace(tables[0], parts=tuple(part for each in tables for part in each.parts))
-    return findings.with_table(table, since=clusterings[0].segment.table)
+    findings = findings.with_table(table, since=clusterings[0].segment.table)
+    return findings if run.command == "folds" else trace_moves(run, findings)
 
 
 def _with_labels(clustering: Clustering, model: Model, flag_outliers: bool) -> Table:

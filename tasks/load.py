@@ -26,8 +26,7 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
     """Read `frame`, or else the job's source. With `model`, read what it needs to label the rows."""
     job, workers = run.job, run.workers
     schema, names = pa.schema([]), Names()
-    # New rows need no key to be labelled, so the model's is borrowed only where one is of use.
-    default_key = model.key if model and (job.folds or job.keep == "keys") else ()
+    default_key = model.key if model else ()
 
     def wanted(whole: pa.Schema) -> list[str]:
         nonlocal job, schema, names
@@ -51,11 +50,19 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
     for name in set(model.columns if model else ()) & set(table.unparsed):
         raise InputError(table.unparsed[name])
     table = _held_if_it_fits(table, run)
-    keys = comparable(as_polars(table.parts[0].read(job.key))) if job.key and table.in_memory else None
+    given, is_optional = table, not (run.job.key or job.folds or job.keep == "keys")  # labelling needs no key
     if job.key:
         reorder = job.metric != "precomputed"  # the order of a distance table's rows says which column is whose
-        ordered = in_key_order(table, job.key, workers, consume=reorder)
-        table = ordered if reorder else table
+        try:
+            ordered = in_key_order(table, job.key, workers, consume=reorder and not is_optional)
+            table = ordered if reorder else table
+        except InputError:
+            if not is_optional:
+                raise
+            run.note(f"The model's key, {', '.join(job.key)}, is null or repeated here, so the rows are numbered.")
+            job, names = run.job, _names(run.job, run.publishes, schema.names)
+    keys = comparable(as_polars(given.parts[0].read(job.key))) if job.key and given.in_memory else None
+    del given  # the rows in their old order would otherwise stay in memory
     digest = fingerprint(table, workers) if run.store else None
     published = _published_columns(job, schema)
     if not job.key:
@@ -83,8 +90,9 @@ def _names(job: Job, publishes: bool, columns: Sequence[str]) -> Names:
 
 
 def _excluded_before(job: Job, baseline: Baseline) -> bool:
-    """Whether the published run excluded these columns too, so that a missing one is no typo."""
-    return baseline.published is not None and set(job.exclude) <= set(baseline.published.job.exclude)
+    """Whether the published run excluded or used each of these columns, so that a missing one is no typo."""
+    published = baseline.published
+    return published is not None and set(job.exclude) <= {*published.job.exclude, *published.record["features"]}
 
 
 def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_before: bool) -> None:
@@ -96,6 +104,7 @@ def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_bef
         "target",
         "time",
         "per",
+        "allow_drift",
         "row_weight",
     ):
         value = getattr(job, option)

@@ -11,7 +11,7 @@ from ..data.run.result import Result
 from ..data.run.run import Baseline, Run
 from ..data.run.summary import record_of
 from ..data.store.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
-from ..data.store.stored_run import write_json, write_table
+from ..data.store.stored_run import write_table
 from ..data.table.table import MemoryPart, Part, as_polars, compacted
 from ..errors import InputError
 from .folds import save_ledger
@@ -29,10 +29,7 @@ def publish(run: Run, findings: Findings, baseline: Baseline) -> Result:
         write_report(run, findings, record_of(run, findings, baseline), folder)
     record = record_of(run, findings, baseline)
     if store:
-        write_json(record, folder / "run.json")
-        stored = store.commit(run.id)
-        if record["status"] == "published":
-            store.point_to(run.id)
+        stored = store.add(record)
     if in_a_flow():
         attach_artifacts(findings, record)
     return Result(findings, record, stored)
@@ -48,7 +45,9 @@ def write_files(run: Run, findings: Findings, folder: Location) -> None:
         save_ledger(run.workers.scratch, folder)
     if findings.model:
         save_model(findings.model, folder)
-    for name, rows in (("clusters", findings.clusters), ("sweep", findings.sweep)):
+    if findings.drift.memory:
+        findings.drift.memory.write(folder)
+    for name, rows in (("clusters", findings.clusters), ("sweep", findings.sweep), ("moves", findings.moves)):
         if rows is not None:
             write_table(rows, folder / f"{name}.parquet")
     for number, clustering in enumerate(findings.clusterings):
@@ -70,7 +69,7 @@ def _partition_columns(run: Run, findings: Findings) -> list[str]:
             raise InputError("--partition-by names every column, which leaves nothing to write. Drop one.")
         found = pl.concat(run.workers.map(partial(_distinct, job.partition_by), findings.table.parts)).unique()
         for column in found:
-            check_partition_values(column.name, column.unique().head(MAX_PARTITIONS + 1).to_list())
+            check_partition_values(column.name, column.alias("value").unique().head(MAX_PARTITIONS + 1).to_list())
         if found.height > MAX_PARTITIONS:
             raise InputError(f"--partition-by would make over {MAX_PARTITIONS:,} folders. Name fewer columns.")
     return list(job.partition_by or [label])

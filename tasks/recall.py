@@ -1,6 +1,7 @@
 """Recall: each key's cluster and folds in the published run, read once and put beside its row."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -14,10 +15,9 @@ from ..data.table.table import Part, Table, as_polars, comparable
 from ..data.table.workers import Workers
 from ..errors import InputError
 from .folds.history import SIDE, History, past_column
-from .stage import stage
 
 PAST_CLUSTER = "clusterflow: previous cluster"  # null for a new key
-_IN_ANOTHER_SEGMENT = -3
+PAST_ELSEWHERE = "clusterflow: was in another segment"
 _RECOGNISED = 0.05  # with a smaller share of its keys found after a change of type, a table has had them rewritten
 
 
@@ -30,35 +30,44 @@ class Past:
     history: History | None  # if any folds carry over
     clusters: bool = False
     per: str | None = None
+    rolled_back: tuple[StoredRun, ...] = ()
 
     def sources(self) -> list[StoredKeys]:
-        """The published labels, then the ledger of the keys that they lack."""
+        """The published labels, then the ledger of the keys that they lack, then what was held out and rolled back."""
         values, marks = (dict(self.history.carried), self.history.marks) if self.history else ({}, {})
         if self.clusters:
             values |= {"cluster": self.run.names.label} | ({"segment": self.per} if self.per else {})
         labels = StoredKeys(self.run.folder / "labels", self.key, values, marks)
-        return [labels, *(self.history.absent_keys(len(self.key)) if self.history else [])]
+        return [labels, *(self.history.absent_keys(len(self.key)) if self.history else []), *self._undone()]
 
     def columns(self, found: pl.DataFrame, part: Part) -> pl.DataFrame:
         """The columns to put beside the rows of `part`, from what was `found` for them."""
         columns = self.history.past_columns(found) if self.history else []
-        return pl.DataFrame([*columns, *([self._clusters(found, part)] if self.clusters else [])])
+        return pl.DataFrame([*columns, *(self._clusters(found, part) if self.clusters else [])])
 
     def remember(self, scratch: Scratch, absent: pl.DataFrame, number: int) -> None:
         """Add some keys that today's table lacks to this run's ledger."""
         if self.history:
             self.history.remember(absent, absent.columns[: len(self.key)], number, scratch)
 
-    def _clusters(self, found: pl.DataFrame, part: Part) -> pl.Series:
+    def _clusters(self, found: pl.DataFrame, part: Part) -> list[pl.Series]:
         clusters = found["cluster"].cast(pl.Int32).alias(PAST_CLUSTER)
         if not self.per:
-            return clusters
+            return [clusters]
         today = as_polars(part.read([self.per])).to_series()
-        elsewhere = segment_text(found["segment"]).ne_missing(segment_text(today))
-        return clusters.set(elsewhere & clusters.is_not_null(), _IN_ANOTHER_SEGMENT)
+        elsewhere = segment_text(found["segment"]).ne_missing(segment_text(today)) & clusters.is_not_null()
+        return [clusters, elsewhere.alias(PAST_ELSEWHERE)]
+
+    def _undone(self) -> Iterator[StoredKeys]:
+        """The side of each key in the runs that were rolled back, whose test rows somebody may have used."""
+        if self.history and SIDE in self.history.carried:
+            for run in self.rolled_back:
+                if (folds := run.record["folds"]) and folds["test_share"] and tuple(folds["key"]) == self.key:
+                    undone = replace(self.history, folder=run.folder, carried={SIDE: run.names.holdout})
+                    yield StoredKeys(run.folder / "labels", self.key, undone.carried, undone.marks)
+                    yield from undone.absent_keys(len(self.key))
 
 
-@stage("recall")
 def recall(table: Table, past: Past, workers: Workers) -> Table:
     """Look up each key in the published run. `table` is whole: a key that one segment lacks may be in another."""
     today = comparable(as_polars(table.schema.empty_table().select(list(past.key)))).schema

@@ -6,12 +6,12 @@ from ..data.run.run import Baseline, Run, Source
 from ..data.store.store import Store
 from ..data.store.stored_run import StoredRun
 from ..job import option_names
-from .baseline import differences, newer_runs
+from .baseline import differences
 
 # A run is the same whatever these are. The source's address is among them: its contents are what count.
 _NO_BEARING = {"source", "table", "query", "sheet", "out", "model", "fresh", "keep_runs", "json", "key"}
 _NO_BEARING |= {"write_to", "write_table", "overwrite_table", "history", *option_names("Execution")}
-_AGAINST_THE_LAST = {"max_churn", "max_row_loss", "max_drift"}  # gates that a published run has no more need of
+_AGAINST_THE_LAST = {"max_churn", "max_row_loss", "max_drift", "allow_drift"}  # a published run is past these
 
 
 def find_repeat(run: Run, source: Source, baseline: Baseline, model_run: str | None = None) -> Result | None:
@@ -34,10 +34,11 @@ def _identical_run(
     run: Run, store: Store, source: Source, baseline: Baseline, model_run: str | None
 ) -> StoredRun | None:
     """The published run, or a later one that was held or rolled back, that had this very input and job."""
-    for other in (*filter(None, [baseline.published]), *newer_runs(store)):
+    for other in (*filter(None, [baseline.published]), *store.since_latest()):
         record = other.record
         then = (record["fingerprint"], tuple(record["key"]), record["model_run"], record["command"])
         ignored = _NO_BEARING | (_AGAINST_THE_LAST if store.was_published(other) else set())
+        ignored |= set() if run.job.refit else {"refit"}
         same_input = then == (source.fingerprint, source.key, model_run, run.command)
         if same_input and not differences(run.job, other) - ignored:
             stale = record["previous_run"] != store.latest_id() and other != baseline.published

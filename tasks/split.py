@@ -13,6 +13,9 @@ def split(run: Run, source: Source, baseline: Baseline) -> list[Segment]:
     """One segment for each value of --per, or else one with all the rows."""
     job, table, published = folding_job(run, source), source.table, baseline.published
     history = History.of(published, job, notes=[]) if run.publishes else None
-    if published and job.key and (history or baseline.model):
-        table = recall.body(table, Past(published, job.key, history, baseline.model is not None, job.per), run.workers)
+    # An edit of the job, or another model, does not change what each key's cluster was.
+    clusters = run.command in ("run", "predict") and published is not None and published.job.key == job.key
+    if published and job.key and (history or clusters):
+        per = job.per if job.per == published.job.per else None
+        table = recall(table, Past(published, job.key, history, clusters, per, baseline.rolled_back), run.workers)
     return [Segment(source, value, rows) for value, rows in by_segment(table, job.per, run.workers).items()]

@@ -1,7 +1,7 @@
 """Gives today's clusters the ids of yesterday's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,13 @@ class Overlap(NamedTuple):
     rows: int
 
 
+def overlaps_of(old_ids: np.ndarray, clusters: np.ndarray) -> list[Overlap]:
+    """How many rows have each pair of an old id and a cluster. Rows that lack either are left out."""
+    both = (old_ids >= 0) & (clusters >= 0)
+    pairs, rows = np.unique(old_ids[both].astype(np.int64) << 32 | clusters[both], return_counts=True)
+    return [Overlap(pair >> 32, pair & 0xFFFFFFFF, n) for pair, n in zip(pairs.tolist(), rows.tolist(), strict=True)]
+
+
 def ids_by_size(sizes: np.ndarray, first_id: int = 0) -> np.ndarray:
     """An id for each cluster, rising as size falls."""
     ids = np.empty(len(sizes), np.int32)
@@ -23,16 +30,36 @@ def ids_by_size(sizes: np.ndarray, first_id: int = 0) -> np.ndarray:
     return ids
 
 
-def match_ids(overlaps: Iterable[Overlap], old_sizes: Mapping[int, int], sizes: np.ndarray, next_id: int) -> np.ndarray:
-    """An id for each cluster: the largest overlaps inherit first, and the rest get ids that were never used."""
-    ids, inherited = np.full(len(sizes), -1, np.int32), set()
-    for old_id, cluster, rows in sorted(overlaps, key=lambda overlap: (-overlap.rows, overlap)):
-        related = rows >= _RELATED_SHARE * min(old_sizes[old_id], sizes[cluster])
-        if related and ids[cluster] < 0 and old_id not in inherited:
-            ids[cluster] = old_id
-            inherited.add(old_id)
+def majority_matches(overlaps: Iterable[Overlap], old_sizes: Mapping[int, int], sizes: np.ndarray) -> dict[int, int]:
+    """The old id of each cluster that is much the same as an old one: they share at least half the rows of both."""
+    return _inherit(overlaps, lambda old_id, cluster: max(old_sizes[old_id], sizes[cluster]) / 2, {})
+
+
+def match_ids(
+    overlaps: Iterable[Overlap],
+    old_sizes: Mapping[int, int],
+    sizes: np.ndarray,
+    next_id: int,
+    settled: Mapping[int, int] | None = None,
+) -> np.ndarray:
+    """An id for each cluster. After the `settled` ones, the largest overlaps inherit, and the rest get new ids."""
+    heirs = _inherit(
+        overlaps, lambda old_id, cluster: _RELATED_SHARE * min(old_sizes[old_id], sizes[cluster]), settled or {}
+    )
+    ids = np.array([heirs.get(cluster, -1) for cluster in range(len(sizes))], np.int32)
     ids[ids < 0] = ids_by_size(sizes[ids < 0], next_id)
     return ids
+
+
+def _inherit(
+    overlaps: Iterable[Overlap], least: Callable[[int, int], float], settled: Mapping[int, int]
+) -> dict[int, int]:
+    heirs, taken = dict(settled), set(settled.values())
+    for old_id, cluster, rows in sorted(overlaps, key=lambda overlap: (-overlap.rows, overlap)):
+        if cluster not in heirs and old_id not in taken and rows >= least(old_id, cluster):
+            heirs[cluster] = old_id
+            taken.add(old_id)
+    return heirs
 
 
 def describe_changes(

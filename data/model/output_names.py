@@ -61,6 +61,10 @@ class Names:
     def outlier(self) -> str:
         return f"{self.label}_outlier"
 
+    @property
+    def previous(self) -> str:
+        return f"{self.label}_previous"
+
     def membership(self, cluster: int) -> str:
         return f"{self.label}_p{cluster}"
 

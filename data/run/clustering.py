@@ -56,11 +56,12 @@ class ClusterTotals:
 
 
 class Churn(NamedTuple):
-    """How the clusters differ from those of the continued run."""
+    """How the clusters differ from those of the published run."""
 
     compared: int = 0  # rows that had a cluster before
     moved: int = 0
     changes: dict[str, Any] | None = None
+    by_model: int = 0  # of those moved, the rows that the previous model would have left where they were
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,29 @@
 """Everything that a run has to publish."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
+from ..drift.comparison import Excess
+from ..drift.memory import Memory
 from ..model.model import Model
 from ..table.table import Table
 from .clustering import Clustering
 from .record import Gate, Summary, empty_summary
 from .run import Features, Source
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the table differs from the published one, with each change set against its limit."""
+
+    memory: Memory | None = None  # for the next run
+    distances: Mapping[str, float] = field(default_factory=dict)  # by feature
+    distributions: Sequence[Excess] = ()
+    disorder: Sequence[Excess] = ()
+    growth: Excess | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,8 @@ class Findings:
     table: Table | None = None  # the rows with their labels
     added_columns: tuple[str, ...] = ()
     folds: dict[str, Any] | None = None
+    moves: pl.DataFrame | None = None  # rows by previous and present id
+    drift: Drift = field(default_factory=Drift)
     gates: tuple[Gate, ...] = ()
 
     @property

@@ -25,7 +25,13 @@ class SweepRecord(TypedDict):
     advice: list[str]
 
 
-class ModelSummary(TypedDict):
+class ChurnRecord(TypedDict):
+    churn: float | None
+    churn_data: float | None
+    churn_model: float | None
+
+
+class ModelSummary(ChurnRecord):
     """The figures of one model, or the totals over the models of --per."""
 
     k: int
@@ -38,7 +44,6 @@ class ModelSummary(TypedDict):
     params: dict[str, Any]
     metrics: dict[str, Any]
     sweep: SweepRecord | None
-    churn: float | None
     changes: dict[str, Any] | None
 
 
@@ -74,6 +79,8 @@ class RunRecord(Summary):
     continued_from: str | None
     lineage: str
     next_id: int
+    first_id: int
+    drift: dict[str, float]
     model_run: str | None
     names: dict[str, str]
     added_columns: list[str]
@@ -96,6 +103,8 @@ def empty_summary() -> Summary:
         metrics={},
         sweep=None,
         churn=None,
+        churn_data=None,
+        churn_model=None,
         changes=None,
         segments=None,
     )

@@ -50,7 +50,11 @@ class Baseline:
 
     published: StoredRun | None = None  # None on a first run, and with --fresh. Folds carry over from it
     model: Model | None = None  # its model, if this run continues it
-    next_id: int = 0  # no run that continued that model has published an id this high
+    earlier: Model | None = None  # its model, continued or not, if today's clusters can be matched to it
+    comparable: StoredRun | None = None  # the published run, if it has today's key, and so holds the same table
+    rolled_back: tuple[StoredRun, ...] = ()  # runs that were published after it
+    next_id: int = 0  # no run since the last fresh start has used an id this high
+    first_id: int = 0  # where a model with no forerunner starts its ids
 
     @property
     def continued(self) -> StoredRun | None:
@@ -59,6 +63,9 @@ class Baseline:
 
     def model_of(self, segment: "Segment") -> SegmentModel | None:
         return self.model.segments.get(segment.value) if self.model else None
+
+    def earlier_of(self, segment: "Segment") -> SegmentModel | None:
+        return self.earlier.segments.get(segment.value) if self.earlier else None
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from ..model.auto.wording import describe_decisions
 from ..model.features import scaling_of
 from ..model.transform import source_columns
 from ..store.stored_run import FORMAT_VERSION, plain_json
-from .clustering import Clustering
+from .clustering import Churn, Clustering
 from .findings import Findings
-from .record import ModelSummary, RunRecord, SegmentSummary, Summary, SweepRecord, failures
+from .record import ChurnRecord, ModelSummary, RunRecord, SegmentSummary, Summary, SweepRecord, failures
 from .run import Baseline, Run
 
 _LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "duckdb", "prefect", "distributed")
@@ -48,8 +48,10 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         notes=list(dict.fromkeys(run.notes)),  # a stage that was retried has said them twice
         previous_run=run.store.latest_id() if run.store else None,
         continued_from=continued.id if continued else None,
-        lineage=continued.record["lineage"] if continued else run.id,
+        lineage=baseline.published.record["lineage"] if baseline.published and run.command == "run" else run.id,
         next_id=max(baseline.next_id, highest_id + 1),
+        first_id=baseline.first_id,
+        drift={name: round(distance, 4) for name, distance in findings.drift.distances.items()},
         model_run=findings.model_run,
         profile={name: profile._asdict() for name, profile in features.profiles.items()},
         names=vars(source.names),
@@ -70,7 +72,6 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
         for each in clusterings
     ]
     fitted = [segment for segment in segments if segment["k"]]
-    compared = sum(each.churn.compared for each in clusterings)
     return Summary(
         k=sum(segment["k"] for segment in segments),
         cluster_ids=[each for segment in segments for each in segment["cluster_ids"]],
@@ -82,7 +83,7 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
         params=_in_common([segment["params"] for segment in fitted]),
         metrics=_pooled_metrics(fitted),
         sweep=_pooled_sweep([segment["sweep"] for segment in segments if segment["sweep"]], per),
-        churn=sum(each.churn.moved for each in clusterings) / compared if compared else None,
+        **_churn([each.churn for each in clusterings]),
         changes=None,
         segments=segments,
     )
@@ -103,8 +104,17 @@ def _figures(clustering: Clustering) -> ModelSummary:
         params=dict(described.model.params) if described else {},
         metrics=(dict(fitted.fit.metrics) if fitted else {}) | (described.metrics if described else {}),
         sweep=_sweep_record(fitted.sweep) if fitted else None,
-        churn=churn.moved / churn.compared if churn.compared else None,
+        **_churn([churn]),
         changes=churn.changes,
+    )
+
+
+def _churn(churns: Sequence[Churn]) -> ChurnRecord:
+    if not (compared := sum(churn.compared for churn in churns)):
+        return ChurnRecord(churn=None, churn_data=None, churn_model=None)
+    moved, by_model = sum(churn.moved for churn in churns), sum(churn.by_model for churn in churns)
+    return ChurnRecord(
+        churn=moved / compared, churn_data=(moved - by_model) / compared, churn_model=by_model / compared
     )
 
 

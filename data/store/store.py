@@ -7,7 +7,7 @@ import json
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
@@ -76,7 +76,7 @@ class Store(ABC):
         """An id that sorts after every run in the folder."""
         return new_run_id(max(self._run_ids(), default=None))
 
-    def add(self, record: dict[str, Any]) -> StoredRun:
+    def add(self, record: Mapping[str, Any]) -> StoredRun:
         """Finish the draft of the run that `record` describes, and point `latest` at it if it is to be published."""
         run_id, publishes = record["run_id"], record["status"] == "published"
         draft, is_first = self.draft_folder(run_id), publishes and self.latest_id() is None

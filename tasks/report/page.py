@@ -16,6 +16,7 @@ from . import overview
 from .balance import balance
 from .curves import curves
 from .markup import Html, folded, joined, section, side_by_side, tag
+from .movement import movement
 from .profiles import heat_map, profiles, strata
 from .scatter import pairs, scatters
 from .structure import silhouettes, tree
@@ -53,6 +54,7 @@ def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
     yield section(
         "Continuity and gates", side_by_side(overview.changes(record), overview.gates(record), kind="filling")
     )
+    yield section("Movement", movement(findings))
     yield section("Folds", balance(record["folds"]))
     yield section("Dropped and imputed", overview.inputs(record))
     yield section("The job", overview.job(record))

@@ -67,10 +67,10 @@ def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             for kind in ("new", "retired")
             if (ids := (record["changes"] or {}).get(kind))
         ]
-        yield (
-            "Churn",
-            f"{record['churn']:.2%} of rows changed cluster since run {record['continued_from']}{''.join(events)}",
-        )
+        since = f"{record['churn']:.2%} of rows changed cluster since run {record['previous_run']}"
+        if by_model := record.get("churn_model"):
+            since += f" ({record['churn_data']:.2%} moved by the data, {by_model:.2%} by the model)"
+        yield "Churn", since + "".join(events)
     if (folds := record["folds"]) and folds["folds"]:
         low, high = min(folds["sizes"]), max(folds["sizes"])
         held_out = f"; {folds['held_out']:,} held out" if folds["held_out"] else ""

@@ -1,0 +1,116 @@
+"""Steady: fit the model, but let no fit relabel many rows unless the data has really changed or --refit asks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..clustering.core.method import Assignment, Fit, Previous
+from ..clustering.core.succession import Succession
+from ..data.model.model import SegmentModel
+from ..data.run.clustering import Choice, Fitted
+from ..data.run.dataset import Dataset
+from ..data.run.precedent import Precedent
+from ..data.run.run import Run
+from ..job import Job
+from .fit import fit
+from .label import Known
+
+_MOST_MOVED = 0.1  # of the rows, by a change of model, in one night
+_SMALL_CLUSTER = 0.02  # of the rows; where no K is chosen, clusters smaller than this come and go freely
+
+
+def fit_steadily(run: Run, data: Dataset, choice: Choice, precedent: Precedent | None) -> tuple[Dataset, Fitted]:
+    """The best fit that moves few rows: the usual one, one that only continues the published model, or that model.
+
+    The dataset comes back too, since the published model keeps its own scaling.
+    """
+    unheard = replace(run, notes=[])  # only the fit that is kept has its say
+    proposal = kept = fit(unheard, data, choice)
+    # A model that no longer describes most rows is not worth keeping.
+    if precedent and choice.previous and precedent.predecessor.outliers.mean() < 0.5:
+        change = _judge(data, proposal, precedent)
+        if not _is_steady(run.job, proposal, change, precedent):
+            model = precedent.model
+            if change.appeared:  # newcomers have changed the scaling, which alone would move the old clusters' borders
+                data, choice = _in_old_units(data, choice, model)
+            kept = _continued(unheard, data, choice, model, change)
+            if not _is_steady(run.job, kept, _judge(data, kept, precedent), precedent):
+                data = replace(data, transform=model.transform)
+                kept = replace(kept, fit=Fit(model.rule, dict(model.params)), positions=None)
+            kept = _explained(kept, proposal)
+            run.note(_waiting(proposal, kept, change))
+    run.note(*kept.fit.notes)
+    return data, kept
+
+
+def _judge(data: Dataset, fitted: Fitted, precedent: Precedent) -> Succession:
+    rule = fitted.fit.rule
+    known: Known | None = None
+    if fitted.positions is not None and (assignment := fitted.fit.assignment) is not None:
+        _, in_sample, in_fit = np.intersect1d(precedent.positions, fitted.positions, True, return_indices=True)
+        known = in_sample, Assignment(assignment.labels[in_fit], *np.zeros((2, len(in_fit))))
+    scaled = data.transform.apply(precedent.rows)
+    clusters = SegmentModel(data.transform, rule).assign(scaled, known)["cluster"].to_numpy()
+    is_clear = fitted.sweep.verdict == "clear" or rule.n_clusters == 1
+    return precedent.predecessor.judge(data.metric.prepare(scaled.X), clusters, rule.n_clusters, is_clear)
+
+
+def _is_steady(job: Job, fitted: Fitted, change: Succession, precedent: Precedent) -> bool:
+    old = precedent.predecessor
+    # A tenth is left for the error of the sample.
+    if job.max_churn is not None and change.churn > max(0.9 * job.max_churn, (old.labels != old.before).mean()):
+        return False
+    parameter = fitted.sweep.parameter
+    if parameter in job.parameters() or "height" in job.parameters():
+        # With K fixed, a cluster that comes or goes must merge or split others.
+        return change.moved <= _MOST_MOVED or bool(parameter == "k" and change.appeared + change.vanished)
+    return change.moved <= _MOST_MOVED and change.unexplained <= (0 if parameter == "k" else _SMALL_CLUSTER)
+
+
+def _in_old_units(data: Dataset, choice: Choice, model: SegmentModel) -> tuple[Dataset, Choice]:
+    rescaled = replace(data, transform=model.transform)
+    rows = rescaled.sample if choice.rows.positions is None else rescaled.matrix
+    previous, method = Previous(model.rule, model.params), choice.method.weighted(rows.weights)
+    return rescaled, replace(choice, method=method, rows=rows, previous=previous)
+
+
+def _continued(run: Run, data: Dataset, choice: Choice, model: SegmentModel, change: Succession) -> Fitted:
+    """The fit that starts from the published model and keeps its parameter, but for clusters that came or went."""
+    assert choice.previous
+    parameter, method, swept = choice.sweep.parameter, choice.method, choice.sweep
+    value = model.params.get(parameter, swept.chosen)
+    if parameter == "k" and not {"k", "height", "init"} & run.job.parameters().keys():
+        value = max(model.rule.n_clusters + change.appeared - change.vanished, 1)
+    previous = choice.previous._replace(keep=not change.appeared)
+    if not {parameter, "height"} & run.job.parameters().keys():
+        method = replace(method, **{parameter: value})
+    swept = method.sweep(choice.rows.X, choice.rows.stands_for, previous)
+    return fit(run, data, replace(choice, method=method, sweep=swept, previous=previous))
+
+
+def _explained(kept: Fitted, proposal: Fitted) -> Fitted:
+    """`kept`, with the whole curve of the proposal's sweep and a reason for not following it."""
+    swept = proposal.sweep
+    value = kept.fit.params.get(swept.parameter, kept.sweep.chosen)
+    if value == swept.chosen:
+        return replace(kept, sweep=swept)
+    setting = _setting(swept.parameter, value)
+    reason = f"{setting} continues the previous run's clusters, though the sweep now prefers {swept.chosen:g}."
+    shown = swept if value in swept.curve[swept.parameter] else kept.sweep
+    verdict = "weak" if swept.verdict == "clear" else swept.verdict
+    return replace(kept, sweep=replace(shown, chosen=value, verdict=verdict, reason=reason, runners_up=(swept.chosen,)))
+
+
+def _waiting(proposal: Fitted, kept: Fitted, change: Succession) -> str:
+    theirs, ours = (each.fit.metrics.get("objective") for each in (proposal, kept))
+    if proposal.sweep.chosen != kept.sweep.chosen:
+        which = f"A fit with {_setting(proposal.sweep.parameter, proposal.sweep.chosen)}"
+    else:
+        which = (
+            f"A fit that is {1 - theirs / ours:.1%} better" if theirs and ours and 0 < theirs < ours else "A new fit"
+        )
+    return f"{which} would move {change.moved:.0%} of the rows, so the previous model stays. Pass --refit to adopt it."
+
+
+def _setting(parameter: str, value: float) -> str:
+    return f"{'K' if parameter == 'k' else parameter} = {value:g}"
