@@ -101,6 +101,8 @@ class Sweep:
     runners_up: tuple[float, ...] = ()
     advice: tuple[str, ...] = ()  # what the user should know or do: the range is too narrow, pass --k, …
     k_distances: np.ndarray | None = None  # evenly spaced quantiles of the k-distance, ascending
+    gapless: bool = False  # whether the clusters are only a way to cut the table, with few gaps between them or none
+    labels: np.ndarray | None = None  # of the rows of X, where the sweep has them sooner than a fit would
     start: Any = None  # work that `fit` can reuse: centres, an index, a tree. Never stored.
 
 
@@ -166,7 +168,7 @@ class KMethod(Method):
         """The keywords of `selection.sweep.sweep_k`, given the previous run or its K."""
         previous_k = previous.rule.n_clusters if isinstance(previous, Previous) else previous
         own = {name: getattr(self, name) for name in ("k", "k_min", "k_max", "choose", "metric", "seed")}
-        return own | {"n_rows": n_rows, "previous_k": previous_k, "survey": whole_curve} | fixed
+        return own | {"n_rows": n_rows, "previous_k": previous_k, "whole_curve": whole_curve} | fixed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,24 +1,27 @@
-"""From the evidence to one K: the default rule, each named criterion, and loyalty to the previous run."""
+"""From the evidence to one K: the default rule, each named criterion, and hysteresis towards the previous run."""
 
 import math
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence
-from .measurements import Trial
+from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Trials, well_past
 from .null_model import Cloud
+from .stability import STABLE
 
 HANDFUL = 10  # the most segments that a table without gaps is cut into, and the least K that a sweep reaches
-_EXPLAINED = 0.75  # of what a handful of segments explain, which a segmentation must reach
-_GIANT = 0.75  # a segment with more of the rows than this leaves the table all but uncut
+GIANT, _SLIVER = 0.75, 0.015  # shares of the rows: a usable segment lies between them
+_FEW = 5  # valleys that prove more groups than this outweigh a low score
 CONVINCING = 0.5  # a score of valleys at three boundaries in four, or at half of them and a real elbow
 _BEYOND_CHANCE = 1.65  # a score that none of 600 simulated uniform boxes reached; Gaussians stay lower still
 _TAIL_ELBOW = 0.6  # in real tables, cutting off a long tail makes an elbow of up to 0.5 with no gap at all
 _LEAST_ELBOW = 0.4  # the luck of the fits can change the slope by half, and such elbows move with the range
-_LOYALTY = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
-_LOYAL_PRICE = 0.1  # the same in likelihood, for each unit of ln K; under its price, so a vanished cluster still goes
-_LOYAL_LENIENCY = 1.2  # and in skewness and kurtosis, as a factor
+_HYSTERESIS = 0.3  # in score or sharpness: more than a change of a few rows in a hundred moves them
+_HYSTERESIS_PRICE = (
+    0.1  # the same in likelihood, for each unit of ln K; under its price, so a vanished cluster still goes
+)
+_HYSTERESIS_LENIENCY = 1.2  # and in skewness and kurtosis, as a factor
 _UNDENIABLE_DEPTH = CERTAIN_DEPTH + 1  # such a change does not make a valley this deep out of a doubtful one
 
 # The column of each criterion, its sign when higher is better, and a gain that a small change of rows would not give.
@@ -33,18 +36,25 @@ _CRITERIA = {
 Basis = Literal["given", "criterion", "valleys", "likelihood", "segments", "cloud", "previous"]
 
 
-class Choice(NamedTuple):
+class ChosenK(NamedTuple):
     k: int
     basis: Basis
+    merit: Mapping[int, float] = {}  # what the basis maximised, at each K that it weighed
 
 
-def merits(evidence: Evidence, ks: range, choose: str) -> dict[int, float]:
+def merits(evidence: Trials, ks: range, choose: str) -> dict[int, float]:
     """How good each K is by a criterion, higher being better. A K that it cannot judge is left out."""
     if choose in ("auto", "elbow"):
         # With under two rows to a cluster, elbows and valleys are accidents.
         judged = [k for k in ks if 1 < k <= max(2, evidence.table.distinct(2 * k) // 2)]
         if choose == "auto":
-            return {k: evidence.score(k) for k in judged}
+            # Combinations of codes have gaps between them at any K, so many of them need an elbow as well.
+            judged = [k for k in judged if k <= HANDFUL or evidence.is_sharp(k) or not evidence.table.is_coarse]
+            # A finer K gets no credit for the valleys between clusters that are certainly apart.
+            finest = max((k for k in judged if evidence.is_separated(k)), default=1)
+            # Valleys prove that there are so many groups, in whichever partition they were seen.
+            least = min(proven_groups(evidence, CERTAIN_DEPTH), max(judged, default=1))
+            return {k: evidence.score(k, weakest=max(k - finest, 0) or None) for k in judged if k >= least}
         return {k: evidence.sharpness(k) for k in judged if evidence.sharpness(k) > _LEAST_ELBOW}
     column, sign, _ = _CRITERIA[choose]
     values = sign * np.array([evidence.trials[k].columns[column] for k in ks], np.float64)
@@ -55,17 +65,17 @@ def merits(evidence: Evidence, ks: range, choose: str) -> dict[int, float]:
     return {k: float(value) for k, value in zip(ks, values, strict=True) if np.isfinite(value)}
 
 
-def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
+def proven_groups(evidence: Trials, depth: float) -> int:
+    """The groups that valleys prove. In a table of codes, any fine partition has valleys, so they prove none."""
+    groups = evidence.groups(depth)
+    return 1 if groups > 2 and evidence.table.is_coarse else groups
+
+
+def favourite(evidence: Trials, ks: range, choose: str) -> int | None:
     """The K that a criterion likes best, if it likes any."""
+    if choose == "auto" and ks[-1] <= HANDFUL and evidence.is_exact(ks[-1]):
+        return ks[-1]
     merit = merits(evidence, ks, choose)
-    if choose == "auto":
-        if ks[-1] <= HANDFUL and evidence.is_exact(ks[-1]):
-            return ks[-1]
-        # A finer K gets no credit for the valleys between clusters that are certainly apart.
-        finest = max((k for k in merit if evidence.is_separated(k)), default=1)
-        # Valleys prove that there are so many groups, in whichever partition they were seen.
-        least = min(evidence.groups(CERTAIN_DEPTH), max(merit, default=1))
-        merit = {k: evidence.score(k, weakest=k - finest or None) for k in merit if k >= least}
     best = max(merit, key=merit.__getitem__, default=None)
     if choose == "gap" and best:
         # The first K within a standard error of the highest gap (Dudoit and Fridlyand 2002).
@@ -73,46 +83,55 @@ def favourite(evidence: Evidence, ks: range, choose: str) -> int | None:
     return best
 
 
-def decide(evidence: Evidence, ks: range, choose: str, previous: int | None) -> Choice:
+def decide(evidence: Trials, ks: range, choose: str, previous: int | None) -> ChosenK:
     if previous not in ks:
         previous = None
     best = favourite(evidence, ks, choose)
     shape = featureless_shape(evidence, previous)
     # A mixture's likelihood tells several Gaussians from one better than moments do, but it tiles a box.
     if shape and not (shape == "Gaussian" and choose == "bic" and evidence.has_likelihood and best != 1):
-        return Choice(ks[0], "cloud")
+        return ChosenK(ks[0], "cloud")
     choice = None
     if best:
-        choice = _default_choice(evidence, ks, best, previous) if choose == "auto" else Choice(best, "criterion")
-    choice = choice or Choice(_segments(evidence, ks), "segments")
+        by_criterion = ChosenK(best, "criterion", merits(evidence, ks, choose))
+        choice = _default_choice(evidence, ks, by_criterion, previous) if choose == "auto" else by_criterion
+    if choice is None and previous and previous > 1:
+        return ChosenK(previous, "previous")
+    choice = choice or _segments(evidence, ks)
     if previous and previous != choice.k and not _overturns(evidence, ks, choose, choice, previous):
-        return Choice(previous, "previous")
+        return ChosenK(previous, "previous", choice.merit)
     return choice
 
 
-def refined(evidence: Evidence, ks: range, k: int) -> int:
+def refined(evidence: Trials, ks: range, k: int) -> int:
     """k, or a finer K whose clusters are Gaussians that overlap too much for the valleys to show them all."""
     return evidence.likeliest(k, max(merits(evidence, ks, "auto"), default=k))
 
 
-def _default_choice(evidence: Evidence, ks: range, best: int, previous: int | None) -> Choice | None:
+def _by_likelihood(evidence: Trials, ks: range, first: int, peak: int) -> ChosenK:
+    last = min(well_past(peak), max(merits(evidence, ks, "auto")))
+    return ChosenK(peak, "likelihood", {k: evidence.likelihood(k) for k in range(max(first, ks[0]), last + 1)})
+
+
+def _default_choice(evidence: Trials, ks: range, leader: ChosenK, previous: int | None) -> ChosenK | None:
     """The clusters that are there, if any are, given the K that the elbow and the valleys like best."""
+    best, by_valleys = leader.k, leader._replace(basis="valleys")
     if (finer := refined(evidence, ks, best)) > best:
-        return Choice(finer, "likelihood")
-    convincing = _is_convincing(evidence, best, _LOYALTY if previous not in (None, best) else 0)
+        return _by_likelihood(evidence, ks, best, finer)
+    convincing = _is_convincing(evidence, best, _HYSTERESIS if previous not in (None, best) else 0)
     if convincing and (evidence.is_clear(best) or evidence.is_gaussian(best, best)):
-        return Choice(best, "valleys")
+        return by_valleys
     # A long Gaussian that is cut in two makes an elbow, and leaves skewed halves. The likelihood starts afresh.
-    coarsest, groups = min(evidence.trials), evidence.groups(CERTAIN_DEPTH)
+    coarsest, groups = min(evidence.trials), proven_groups(evidence, CERTAIN_DEPTH)
     likeliest = refined(evidence, ks, coarsest)
     if likeliest >= max(coarsest + 1, groups, ks[0]) and (likeliest < best or not convincing):
-        return Choice(likeliest, "likelihood")
-    if convincing or (groups > _segments(evidence, ks) and evidence.is_gaussian(best, best)):
-        return Choice(best, "valleys")
+        return _by_likelihood(evidence, ks, coarsest, likeliest)
+    if convincing or (groups > _FEW and evidence.is_gaussian(best, best)):
+        return by_valleys
     return None
 
 
-def featureless_shape(evidence: Evidence, previous: int | None) -> Cloud | None:
+def featureless_shape(evidence: Trials, previous: int | None) -> Cloud | None:
     """The one cloud that the table is, if it is. A close call goes the way that it went in the previous run."""
     if any(evidence.is_clear(k) or evidence.score(k) >= _BEYOND_CHANCE for k in evidence.trials):
         return None
@@ -121,12 +140,12 @@ def featureless_shape(evidence: Evidence, previous: int | None) -> Cloud | None:
     return shape if shape and evidence.groups(CERTAIN_DEPTH) < 3 else None  # one valley may be chance
 
 
-def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
+def _is_convincing(evidence: Trials, k: int, margin: float) -> bool:
     """Whether k describes clusters that are there, and is not just one way to cut the table."""
     table, trial = evidence.table, evidence.trials[k]
     if evidence.is_exact(k):
         return True
-    if _has_giant(trial) and table.is_long_tailed(trial.largest):
+    if trial.sizes.max() > GIANT * trial.sizes.sum() and table.is_long_tailed(trial.largest):
         return False  # the body of a skewed table, and its outliers
     if evidence.is_clear(k):
         return True
@@ -136,41 +155,40 @@ def _is_convincing(evidence: Evidence, k: int, margin: float) -> bool:
     return not long_tailed or evidence.sharpness(k) >= _TAIL_ELBOW
 
 
-def _has_giant(trial: Trial) -> bool:
-    return trial.sizes.max() > _GIANT * trial.sizes.sum()
-
-
-def _segments(evidence: Evidence, ks: range) -> int:
-    """The fewest segments that explain most of what a handful would, with no giant among them if that can be had."""
-    evidence.extend(HANDFUL)
-    trials = evidence.trials
-    handful = [k for k in trials if 1 < k <= min(HANDFUL, max(2, evidence.table.distinct(2 * HANDFUL) // 2))]
+def _segments(evidence: Trials, ks: range) -> ChosenK:
+    """The handful of segments with the most merit, of those that are stable and of usable sizes, if any are."""
+    most = min(HANDFUL, max(2, evidence.table.distinct(2 * HANDFUL) // 2))
+    handful = [k for k in ks if 1 < k <= most]
     if not handful:
-        return ks[0]
-    total_ss = evidence.table.total_ss
-    needed = _EXPLAINED * (total_ss - trials[handful[-1]].within_ss)
-    enough = [k for k in handful if total_ss - trials[k].within_ss >= needed] or handful
-    k = next((k for k in enough if not _has_giant(trials[k])), enough[0])
-    return min(max(k, ks[0]), ks[-1])
+        return ChosenK(min(max(ks[0], 2), ks[-1]), "segments")
+    shares = {k: evidence.trials[k].sizes / evidence.trials[k].sizes.sum() for k in handful}
+    whole = [k for k in handful if shares[k].min() >= _SLIVER]
+    usable = [k for k in whole if shares[k].max() <= GIANT] or [k for k in handful if shares[k].max() <= GIANT]
+    segmentations = evidence.table.segmentations
+    merit = segmentations.merits(usable or whole or handful)
+    ranked = sorted(merit, key=merit.__getitem__, reverse=True)
+    passed = next((at for at, k in enumerate(ranked) if segmentations.stability(k) >= STABLE), 0)
+    return ChosenK(ranked[passed], "segments", {k: merit[k] for k in ranked[passed:]})
 
 
-def _overturns(evidence: Evidence, ks: range, choose: str, choice: Choice, previous: int) -> bool:
+def _overturns(evidence: Trials, ks: range, choose: str, choice: ChosenK, previous: int) -> bool:
     """Whether today's choice is clearly better than the previous K."""
     if choice.basis == "segments":
-        return previous == 1
-    if choose == "auto" and previous < min(choice.k, evidence.groups(_UNDENIABLE_DEPTH)):
+        return True
+    if choose == "auto" and previous < min(choice.k, proven_groups(evidence, _UNDENIABLE_DEPTH)):
         return True
     if choice.basis == "likelihood":
         return _is_likelier(evidence, choice.k, previous)
     could_be_refined = choose == "auto" and previous > choice.k and not _is_likelier(evidence, choice.k, previous)
-    if could_be_refined and evidence.is_gaussian(choice.k, previous, _LOYAL_LENIENCY):
+    if could_be_refined and evidence.is_gaussian(choice.k, previous, _HYSTERESIS_LENIENCY):
         return False
     if evidence.is_clear(choice.k):
         return choice.k > previous or not evidence.is_separated(previous, LIKELY_DEPTH)
-    merit = merits(evidence, ks, choose)
-    margin = _CRITERIA[choose][2] if choose in _CRITERIA else _LOYALTY
-    return merit[choice.k] > merit.get(previous, -np.inf) + margin
+    if choose == "auto":
+        return previous == 1 or evidence.score(choice.k) > evidence.score(previous) + _HYSTERESIS
+    margin = _CRITERIA[choose][2] if choose in _CRITERIA else _HYSTERESIS
+    return choice.merit[choice.k] > choice.merit.get(previous, -np.inf) + margin
 
 
-def _is_likelier(evidence: Evidence, k: int, previous: int) -> bool:
-    return evidence.likelihood(k) > evidence.likelihood(previous) + _LOYAL_PRICE * abs(math.log(k / previous))
+def _is_likelier(evidence: Trials, k: int, previous: int) -> bool:
+    return evidence.likelihood(k) > evidence.likelihood(previous) + _HYSTERESIS_PRICE * abs(math.log(k / previous))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .measurements import Table, Trial
+from .measurements import SweptRows, Trial
 
 LIKELY_DEPTH = 3.0  # about one cut in a hundred through a smooth cloud finds a valley this deep by chance
 CERTAIN_DEPTH = 4.0  # and next to none finds one this deep
@@ -31,10 +31,15 @@ def well_past(k: int) -> int:
     return k + 3 + k // 4
 
 
-class Evidence:
+def priced(likelihood: float, k: int) -> float:
+    """The log-likelihood per row of k Gaussians, less a price for their number."""
+    return likelihood - _PRICE * math.log(k)
+
+
+class Trials:
     """`trials[k]` for consecutive K from `first`, measured as `extend` is called."""
 
-    def __init__(self, table: Table, partition_at: Callable[[int], Partition], first: int) -> None:
+    def __init__(self, table: SweptRows, partition_at: Callable[[int], Partition], first: int) -> None:
         self.table, self._partition_at, self._first = table, partition_at, first
         self.trials: dict[int, Trial] = {}
         self._fits: dict[int, float] = {}
@@ -75,8 +80,10 @@ class Evidence:
         return k > 1 and self.valleys(k, depth) == k - 1
 
     def is_clear(self, k: int) -> bool:
-        sharp = self.sharpness(k) >= _SHARP and self.is_separated(k, LIKELY_DEPTH)
-        return sharp or self.is_separated(k) or self.is_exact(k)
+        return (self.is_sharp(k) and self.is_separated(k, LIKELY_DEPTH)) or self.is_separated(k) or self.is_exact(k)
+
+    def is_sharp(self, k: int) -> bool:
+        return self.sharpness(k) >= _SHARP
 
     def is_exact(self, k: int) -> bool:
         """Whether the rows are k points, each repeated."""
@@ -86,7 +93,7 @@ class Evidence:
         """The log-likelihood per row of the k clusters as Gaussians, less a price for their number."""
         if k not in self._fits:
             self._fits[k] = self.table.gaussian_fit(self.trials[k])
-        return self._fits[k] - _PRICE * math.log(k)
+        return priced(self._fits[k], k)
 
     def is_gaussian(self, coarse: int, fine: int, leniency: float = 1) -> bool:
         """Whether the likelihood can judge between two K: it also gains by cutting off tails, outliers and noise."""

@@ -18,6 +18,7 @@ from ..scores.silhouette import metric_subset, silhouette_score
 from .gap import box_variances, gap_statistic
 from .likelihood import gaussian_fit, skewness_and_kurtosis
 from .null_model import Cloud, cloud_shape, is_long_tailed
+from .segmentation import Segmentations
 from .valleys import Grain, valley_depths
 
 _SAMPLE_ROWS = 8_192  # for what is measured once: over a hundred rows for each of 64 clusters
@@ -26,6 +27,8 @@ _LANDMARKS = 512  # items whose distances place all the others; their eigenvecto
 _FITTED_AXES = 16  # a covariance in more dimensions needs more rows than most clusters have
 _FITTED_STEPS = 8  # they bring out an axis with twice the noise's variance 256-fold
 _PROBES = 24, 56  # finer cuts than the sweep starts with, at which to look for valleys
+_SEGMENTED_VALUES = 2**16  # rows × features on which segmentations are compared, but at least _SILHOUETTE_ROWS rows
+_COARSE_VALUES = 5  # the effective number of values of a code, a rating or a flag
 _PROBE_ROWS = 8  # to a cell: fewer cannot show a valley
 
 
@@ -40,7 +43,7 @@ class Trial(NamedTuple):
     labels: np.ndarray  # of the sample that is measured once
 
 
-class Table:
+class SweptRows:
     """X as a method's sweep receives it, which is all of `n_rows` rows or a sample of them."""
 
     def __init__(self, X: np.ndarray, metric: Metric, seed: int, n_rows: int) -> None:
@@ -108,6 +111,21 @@ class Table:
             centres = sample.lloyd(plus_plus(sample, k, rng), Stopping(max_iter=10, gain=1e-3)).state.centres
             depths.append(valley_depths(rows, dispersion(rows, sample.nearest(centres).labels), grain))
         return depths
+
+    @cached_property
+    def segmentations(self) -> Segmentations:
+        size = np.clip(_SEGMENTED_VALUES // self._sample.shape[1], _SILHOUETTE_ROWS, _SAMPLE_ROWS)
+        rows = sample_indices(len(self._sample), size, np.random.default_rng(self._seed))
+        return Segmentations(self._sample[rows], self._seed)
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether a third of the variance is in columns of few values, each combination of which lies apart."""
+        rows = self.points[self._scored]
+        shares = (np.unique(column, return_counts=True)[1] / len(rows) for column in rows.T)
+        coarse = np.array([1 / np.square(each).sum() <= min(_COARSE_VALUES, len(rows) / 10) for each in shares])
+        variances = rows.var(axis=0)
+        return bool(3 * variances[coarse].sum() > variances.sum())
 
     def gaussian_fit(self, trial: Trial) -> float:
         scores, blur = self._leading

@@ -36,11 +36,11 @@ def cloud_shape(rows: np.ndarray, rng: np.random.Generator, leniency: float = 1)
     if _mardia_skewness(axes) > skew_bar or _pooled(skews, echoes) > max(skew_bar, _STRICT_Z):
         return None
     bar, normal = _STRICT_Z * max(leniency, 1), _misfit(columns, *_NORMAL)
-    if max(_pooled(normal, echoes), _pooled(_misfit(axes, *_NORMAL))) < bar:
+    if max(_pooled(normal, echoes), _pooled(_misfit(axes, *_NORMAL)), _dependence(np.abs(axes))) < bar:
         return "Gaussian"
-    pairs = correlations[np.triu_indices_from(correlations, 1)] ** 2 * (n_rows - 1)
-    is_box = _pooled(np.minimum(normal, _misfit(columns, *_UNIFORM))) < bar and (not pairs.size or _pooled(pairs) < bar)
-    return "uniform box" if is_box else None
+    # Groups that are laid out like the five on a die have a box's columns, but are far out in all of them at once.
+    sides = _pooled(np.minimum(normal, _misfit(columns, *_UNIFORM)))
+    return "uniform box" if max(sides, _dependence(columns), _dependence(np.abs(columns))) < bar else None
 
 
 def is_long_tailed(rows: np.ndarray) -> bool:
@@ -67,6 +67,13 @@ def _mardia_skewness(scores: np.ndarray) -> float:
     moments = np.einsum("ni,nj,nk->ijk", scores, scores, scores) / n
     correction = (d + 1) * (n + 1) * (n + 3) / (n * ((n + 1) * (d + 1) - 6))
     return _z_score(np.square(moments).sum() * n / 6 * correction, d * (d + 1) * (d + 2) // 6)
+
+
+def _dependence(columns: np.ndarray) -> float:
+    """A z-score for the correlations between some columns, which is low if there are none."""
+    scores = _standardised(columns)
+    pairs = (scores.T @ scores)[np.triu_indices(scores.shape[1], 1)] ** 2 * (len(scores) - 1) / len(scores) ** 2
+    return _pooled(pairs) if pairs.size else -np.inf
 
 
 def _misfit(columns: np.ndarray, expected: float, error: float) -> np.ndarray:

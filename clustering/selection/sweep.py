@@ -8,14 +8,15 @@ from ...errors import InputError, suggestion
 from ..core.method import Sweep
 from ..core.metrics import Metric
 from . import K_CRITERIA
-from .choose_k import CONVINCING, HANDFUL, Choice, decide, favourite, featureless_shape, merits, refined
-from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Evidence, Partition, well_past
-from .measurements import Table
+from .choose_k import CONVINCING, HANDFUL, ChosenK, decide, favourite, featureless_shape, merits, refined
+from .evidence import CERTAIN_DEPTH, LIKELY_DEPTH, Partition, Trials, well_past
+from .measurements import SweptRows
 from .verdict import explain, too_narrow
 
 __all__ = ["Partition", "sweep_k"]
 
 _WIDEST = 100  # where a range stops widening by itself
+_WIDEST_COARSE = 24  # the same in a table of codes, which has valleys at any K
 _WIDEN_ROWS = 4  # it also stops at this many rows to a cluster, where every criterion starts to favour more
 _SECOND_LOOK = 24  # twenty faint clusters in a wide table show no valley until K is past a dozen
 _RUNNERS_UP = 3
@@ -32,40 +33,44 @@ def sweep_k(
     metric: Metric | None = None,
     seed: int = 0,
     previous_k: int | None = None,
-    survey: bool = False,
+    whole_curve: bool = False,
     n_rows: int | None = None,
 ) -> Sweep:
     """Score a method's partitions of X over a range of K, and choose one.
 
     `partition_at` is called once for each K, in ascending order, and never past the number of different rows. It may
     be asked for a K outside the range, since an elbow needs both neighbours. If `k` is given, it is the only one tried
-    unless there is a range or `survey` is set. X is a sample if the table's `n_rows` is larger.
+    unless there is a range or `whole_curve` is set. X is a sample if the table's `n_rows` is larger.
     """
-    table = Table(X, metric or Metric(), seed, n_rows or len(X))
+    table = SweptRows(X, metric or Metric(), seed, n_rows or len(X))
     _check(table, k, k_min, k_max, choose)
-    if k and not (survey or k_min or k_max):
-        ks, evidence = range(k, k + 1), Evidence(table, partition_at, k)
+    if k and not (whole_curve or k_min or k_max):
+        ks, evidence = range(k, k + 1), Trials(table, partition_at, k)
         evidence.extend(k)
     else:
         first = min(k_min or 1, k or k_min or 1)
-        evidence = Evidence(table, partition_at, max(first - 1, 1))
+        evidence = Trials(table, partition_at, max(first - 1, 1))
         last = max(k_max, k or 0) if k_max else _widen(evidence, first, max(first, k or 0, previous_k or 0), choose)
         ks = range(first, evidence.possible(last) + 1)
         evidence.extend(last + 1)
 
     if k:
-        choice = Choice(k, "cloud" if featureless_shape(evidence, previous_k) else "given")
+        choice = ChosenK(k, "cloud" if featureless_shape(evidence, previous_k) else "given")
     else:
         choice = decide(evidence, ks, choose, previous_k)
     verdict, reason, advice = explain(evidence, choice, choose)
     if not k and choice.basis != "cloud" and _points_higher(evidence, ks, choose):
         verdict, reason, advice = too_narrow(choice.k, ks[-1], evidence.groups(CERTAIN_DEPTH), k_max is None)
-    merit = {} if choice.basis == "cloud" else merits(evidence, ks, choose)
+    merit = merits(evidence, ks, choose) if choice.basis == "given" else choice.merit
     runners_up = sorted(merit.keys() - {choice.k}, key=lambda size: (-merit[size], size))[:_RUNNERS_UP]
-    return Sweep("k", _curve(evidence, ks), choice.k, verdict, reason, tuple(runners_up), advice)
+    curve = _curve(evidence, ks)
+    if choose == "auto" and choice.merit:
+        curve["merit"] = np.array([merit.get(size, np.nan) for size in ks])
+    gapless = verdict == "weak" and choice.basis != "likelihood" and 2 * evidence.valleys(choice.k) < choice.k
+    return Sweep("k", curve, choice.k, verdict, reason, tuple(runners_up), advice, gapless=gapless)
 
 
-def _check(table: Table, k: int | None, k_min: int | None, k_max: int | None, choose: str) -> None:
+def _check(table: SweptRows, k: int | None, k_min: int | None, k_max: int | None, choose: str) -> None:
     if choose not in K_CRITERIA:
         raise InputError(f'There is no way to choose K called "{choose}". {suggestion(choose, K_CRITERIA)}')
     for flag, value in (("--k", k), ("--k-min", k_min), ("--k-max", k_max)):
@@ -77,7 +82,7 @@ def _check(table: Table, k: int | None, k_min: int | None, k_max: int | None, ch
         raise InputError(f"--k-min is {k_min}, which is above --k-max, {k_max}. Swap them, or leave one out.")
 
 
-def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
+def _widen(evidence: Trials, first: int, needed: int, choose: str) -> int:
     """Extend the evidence until it is well past the best K, and past the valleys. Returns the top of the range."""
     widest = min(_WIDEST, evidence.table.distinct(_WIDEST * _WIDEN_ROWS) // _WIDEN_ROWS)
     last = max(HANDFUL, needed + 3)
@@ -92,6 +97,8 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
         if choose == "auto" and not is_lead and last < _SECOND_LOOK and _hides_gaussians(evidence, ks[-1]):
             wanted = _SECOND_LOOK
         groups = evidence.groups(LIKELY_DEPTH)
+        if groups > 3 and evidence.table.is_coarse:
+            widest = min(widest, _WIDEST_COARSE)
         if groups > wanted or (groups > 3 and not evidence.is_clear(best)):
             # Where clusters overlap, half of their valleys can go unseen. Steps are short, as the best may be near.
             wanted = max(wanted, min(2 * groups + 4, last + 4))
@@ -100,21 +107,21 @@ def _widen(evidence: Evidence, first: int, needed: int, choose: str) -> int:
         last = min(wanted, widest)
 
 
-def _hides_gaussians(evidence: Evidence, k: int) -> bool:
+def _hides_gaussians(evidence: Trials, k: int) -> bool:
     """Whether the table is not one cloud, and yet has none of the skew or tails of a table without clusters."""
     return evidence.is_gaussian(k, k) and not featureless_shape(evidence, None)
 
 
-def _points_higher(evidence: Evidence, ks: range, choose: str) -> bool:
+def _points_higher(evidence: Trials, ks: range, choose: str) -> bool:
     """Whether the answer lies past the top of the range."""
     beyond = ks[-1] + 1
     if beyond not in evidence.trials:
         return False
     if choose not in ("auto", "elbow") and favourite(evidence, range(ks[0], beyond + 1), choose) == beyond:
         return True
-    return evidence.groups(CERTAIN_DEPTH) >= beyond
+    return evidence.groups(CERTAIN_DEPTH) >= beyond and not evidence.table.is_coarse
 
 
-def _curve(evidence: Evidence, ks: range) -> dict[str, np.ndarray]:
+def _curve(evidence: Trials, ks: range) -> dict[str, np.ndarray]:
     rows = [evidence.trials[k].columns | {"elbow": evidence.sharpness(k), "valleys": evidence.valleys(k)} for k in ks]
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in rows[0]}

@@ -15,6 +15,8 @@ _BINS = 48  # the centroids lie a quarter and three quarters of the way along
 _COUNTED_ROWS = 500  # the most that the smaller neighbour counts for, so that a large table still needs a deep valley
 _READ_ROWS = 1_000, 16_000  # about the most that are read of the smaller neighbour, and of the larger
 _WALLS = 8  # the centroids nearest to a boundary, which are the ones that bound its prism
+_DIRECTED = 128, 8  # the most clusters and features for which spreads are taken along each pair's axis
+_SPREAD_ROWS = 256
 _MOST_CLUSTERS = 2_000  # more than this are a quantisation, and their boundaries are not examined
 
 # Windows of bins, as (first, stop): narrow ones suit tight clusters, and wide ones gather more rows.
@@ -39,12 +41,25 @@ def valley_depths(X: np.ndarray, clusters: Dispersion, grain: Grain) -> np.ndarr
     members = np.split(np.argsort(clusters.labels.astype(np.int16), kind="stable"), clusters.sizes.cumsum()[:-1])
     variances = clusters.squares / np.maximum(clusters.sizes - 1, 1)
     pulls = variances / clusters.sizes  # how far a row draws its centroid towards itself, times its distance
-    pairs = _closest_pairs(clusters, np.sqrt(variances), pulls)
+    pairs = _closest_pairs(clusters, _spreads(X, clusters, members, variances), pulls)
     counts = np.array([_profile(X, clusters, members, pulls, pair, grain) for pair in pairs])
     running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
     left = _contrast(running, _LEFT_PEAKS, _LEFT_PEAKS[:, 1] <= _VALLEYS[:, :1])
     right = _contrast(running, _RIGHT_PEAKS, _RIGHT_PEAKS[:, 0] >= _VALLEYS[:, 1:])
     return np.minimum(left, right).max(axis=1)
+
+
+def _spreads(X: np.ndarray, clusters: Dispersion, members: list[np.ndarray], variances: np.ndarray) -> np.ndarray:
+    """(K, K): how far each cluster spreads towards each other, so that the two halves of a bar count as neighbours."""
+    k = len(members)
+    if k > _DIRECTED[0] or X.shape[1] > _DIRECTED[1]:
+        return np.broadcast_to(np.sqrt(variances)[:, None], (k, k))
+    spreads = np.empty((k, k))
+    for own, rows in enumerate(members):
+        axes = clusters.centroids - clusters.centroids[own]
+        along = axes @ (X[rows[:: -(-len(rows) // _SPREAD_ROWS)]] - clusters.centroids[own]).T
+        spreads[own] = np.sqrt(np.square(along).mean(axis=1) / np.maximum(np.square(axes).sum(axis=1), 1e-300))
+    return spreads
 
 
 def _closest_pairs(clusters: Dispersion, spreads: np.ndarray, pulls: np.ndarray) -> list[tuple[int, int]]:
@@ -56,7 +71,7 @@ def _closest_pairs(clusters: Dispersion, spreads: np.ndarray, pulls: np.ndarray)
         outside[newest] = False
         apart = np.sqrt(np.maximum(clusters.squared_separations(newest) - pulls - pulls[newest], 0))
         # The ratio apart / spreads, squeezed into 0..1 so that clusters with no spread need no special case.
-        separation = apart / np.maximum(apart + spreads + spreads[newest], np.finfo(float).tiny)
+        separation = apart / np.maximum(apart + spreads[:, newest] + spreads[newest], np.finfo(float).tiny)
         partners[separation < least] = newest
         least = np.minimum(least, separation)
         newest = int(np.where(outside, least, np.inf).argmin())

@@ -1,8 +1,8 @@
 """What the user is told about the chosen K."""
 
 from ..core.method import Verdict
-from .choose_k import Choice
-from .evidence import Evidence
+from .choose_k import ChosenK
+from .evidence import Trials
 
 _CUT_ANYWAY = "To cut the table anyway, pass --k with the number of segments that you want."
 _CRITERION_NAMES = {
@@ -15,9 +15,9 @@ _CRITERION_NAMES = {
 }
 
 
-def explain(evidence: Evidence, choice: Choice, choose: str) -> tuple[Verdict, str, tuple[str, ...]]:
+def explain(evidence: Trials, choice: ChosenK, choose: str) -> tuple[Verdict, str, tuple[str, ...]]:
     """The verdict, a sentence that gives its reason, and any advice."""
-    k, basis = choice
+    k, basis, _ = choice
     if evidence.table.distinct(2) == 1:
         return "none", "Every row is the same, so K = 1.", ()
     if basis == "cloud":
@@ -26,16 +26,17 @@ def explain(evidence: Evidence, choice: Choice, choose: str) -> tuple[Verdict, s
             return "none", f"{reason}, so K = {k} is only one way to cut it.", ()
         return "none", f"{reason}, so K = 1.", (_CUT_ANYWAY,)
     if basis == "segments" and k > 1:
-        lack = "The curve has no elbow" if choose == "elbow" else "No K stands out"
-        share = 1 - evidence.trials[k].within_ss / evidence.table.total_ss
-        reason = f"{lack}, so K = {k} is a segmentation, which explains {share:.0%} of the variance."
+        lack = "The curve has no elbow" if choose == "elbow" else "No K has convincing gaps"
+        reason = f"{lack}, so the table is segmented, and K = {k} explains the most for its number of segments."
         return "weak", reason, ("Another number of segments may serve as well: pass --k to set it.",)
     opening = {
         "criterion": f"has {_CRITERION_NAMES.get(choose)}",
-        "valleys": "is best supported by the elbow and the gaps",
-        "likelihood": "fits best as a set of Gaussians",
+        "valleys": "has the most merit, by its elbow and its valleys together",
+        "likelihood": "has the most merit as a set of Gaussians",
         "previous": "is kept from the previous run, as no other is clearly better",
     }.get(basis, "was asked for")
+    if basis == "valleys" and evidence.is_exact(k):
+        opening = "gives each different row a cluster of its own"
     if k == 1:
         return "none", f"K = 1 {opening}, which leaves the rows in one cluster.", (_CUT_ANYWAY,)
     if evidence.is_clear(k):

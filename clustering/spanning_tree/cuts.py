@@ -21,6 +21,8 @@ LEAST_ROWS = 6  # in a group
 _INDEXED_ROWS = 256  # up to here a table of distances is as quick as an index, and needs no kernels compiled
 # What chance gives was measured on benchmarks/shapes.py and on clouds, rings and lines without gaps.
 _CHANCE, _PER_NEIGHBOUR, _PER_ROW = 0.75, 1 / 3, 1 / 5
+# Evenly spaced rows leave smaller gaps by chance. Rows drawn at random vary by at least this much in their 1 / D.
+_RANDOM_SPREAD, _LEAST_ROUGHNESS = 0.36, 0.55
 
 
 class Cuts(NamedTuple):
@@ -30,6 +32,7 @@ class Cuts(NamedTuple):
     tree: SpanningTree
     edges: np.ndarray  # positions among the tree's edges
     separations: np.ndarray  # descending; above 1, more than chance gives
+    shares: np.ndarray  # of the rows, in the smaller of the two groups that met at each edge
 
     def labels(self, k: int) -> np.ndarray:
         """The k clusters that the k − 1 strongest cuts leave, numbered by their first rows."""
@@ -54,19 +57,23 @@ def tree_cuts(X: np.ndarray, metric: Metric, least_rows: float = LEAST_ROWS) -> 
     def log_length(distances: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(distances, tiny))
 
-    # Among rows that fill D dimensions, the distance to the mth neighbour grows as m^(1/D).
-    near, far = min(1, max(len(scales) - 2, 0)), len(scales) - 1
-    growth = log_length(trees[far].core_distances) - log_length(trees[near].core_distances)
-    growth = growth / math.log((scales[far] - 1) / (scales[near] - 1)) if far > near else np.ones(len(X))
-    cuts = []
+    def growth_between(near: int, far: int) -> np.ndarray:
+        """Each row's 1 / D: among rows that fill D dimensions, the distance to the mth neighbour grows as m^(1/D)."""
+        logs = log_length(trees[far].core_distances) - log_length(trees[near].core_distances)
+        return logs / math.log((scales[far] - 1) / (scales[near] - 1))
+
+    growth, roughness, cuts = np.ones(len(X)), 1.0, []
+    if len(scales) > 2:
+        growth, nearby = growth_between(1, -1), growth_between(0, 2)
+        roughness = float(np.clip(nearby.std() / max(_RANDOM_SPREAD * nearby.mean(), tiny), _LEAST_ROUGHNESS, 1))
     for scale, tree in zip(scales, trees, strict=True):
-        strengths, least = np.zeros(len(X) - 1), math.ceil(max(scale, least_rows)) if least_rows else 1
+        (strengths, lesser), least = np.zeros((2, len(X) - 1)), math.ceil(max(scale, least_rows)) if least_rows else 1
         groups = _Groups(np.arange(len(X)), np.ones(len(X)), np.zeros(len(X)), growth.copy(), np.zeros(len(X)))
         ends = tree.left.astype(np.int64), tree.right.astype(np.int64)
-        _measure_edges(*ends, log_length(tree.heights), least, 1 / X.shape[1], groups, strengths)
+        _measure_edges(*ends, log_length(tree.heights), least, 1 / X.shape[1], groups, strengths, lesser)
         edges = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
-        chance = _CHANCE * math.log(max(len(X), 3)) / scale**_PER_NEIGHBOUR
-        cuts.append(Cuts(scale, tree, edges, strengths[edges] / chance))
+        chance = _CHANCE * roughness * math.log(max(len(X), 3)) / scale**_PER_NEIGHBOUR
+        cuts.append(Cuts(scale, tree, edges, strengths[edges] / chance, lesser[edges] / len(X)))
     return cuts
 
 
@@ -89,8 +96,9 @@ def _measure_edges(
     least_growth: float,
     groups: _Groups,
     strengths: np.ndarray,
+    lesser: np.ndarray,
 ) -> None:
-    """Fill `strengths` (edges,) for the edges, by ascending height, that have `least` rows on each side.
+    """For the edges, by ascending height, with `least` rows on each side, fill `strengths` and the `lesser` size.
 
     A group's strength is life · D · min(D, 2) · rows^(1/5). Life · D is the logarithm of a ratio of densities, and
     along a line it counts half, since there any one gap cuts.
@@ -106,7 +114,7 @@ def _measure_edges(
                 dimensions = 1 / min(max(growth[side] / size[side], least_growth), 1.0)
                 own = life * dimensions * min(dimensions, 2.0) * size[side] ** _PER_ROW
                 strength[side] = max(strength[side], own, 1e-9)
-            strengths[edge] = min(strength[a], strength[b])
+            strengths[edge], lesser[edge] = min(strength[a], strength[b]), size[b]
         parents[b] = a
         joined[a] += size[b] * log_heights[edge]
         size[a] += size[b]

@@ -20,8 +20,14 @@ CERTAIN = 1.5  # a separation that none of the simulated clouds, rings and lines
 _TREE_VALUES = 2**15  # rows × features: the four trees of 16,384 points in a plane take a tenth of a second
 _LEAST_SAMPLE = 2_048  # rows, however wide
 _CLIFF = 2.5  # a doubtful cut that is this many times weaker than the one before is a ripple inside a cluster
+_SIZEABLE = 0.25  # of an even share of the rows: a doubtful cut that parts off fewer has found a chance clump
 _HYSTERESIS = 1.4  # the factor by which a separation must pass chance, either way, to change the previous K
 _SHOWN = 5  # values of K on the curve past the chosen one
+
+
+def tree_rows(n_features: int) -> int:
+    """How many rows the trees are built on."""
+    return max(_TREE_VALUES // n_features, _LEAST_SAMPLE)
 
 
 class Cut(NamedTuple):
@@ -47,7 +53,7 @@ class SpanningTreeMethod(SampleMethod):
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         rng, least = np.random.default_rng(self.seed), self.k or self.k_min or 1
-        drawn = X[sample_indices(len(X), max(_TREE_VALUES // X.shape[1], _LEAST_SAMPLE, 8 * least), rng)]
+        drawn = X[sample_indices(len(X), max(tree_rows(X.shape[1]), 8 * least), rng)]
         rows = drawn[without_copies(drawn)].astype(np.float64)
         distinct = distinct_rows(rows)
         if least > len(distinct.rows):
@@ -64,7 +70,8 @@ class SpanningTreeMethod(SampleMethod):
         curve = {"k": np.arange(1, len(separations) + 1), "separation": separations}
         verdict, reason, advice = _explain(cuts.separations, k, given=self.k is not None)
         start = Cut(rows, labels[distinct.inverse], cuts.min_samples)
-        return Sweep("k", curve, k, verdict, reason, advice=advice, start=start)
+        every = start.labels if len(rows) == len(X) else None
+        return Sweep("k", curve, k, verdict, reason, advice=advice, labels=every, start=start)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         rows, labels, min_samples = sweep.start
@@ -86,12 +93,12 @@ class SpanningTreeMethod(SampleMethod):
         """The scale whose cuts prove the most clusters, and their number."""
         points, least = dithered(rows, rng), self.k or self.k_min or 1
         scales = tree_cuts(points, self.metric, max((self.min_size or 0) * len(rows) / n_rows, LEAST_ROWS))
-        best = max(scales, key=lambda cuts: _support(cuts.separations[: _count(cuts.separations) - 1]))
-        k = _count(best.separations)
+        best = max(scales, key=lambda cuts: _support(cuts.separations[: _count(cuts) - 1]))
+        k = _count(best)
         if previous_k and _still_serves(scales, previous_k):
             k = previous_k
         k = self.k or int(np.clip(k, least, self.k_max or np.inf))
-        if k == _count(best.separations):
+        if k == _count(best):
             return best, k
         if all(len(cuts.edges) < k - 1 for cuts in scales):
             if self.min_size:
@@ -100,16 +107,17 @@ class SpanningTreeMethod(SampleMethod):
         return _best_for(scales, k), k
 
 
-def _count(separations: np.ndarray) -> int:
+def _count(cuts: Cuts) -> int:
     """The number of clusters that the cuts beyond chance leave."""
-    before = np.concatenate([[0], separations[:-1]])
-    real = (separations >= CERTAIN) | ((separations >= 1) & (separations * _CLIFF >= before))
+    separations, before = cuts.separations, np.concatenate([[0], cuts.separations[:-1]])
+    sizeable = cuts.shares * np.arange(2, len(separations) + 2) >= _SIZEABLE
+    real = (separations >= CERTAIN) | ((separations >= 1) & (separations * _CLIFF >= before) & sizeable)
     return 1 + int(np.cumprod(real).sum())
 
 
-def _support(separations: np.ndarray) -> tuple[float, float]:
-    """What some cuts prove: up to one cluster each, with their whole strength to break ties."""
-    return float((np.minimum(separations / CERTAIN, 1) ** 3).sum()), float(np.log(separations).sum())
+def _support(separations: np.ndarray) -> float:
+    """What some cuts prove: up to one cluster each. Of scales that prove as much, the finest draws the best borders."""
+    return float((np.minimum(separations / CERTAIN, 1) ** 3).sum())
 
 
 def _weakest(cuts: Cuts, k: int) -> float:
@@ -118,12 +126,12 @@ def _weakest(cuts: Cuts, k: int) -> float:
 
 
 def _best_for(scales: list[Cuts], k: int) -> Cuts:
-    return max(scales, key=lambda cuts: _weakest(cuts, k))
+    return max(scales, key=lambda cuts: min(_weakest(cuts, k), CERTAIN))
 
 
 def _still_serves(scales: list[Cuts], k: int) -> bool:
     """Whether no cut of k clusters has clearly closed, and no further one has clearly opened."""
-    kept, further = (_weakest(_best_for(scales, size), size) for size in (k, k + 1))
+    kept, further = (max(_weakest(cuts, size) for cuts in scales) for size in (k, k + 1))
     return kept >= 1 / _HYSTERESIS and further < _HYSTERESIS * CERTAIN
 
 

@@ -215,9 +215,9 @@ def test_a_given_k_is_the_only_one_tried_and_is_judged(centres, k, verdict):
     assert (result.chosen, result.verdict, result.curve["k"].tolist()) == (k, verdict, [k])
 
 
-def test_a_survey_gives_the_whole_curve_and_keeps_the_given_k():
+def test_the_whole_curve_keeps_the_given_k():
     X = blobs(lattice(4))
-    result = sweep(X, k=3, survey=True)
+    result = sweep(X, k=3, whole_curve=True)
     assert (result.chosen, result.runners_up[0]) == (3, 4)
     row, labels = {name: column[2] for name, column in result.curve.items()}, KMeansPath(X)[3].labels
     assert row["silhouette"] == pytest.approx(metrics.silhouette_score(X, labels))

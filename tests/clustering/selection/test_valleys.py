@@ -4,11 +4,11 @@ import pytest
 from clusterflow.clustering.core.metrics import Metric
 from clusterflow.clustering.kmeans.path import KMeansPath
 from clusterflow.clustering.selection.evidence import CERTAIN_DEPTH, LIKELY_DEPTH
-from clusterflow.clustering.selection.measurements import Table
+from clusterflow.clustering.selection.measurements import SweptRows
 
 
 def depths(X, k):
-    return Table(X, Metric(), 0, len(X)).measure(k, KMeansPath(X)[k].labels).depths
+    return SweptRows(X, Metric(), 0, len(X)).measure(k, KMeansPath(X)[k].labels).depths
 
 
 def test_a_valley_deepens_as_two_clusters_part():

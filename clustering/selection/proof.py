@@ -1,0 +1,73 @@
+"""How many groups a candidate proves to be there, by evidence that a mere cut through the rows would not have.
+
+No one score is fair between families, since each favours some shape. But every family can show that a boundary is
+real: the spanning tree by a gap that outlives chance, centres by a valley, and the neighbour graph by communities that
+random walks do not leave. So each is credited with one group for each such boundary, and charged for any other.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from ..core.dither import dithered
+from ..core.metrics import Metric
+from ..spanning_tree.method import CERTAIN
+from .candidates import Candidate
+from .evidence import priced
+from .measurements import SweptRows, Trial
+from .outline import Outline, outline
+from .stability import purity
+
+_NO_VALLEY = 1.8  # the depth of a boundary that counts neither for nor against: cuts through even rows stay under it
+_RESPECTED = 0.9  # of the rows, which must lie on their cluster's side of every certain gap
+_HINT = 1.5  # in groups: what bells without valleys count for, which is less than one certain gap
+_FAR_LIKELIER = 0.5  # per row: more than a mixture gains on k-means by tiling a curve
+_GIANT = 0.8  # of the rows
+_SEPARATED = 0.7  # communities that walks stay in; those of tables without groups reach about 0.6
+
+
+class Proofs:
+    """Evidence on candidates that label the same rows. A count of groups is 1 if none is proven, and may be partial."""
+
+    def __init__(self, rows: np.ndarray, metric: Metric, seed: int) -> None:
+        self._swept = SweptRows(rows, metric, seed, len(rows))
+        self._dithered = dithered(rows, np.random.default_rng(seed))
+        self._trial, self.outline = cache(self._measure), cache(self._outline)
+
+    def by_valleys(self, centres: Candidate, tree: Candidate | None) -> float:
+        """For k-means or a mixture. A piece of a ring has valleys along its chords, so all but bells pay one more."""
+        if centres.k == 1 or centres.sweep.verdict == "none":
+            return 1
+        if tree and tree.sweep.verdict == "clear" and purity(centres.labels, tree.labels) < _RESPECTED:
+            return 1
+        net = 1 + float(np.clip(self._trial(centres).depths - _NO_VALLEY, -1, 1).sum())
+        return max(net, _HINT) if self.outline(centres).is_bell else max(net - 1, 1)
+
+    def by_likelihood(self, mixture: Candidate, rivals: list[Candidate]) -> float:
+        """Lines that cross have no gaps, but only they are described far better by a few Gaussians than otherwise."""
+        gain = self.likelihood(mixture) - max(map(self.likelihood, rivals))
+        return mixture.k if gain > _FAR_LIKELIER and self.outline(mixture).is_symmetric else 1
+
+    def by_gaps(self, tree: Candidate, is_one_cloud: bool) -> float:
+        """For the spanning tree. In what looks like one cloud, only a certain gap counts."""
+        separations = tree.sweep.curve["separation"][1 : tree.k] if tree.k > 1 else np.empty(0)
+        if is_one_cloud and (separations < CERTAIN).all():
+            return 1
+        sizes = np.bincount(tree.labels)
+        body = self._dithered[tree.labels == sizes.argmax()]
+        if len(body) > _GIANT * sizes.sum() and not outline(body, np.zeros(len(body), int)).is_symmetric:
+            return 1  # a skewed table with a clump beside it has yet to be segmented
+        return max(1 + float(np.clip((separations - 1) / (CERTAIN - 1), -1, 1).sum()), 1)
+
+    def by_walks(self, graph: Candidate) -> float:
+        return graph.k if graph.sweep.start.figures["separation"] >= _SEPARATED else 1
+
+    def likelihood(self, candidate: Candidate) -> float:
+        """The log-likelihood per row of its clusters as Gaussians, less a price for their number."""
+        return priced(self._swept.gaussian_fit(self._trial(candidate)), candidate.k)
+
+    def _measure(self, candidate: Candidate) -> Trial:
+        return self._swept.measure(candidate.k, candidate.labels)
+
+    def _outline(self, candidate: Candidate) -> Outline:
+        return outline(self._dithered, candidate.labels)

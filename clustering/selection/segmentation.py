@@ -1,0 +1,88 @@
+"""Segmenting a table without gaps: how much K segments explain, beyond what they would if its columns were unrelated.
+
+The reference is the same rows with each feature shuffled, which keeps every column's shape and undoes every relation.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..core.metrics import Metric
+from ..kmeans.path import KMeansPath
+from .stability import stability, subsamples
+
+_SHUFFLES = 1, 6  # the least and the most; a small table needs several, and can afford them
+_SHUFFLED_ROWS = 2_048  # in all the shuffles together
+_RELATED = 0.015  # of the variance: what k-means' luck may leave between two tables that are alike
+_SUBSAMPLES = 3
+_PRICE, _UNRELATED_PRICE = 0.6, 0.75  # a further segment must add this share of what each one so far explains
+_FEWEST = 2.5  # two segments tell their owner little, so they are priced as this many
+
+
+def is_flag(X: np.ndarray) -> np.ndarray:
+    """Which columns take at most two values, as a flag or a level of a category does."""
+    return ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+
+
+def feature_numbers(X: np.ndarray) -> np.ndarray:
+    """The feature that each column belongs to. Adjacent flags that are never set together are one category."""
+    flags, is_set = is_flag(X), X.min(axis=0) < X
+    starts, taken = np.ones(X.shape[1], bool), is_set[:, 0]
+    for column in range(1, X.shape[1]):
+        starts[column] = not (flags[column] and flags[column - 1]) or (taken & is_set[:, column]).any()
+        taken = is_set[:, column] if starts[column] else taken | is_set[:, column]
+    return np.cumsum(starts) - 1
+
+
+def shuffled(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """X with each feature's values dealt out to the rows at random."""
+    features = feature_numbers(X)
+    orders = np.column_stack([rng.permutation(len(X)) for _ in range(features[-1] + 1)])
+    return np.take_along_axis(X, orders[:, features], axis=0)
+
+
+class Segmentations:
+    """K-means on a sample of rows, on its shuffles and on its subsamples. Each K is fitted when first asked for."""
+
+    def __init__(self, rows: np.ndarray, seed: int) -> None:
+        self._rows, self._seed = rows, seed
+        self._path = KMeansPath(rows, Metric(), seed)
+
+    def explained(self, k: int) -> float:
+        """The share of the variance that k segments explain."""
+        return _explained(self._path, k)
+
+    def explained_by_chance(self, k: int) -> float:
+        """The same with the columns shuffled."""
+        return float(np.mean([_explained(path, k) for path in self._shuffles]))
+
+    def is_related(self, k: int) -> bool:
+        """Whether k segments explain clearly more than they do of shuffled columns."""
+        luck = 3 * np.std([_explained(path, k) for path in self._shuffles])
+        return bool(self.explained(k) > self.explained_by_chance(k) + _RELATED + luck)
+
+    def merits(self, ks: list[int]) -> dict[int, float]:
+        """What each K explains beyond chance, for its number of segments. If none does, what it explains at all."""
+        if related := [k for k in ks if self.is_related(k)]:
+            return {k: (self.explained(k) - self.explained_by_chance(k)) / max(k, _FEWEST) ** _PRICE for k in related}
+        return {k: self.explained(k) / max(k, _FEWEST) ** _UNRELATED_PRICE for k in ks}
+
+    def stability(self, k: int) -> float:
+        paths = iter(path for _, path in self._subsamples)
+        positions = [rows for rows, _ in self._subsamples]
+        return stability(self._path[k].labels, lambda _: next(paths)[k].labels, positions).overall
+
+    @cached_property
+    def _shuffles(self) -> list[KMeansPath]:
+        rng, count = np.random.default_rng(self._seed), np.clip(_SHUFFLED_ROWS // len(self._rows), *_SHUFFLES)
+        return [KMeansPath(shuffled(self._rows, rng), Metric(), self._seed) for _ in range(count)]
+
+    @cached_property
+    def _subsamples(self) -> list[tuple[np.ndarray, KMeansPath]]:
+        drawn = subsamples(len(self._rows), np.random.default_rng(self._seed), _SUBSAMPLES)
+        return [(rows, KMeansPath(self._rows[rows], Metric(), self._seed + 1 + at)) for at, rows in enumerate(drawn)]
+
+
+def _explained(path: KMeansPath, k: int) -> float:
+    total = path[1].within_ss
+    return 1 - path[k].within_ss / total if total else 0.0
