@@ -18,11 +18,11 @@ from ...clustering.folds.strata import target_sample
 from ...data.model.output_names import buffer_of
 from ...data.table.sampling import positions_by_part
 from ...data.table.scratch import Scratch
-from ...data.table.table import Table, as_polars, polars_type
+from ...data.table.table import Table, polars_type
 from ...data.table.workers import Workers
 from ...errors import InputError
 from ...job import Job, gap_seconds
-from .coding import CodedPart, in_batches
+from .coding import CodedPart, in_batches, read_comparable
 from .deciding import Decision, Outcome
 from .history import FIRST_REPEAT, SIDE, History
 
@@ -39,7 +39,7 @@ class _Clock:
     held: np.ndarray  # whether an earlier run held out the group, or a row that is now in it
 
     def times(self, coded: CodedPart) -> np.ndarray:
-        values = as_polars(coded.part.read([self.column])).to_series()
+        values = read_comparable(coded.part, [self.column]).to_series()
         times = (values.dt.epoch("us") if values.dtype.is_temporal() else values).cast(pl.Float64).to_numpy()
         return np.where(np.isfinite(times), times, np.nan)
 

@@ -10,7 +10,7 @@ import polars as pl
 from ...clustering.core.metrics import Metric
 from ...clustering.folds.columns import z_scores
 from ...data.model.auto import geometry
-from ...data.model.transform import Scaled, Transform
+from ...data.model.transform import LARGEST_VALUE, Scaled, Transform
 from ...data.table.sampling import rows_at
 from ...data.table.table import Part, Table, as_polars, polars_type
 from ...data.table.workers import Workers
@@ -49,7 +49,7 @@ class Space:
     @classmethod
     def of_sample(cls, columns: Sequence[str]) -> "Space":
         """Numbers as z-scores among the rows that are encoded together."""
-        return cls(columns, lambda rows: z_scores(rows.cast(pl.Float64).to_numpy()), Metric())
+        return cls(columns, lambda rows: z_scores(_matrix(rows)), Metric())
 
     def matrix(self, table: Table, option: str, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         """The prepared rows of all the table that can be placed, and their positions. `option` is what needs them."""
@@ -87,7 +87,11 @@ def globe_among(table: Table, columns: Sequence[str], workers: Workers) -> Space
         return None
     wanted = [name for pair in named.items() for name in pair]
     sample = as_polars(rows_at(table, random_positions(table.n_rows, SAMPLE_ROWS), wanted, workers))
-    return Space.of_places(*pair) if (pair := geometry.place_among(sample)) else None
+    return (
+        Space.of_places(*pair)
+        if (pair := geometry.place_among(pl.DataFrame(_matrix(sample), sample.columns, orient="row")))
+        else None
+    )
 
 
 def placed(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,9 +120,17 @@ def measurements(rows: pl.DataFrame, per_list: int) -> dict[tuple[str, int], np.
 
 
 def _element(column: pl.Series, element: int) -> np.ndarray:
+    """A column as floats, or one element of its lists."""
+    column = column.alias("values")  # Polars would take some names for patterns
     if column.dtype.is_nested():
         column = (column.list if isinstance(column.dtype, pl.List) else column.arr).get(element, null_on_oob=True)
     return column.cast(pl.Float64).to_numpy()
+
+
+def _matrix(rows: pl.DataFrame) -> np.ndarray:
+    """Columns of numbers, with NaN for a value that is missing or too large to measure distances to."""
+    X = np.column_stack([_element(column, 0) for column in rows])
+    return np.where(abs(X) < LARGEST_VALUE, X, np.nan)
 
 
 def _grid_axes(sample: dict[tuple[str, int], np.ndarray], n_rows: int) -> dict[tuple[str, int], tuple[float, float]]:
@@ -163,5 +175,5 @@ def _scaled(transform: Transform, metric: Metric, rows: pl.DataFrame) -> np.ndar
 
 
 def _on_globe(metric: Metric, rows: pl.DataFrame) -> np.ndarray:
-    degrees = rows.cast(pl.Float64).to_numpy()
+    degrees = _matrix(rows)
     return metric.prepare(np.where((abs(degrees) <= [90, 360]).all(axis=1, keepdims=True), degrees, np.nan))

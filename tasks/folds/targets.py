@@ -73,6 +73,7 @@ def all_labels(targets: Sequence[Classes]) -> Labels:
 
 def as_numbers(values: pl.Series) -> np.ndarray:
     """Numbers, dates or times as floats in the same order, with NaN for null."""
+    values = values.alias("values")  # Polars would take some names for patterns
     return (values.to_physical() if values.dtype.is_temporal() else values).cast(pl.Float64).to_numpy()
 
 
