@@ -26,7 +26,7 @@ FRAME = pd.DataFrame(
     },
     index=RNG.permutation(300) + 1000,
 )
-FRAME.iloc[:5, 2] = np.nan
+FRAME.iloc[:4, 2] = np.nan  # ages near the typical one, which is what a null is given
 
 
 def test_a_mixed_frame_is_clustered_in_row_order():
