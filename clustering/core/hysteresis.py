@@ -27,9 +27,9 @@ SPLIT_SLACK = 1.7  # the same at a fixed K, where a split forces a merge and so 
 SIZE_FACTOR = 1.5
 THRESHOLD_MARGIN = 0.05  # in silhouette
 THRESHOLD_MARGIN_WITHOUT_GAPS = 0.2  # where clusters touch, the luck of the first proposals moves it by nearly this
-# Graphs, in the silhouettes of random walks.
-SEPARATION_MARGIN = 0.08  # by which a fresh partition must beat the previous one
-COMMUNITY_GAIN = 0.4  # for its own rows, if a new cluster is to be carved out of the previous ones
+# Graphs.
+SEPARATION_MARGIN = 0.15  # a fresh rule leads the previous one by up to this just for having seen today's rows
+NOVELTY = 1.1  # a new cluster's sum of squares about the previous prototypes, over that about its own mean
 # The share of the best score that the previous value must keep.
 EPS_SHARE = 0.8
 PLATEAU_SHARE = 0.7  # K, for single linkage

@@ -12,6 +12,7 @@ from .walks import group_means
 _CLOUD_GAP = 12**0.5
 CLEAR_GAP = 5.0  # between two Gaussians, the density then falls to a tenth of their peaks
 _THICK = 0.1  # of a community's edges, where they lead to one other
+_MUTUAL = 0.2  # of the edges that leave it; a community of strays touches many, and would swallow them all
 _READ_ROWS = 512  # of each side
 
 
@@ -21,17 +22,19 @@ class Boundary(NamedTuple):
     second: int
 
 
-def boundaries(graph: Graph, X: np.ndarray, labels: np.ndarray, least_share: float = 0) -> list[Boundary]:
+def boundaries(graph: Graph, X: np.ndarray, labels: np.ndarray, only_thick: bool = False) -> list[Boundary]:
     """Each community's boundary with the one that it is most tied to, narrowest gap first.
 
-    A boundary is left out unless over `least_share` of the smaller side's edges, by weight, cross it.
+    A thick boundary carries a good share of the smaller side's edges, and of those that leave either side.
     """
     small = contracted(graph, labels, int(labels.max()) + 1)
     sources, targets = small.sources, small.targets
     last_edges = small.starts[1:][np.diff(small.starts) > 0] - 1
     strongest = np.lexsort((small.weights / small.degrees[targets], sources))[last_edges]
-    shares = small.weights / np.minimum(small.degrees[sources], small.degrees[targets])
-    chosen = strongest[shares[strongest] > least_share]
+    leaving = np.bincount(sources, small.weights, small.n_nodes)
+    is_thick = small.weights > _THICK * np.minimum(small.degrees[sources], small.degrees[targets])
+    is_thick &= small.weights > _MUTUAL * np.maximum(leaving[sources], leaving[targets])
+    chosen = strongest[is_thick[strongest]] if only_thick else strongest
     pairs = {(min(pair), max(pair)) for pair in zip(sources[chosen].tolist(), targets[chosen].tolist(), strict=True)}
     if not pairs:
         return []
@@ -58,7 +61,7 @@ def _along(X: np.ndarray, members: np.ndarray, mean: np.ndarray, axis: np.ndarra
 def rejoined(graph: Graph, X: np.ndarray, labels: np.ndarray, least_count: int) -> np.ndarray:
     """The labels, with communities joined where many edges cross between them and their gap is only a cut's."""
     while True:
-        cuts = [(each.first, each.second) for each in boundaries(graph, X, labels, _THICK) if each.gap < _CLOUD_GAP]
+        cuts = [(each.first, each.second) for each in boundaries(graph, X, labels, True) if each.gap < _CLOUD_GAP]
         if not cuts or labels.max() + 1 <= least_count:
             return labels
         labels = joined(labels.max() + 1, cuts, least_count)[labels]

@@ -29,7 +29,7 @@ def default_neighbours(n_rows: int) -> int:
 
 class Partition(NamedTuple):
     labels: np.ndarray  # (rows,) numbered without gaps
-    separation: float  # the mean silhouette of the rows' walks, at the best length, times 1 − 1 / clusters
+    separation: float  # the mean silhouette of the rows' walks, at the best length, times 1 − 1 / (clusters + 2)
     walk: int  # which of the lengths that is
     resolution: float = np.nan
 
@@ -99,7 +99,7 @@ class Communities:
         *_, level = takewhile(lambda each: each.separation > allowed[peak].separation - _TIE, allowed[peak::-1])
         labels = self._without_specks(Positions(self._walks[level.walk].Z), level.labels)
         start = level._replace(labels=labels) if labels.max() + 1 >= k_min else level
-        labels = rejoined(self.graph, self.X, self.carved(start, _CARVING_GAIN, k_min, k_max), k_min)
+        labels = rejoined(self.graph, self.X, self._carved(start, k_min, k_max), k_min)
         return self.judge(labels, level.resolution)
 
     def exactly(self, k: int) -> Partition:
@@ -111,15 +111,15 @@ class Communities:
         ]
         return max(found, key=lambda each: (self.are_large(each.labels).all(), each.separation))
 
-    def carved(self, start: Partition, gain: float, k_min: int, k_max: float) -> np.ndarray:
-        """`start`'s labels, with a community of any level carved out if its rows' mean silhouette rises by `gain`.
+    def _carved(self, start: Partition, k_min: int, k_max: float) -> np.ndarray:
+        """`start`'s labels, with a community of any level carved out if its rows' silhouettes clearly rise.
 
         One resolution favours communities of one size. This lets small topics stand beside large ones.
         """
         walk, labels = Positions(self._walks[start.walk].Z), start.labels
         current, levels = walk.silhouettes(labels), [level.labels for level in reversed(self.levels)]
         for other, offered in zip(levels, parallel_map(walk.silhouettes, levels), strict=True):
-            carved = ((np.bincount(other, offered - current - gain) > 0) & self.are_large(other))[other]
+            carved = ((np.bincount(other, offered - current - _CARVING_GAIN) > 0) & self.are_large(other))[other]
             if not carved.any():
                 continue
             before = np.bincount(labels)
@@ -141,4 +141,5 @@ class Communities:
 
 def _separation(silhouettes: np.ndarray, labels: np.ndarray) -> float:
     # Long walks fall to either side of the weakest cut in any graph, so few clusters score well by chance.
-    return float(silhouettes.mean() * (1 - 1 / (labels.max() + 1)))
+    # The full discount for chance, 1 / K, would cut two or three broad topics into a hundred.
+    return float(silhouettes.mean() * (1 - 1 / (labels.max() + 3)))

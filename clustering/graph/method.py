@@ -1,6 +1,6 @@
 """The neighbour-graph method as the pipeline runs it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,13 +9,13 @@ from ...errors import InputError
 from ..core.blocks import sample_indices
 from ..core.checks import check_count
 from ..core.distinct import distinct_rows
-from ..core.hysteresis import COMMUNITY_GAIN, SEPARATION_MARGIN
+from ..core.hysteresis import SEPARATION_MARGIN
 from ..core.method import Fit, Previous, SampleMethod, Sweep
 from ..core.weights import stand_in_rows
 from ..rules.exemplar import NearestExemplar
-from .boundaries import boundaries, rejoined
+from .boundaries import boundaries
 from .communities import Communities, Partition
-from .leiden import renumbered
+from .continuation import only, with_new_clusters
 from .prototypes import prototype_rule
 from .verdict import Basis, explain, is_one_cloud
 
@@ -63,23 +63,26 @@ class GraphMethod(SampleMethod):
                 f"(n_samples={n_rows}). Ask for fewer clusters."
             )
         if len(rows) == 1:
-            only = Found(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
-            return Sweep("k", {"k": np.array([1])}, 1, "none", "Every row is the same, so K = 1.", start=only)
+            found = Found(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
+            return Sweep("k", {"k": np.array([1])}, 1, "none", "Every row is the same, so K = 1.", start=found)
         shares = counts * (self.counted_rows(n_rows) / counts.sum() / self.min_size) if self.min_size else None
         communities = Communities(rows, rng, self.n_neighbors, shares, least)
-        fresh = communities.exactly(self.k) if self.k else communities.best(least, most)
-        if self.min_size and least > 1 and not communities.are_large(fresh.labels).all():
+        chosen = communities.exactly(self.k) if self.k else communities.best(least, most)
+        if self.min_size and least > 1 and not communities.are_large(chosen.labels).all():
             raise InputError(f"No {least} clusters of at least {self.min_size} rows were found. Lower K or min_size.")
-        borders = boundaries(communities.graph, rows, fresh.labels)
-        if (cloud := is_one_cloud(rows, borders, rng)) and least == 1:
-            fresh = communities.judge(np.zeros(len(rows), np.int32))
-        chosen, kept, notes = self._continue(communities, fresh, previous)
-        if chosen is not fresh:
+        borders = boundaries(communities.graph, rows, chosen.labels)
+        if (cloud := is_one_cloud(communities, borders, rng)) and least == 1:
+            chosen = communities.judge(np.zeros(len(rows), np.int32))
+        rule = fresh = prototype_rule(rows, chosen.labels, communities.levels, self.metric)
+        notes: tuple[str, ...] = ()
+        if previous and self._continues(previous):
+            rule, notes = self._continue(communities, fresh, previous)
+        if rule is not fresh:
+            chosen = communities.judge(rule.assign(rows).labels)
             borders = boundaries(communities.graph, rows, chosen.labels)
-        rule = kept or prototype_rule(rows, chosen.labels, communities.levels, self.metric)
         curve = _curve(communities.partitions if whole_curve or not self.k else [], chosen)
         ranked = [int(k) for k in curve["k"][np.argsort(-curve["separation"], kind="stable")] if least <= k <= most]
-        basis: Basis = "given" if self.k else "previous" if kept else "best"
+        basis: Basis = "given" if self.k else "best" if rule is fresh else "extended" if notes else "previous"
         verdict, reason, advice = explain(chosen.k, ranked[0] if ranked else chosen.k, basis, borders, cloud)
         rivals = tuple(k for k in ranked if k != chosen.k)[:_RUNNERS_UP]
         found = Found(rule, communities.n_neighbors, {"graph_rows": len(rows), "separation": chosen.separation}, notes)
@@ -106,24 +109,22 @@ class GraphMethod(SampleMethod):
         return drawn if len(order) == len(drawn) else drawn[distinct.rows[order]], distinct.counts[order]
 
     def _continue(
-        self, communities: Communities, fresh: Partition, previous: Previous | None
-    ) -> tuple[Partition, NearestExemplar | None, tuple[str, ...]]:
-        """The partition to publish; the previous rule, if that still gives it; and notes on a change."""
-        (least, most), rule = self._range, previous.rule if previous else None
-        if previous is None or not isinstance(rule, NearestExemplar) or not self._continues(previous):
-            return fresh, None, ()
-        graph, X = communities.graph, communities.X
+        self, communities: Communities, fresh: NearestExemplar, previous: Previous
+    ) -> tuple[NearestExemplar, tuple[str, ...]]:
+        """The rule to publish, and notes on any change."""
+        assert isinstance(previous.rule, NearestExemplar)
+        X, (least, most), rule = communities.X, self._range, previous.rule
+        if not previous.keep and not self.k:
+            rule = with_new_clusters(rule, fresh, X)
         labels = rule.assign(X).labels
-        earlier = communities.judge(labels)
-        if not previous.keep:
-            if not least <= earlier.k <= most or fresh.separation > earlier.separation + SEPARATION_MARGIN:
-                note = f"its separation is {fresh.separation:.2f} against {earlier.separation:.2f}"
-                return fresh, None, (f"A fresh fit replaced the previous clusters: {note}.",)
-            carved = communities.carved(earlier, COMMUNITY_GAIN, least, most)
-            if carved.max() + 1 > earlier.k and (carved := rejoined(graph, X, carved, least)).max() + 1 > earlier.k:
-                note = "Some rows now form a community of their own, so the previous clusters were revised."
-                return communities.judge(carved), None, (note,)
-        return earlier, _without_empty(rule, labels), ()
+        carried, rival = communities.judge(labels), communities.judge(fresh.assign(X).labels)
+        if not previous.keep and not least <= carried.k <= most:
+            return fresh, (f"A fresh fit replaced the previous clusters, of which there were {carried.k}.",)
+        if not previous.keep and rival.separation > carried.separation + SEPARATION_MARGIN:
+            finding = f"its separation is {rival.separation:.2f} against {carried.separation:.2f}"
+            return fresh, (f"A fresh fit replaced the previous clusters: {finding}.",)
+        note = "Some rows lie far from all the previous prototypes, and now form clusters of their own."
+        return only(rule, np.unique(labels)), () if rule is previous.rule else (note,)
 
     def _continues(self, previous: Previous) -> bool:
         """Whether the previous rule came from this method, with the settings that shape a graph's communities."""
@@ -136,11 +137,3 @@ def _curve(levels: list[Partition], chosen: Partition) -> dict[str, np.ndarray]:
     """A row for each number of clusters. The chosen partition takes the place of a level with as many."""
     rows = sorted({each.k: (each.k, each.separation, each.resolution) for each in (*levels, chosen)}.values())
     return dict(zip(("k", "separation", "resolution"), map(np.array, zip(*rows, strict=True)), strict=True))
-
-
-def _without_empty(rule: NearestExemplar, labels: np.ndarray) -> NearestExemplar:
-    """The rule without the clusters that none of `labels` is in."""
-    used = np.unique(labels)
-    kept = np.isin(rule.labels, used)
-    centres = None if rule.centres is None else rule.centres[used]
-    return replace(rule, exemplars=rule.exemplars[kept], labels=renumbered(rule.labels[kept])[0], centres=centres)

@@ -23,7 +23,7 @@ def prototype_rule(X: np.ndarray, labels: np.ndarray, levels: list[Level], metri
     pairs, pieces, sizes = np.unique(fine.astype(np.int64) * count + labels, False, True, True)
     kept = (sizes >= _LEAST_ROWS) | ~np.isin(pairs % count, pairs[sizes >= _LEAST_ROWS] % count)
     points, owners = metric.prepare(group_means(X, pieces)[kept]), pairs[kept] % count
-    while len(lost := np.setdiff1d(np.arange(count), owners[_nearest(X, points)])):
+    while len(lost := np.setdiff1d(np.arange(count), owners[nearest_prototypes(X, points)[0]])):
         # A row is nearest to itself, and comes first among equals.
         rows = np.unique(labels, return_index=True)[1][lost]
         points, owners = np.vstack([X[rows], points]), np.concatenate([labels[rows], owners])
@@ -33,5 +33,7 @@ def prototype_rule(X: np.ndarray, labels: np.ndarray, levels: list[Level], metri
     return NearestExemplar(points, owners.astype(np.int32), metric=metric, scale=scale, centres=centres)
 
 
-def _nearest(X: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return nearest_points(X, build_panels(points, X.dtype)).indices[:, 0]
+def nearest_prototypes(X: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest point, and its squared distance."""
+    indices, squares = nearest_points(X, build_panels(points, X.dtype))
+    return indices[:, 0], squares[:, 0]

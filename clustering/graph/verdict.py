@@ -8,17 +8,20 @@ from ..core.blocks import sample_indices
 from ..core.method import Verdict
 from ..selection.null_model import cloud_shape
 from .boundaries import CLEAR_GAP, Boundary
+from .communities import Communities
 
-Basis = Literal["best", "given", "previous"]
+Basis = Literal["best", "given", "previous", "extended"]
 
 _TESTED_ROWS = 2000
+_CHANCE = 0.2  # wide noise of any shape has less separation than this, and overlapping topics have twice as much
 
 
-def is_one_cloud(X: np.ndarray, found: list[Boundary], rng: np.random.Generator) -> bool:
-    """Whether most of some communities' boundaries are blurred, and X has the shape of a Gaussian or a box."""
+def is_one_cloud(communities: Communities, found: list[Boundary], rng: np.random.Generator) -> bool:
+    """Whether most boundaries are blurred, and either no level holds its walks or the rows are a Gaussian or a box."""
     if not found or found[len(found) // 2].gap > CLEAR_GAP:
         return False
-    return cloud_shape(X[sample_indices(len(X), _TESTED_ROWS, rng)], rng) is not None
+    X, best = communities.X, max(each.separation for each in communities.partitions)
+    return best < _CHANCE or cloud_shape(X[sample_indices(len(X), _TESTED_ROWS, rng)], rng) is not None
 
 
 def explain(
@@ -36,6 +39,7 @@ def explain(
     opening = {
         "given": "was asked for",
         "previous": "is kept from the previous run, as no other is clearly better",
+        "extended": "continues the previous run, with clusters added for new kinds of row",
         "best": "has the highest separation" if k == peak else f"is adapted from K = {peak}, the highest separation",
     }[basis]
     blurred = len({side for each in found if each.gap < CLEAR_GAP for side in (each.first, each.second)})

@@ -19,6 +19,7 @@ from ..neighbours.graph import in_float32
 from ..neighbours.scan import Batch, begin_row, empty_batch, measure, search_batch
 
 _AXES = 16  # on which centres are sorted into panels
+_LOOSE = 1 / 8  # of the centres: measuring this many one by one takes as long as measuring all in registers
 _SAFETY = 1e-6  # more than float32 loses of a floor in one pass
 
 
@@ -37,13 +38,14 @@ class Floors(NamedTuple):
     run: UUID
     drift: np.ndarray
     distances: np.ndarray  # (rows, panels) float32, scaled
+    is_loose: bool  # whether the screen ruled out too few centres to pay, as among tight groups that lie far apart
 
 
 def is_screened(shape: tuple[int, ...], dtype: np.dtype, p: float) -> bool:
     """Whether centres of this shape are quicker to screen than to measure, by the cycles that each takes for a row."""
     k, n_features = shape
     size = n_features * dtype.itemsize
-    return p == 2 and n_features >= 32 and k * size / 84 > size / 4 + 250 + k * (n_features / 100 + 1)
+    return p == 2 and n_features >= 32 and k * size / 84 > size / 3 + 300 + k * (n_features / 100 + 1)
 
 
 def first_screen(centres: np.ndarray, dtype: np.dtype, sort: bool) -> CentreScreen:
@@ -95,7 +97,8 @@ def screened_reassign(
     rows = block.tiles, block.n_rows, block.weights
     scratch = padded(np.zeros((TILE, block.tiles.shape[1])), block.tiles.dtype), empty_batch(panels, 1)
     cost = _reassign(*rows, panels, screen.slots, sinking.astype(np.float32), distances, *scratch, labels, sums)
-    return cost, Floors(screen.run, screen.drift, distances)
+    is_loose = scratch[1].measured[0] > block.n_rows * (2 + _LOOSE * len(sums))
+    return cost, Floors(screen.run, screen.drift, distances, bool(is_loose))
 
 
 @kernel

@@ -35,7 +35,7 @@ def tally(
     if known.centres is centres:
         return known
     known.centres = centres
-    if screen or is_screened(centres.shape, dtype, p):
+    if is_screened(centres.shape, dtype, p) and not (known.floors and known.floors.is_loose):
         screen = screen or first_screen(centres, dtype, sort=False)
         known.cost, known.floors = screened_reassign(block, screen, known.floors, known.labels, known.sums)
     else:

@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     lower: np.ndarray  # (BATCH, _STRETCH · PANEL) float32: the same for each point
     upper: np.ndarray  # (BATCH, PANEL) float32: for each lane, one within which a point of that lane lies
     places: np.ndarray  # the rows that want the panel in hand
+    measured: np.ndarray  # (1,) how many exact distances have been taken
 
 
 def empty_batch(panels: Panels, k: int) -> Batch:
@@ -40,7 +41,7 @@ def empty_batch(panels: Panels, k: int) -> Batch:
     shapes = (BATCH,), (BATCH, count), (BATCH, min(count, _STRETCH) * PANEL + LANES), (BATCH, PANEL)
     limits, floors, lower, upper = (aligned_empty(shape, np.float32) for shape in shapes)
     codes = empty_codes(BATCH, panels.points.shape[1])
-    return Batch(codes, found, limits, floors, lower, upper, np.empty(BATCH + 3, np.int64))
+    return Batch(codes, found, limits, floors, lower, upper, np.empty(BATCH + 1, np.int64), np.zeros(1, np.int64))
 
 
 def nearest_points(X: np.ndarray, panels: Panels, k: int = 1) -> Neighbours:
@@ -153,6 +154,7 @@ def measure(panels: Panels, slot: int, rows: np.ndarray, row: int, batch: Batch,
     """Take a row's exact distance to the point in `slot`, and list the point if it is among the k nearest so far."""
     square, point, (indices, squares) = squared_distance(rows, row, panels.points, slot), panels.ids[slot], batch.found
     rank = last = indices.shape[1] - 1
+    batch.measured[0] += 1
     if (square, point) < (squares[place, last], indices[place, last]):
         while rank and (square, point) < (squares[place, rank - 1], indices[place, rank - 1]):
             squares[place, rank], indices[place, rank] = squares[place, rank - 1], indices[place, rank - 1]

@@ -51,6 +51,10 @@ def test_one_cloud_is_one_cluster_unless_k_is_given(shape, draw):
         assert (sweep.chosen, sweep.verdict) == (3, "none")
 
 
+def test_wide_noise_of_any_shape_is_one_cluster():
+    assert fitted(np.random.default_rng(0).exponential(size=(800, 60)))[0].verdict == "none"
+
+
 @pytest.mark.parametrize("k", [1, 2, 5, 6, 7, 40, 180])
 def test_any_k_is_honoured_with_no_empty_cluster(k):
     X, truth = topics([30] * 6)
@@ -123,7 +127,9 @@ def test_a_new_topic_gets_a_cluster_and_a_lost_one_goes(seed):
     previous = fitted(topics([300, 200, 200, 100], seed=seed)[0])[2]
     X, truth = topics([300, 200, 200, 100, 30], seed=seed, draw=1)
     assert fitted(X, previous._replace(keep=True))[0].chosen == 4
+    kept = previous.rule.exemplars
     _, fit, previous = fitted(X, previous)
+    assert (fit.rule.exemplars[: len(kept)] == kept).all()
     assert adjusted_rand_score(truth, fit.rule.assign(X).labels) == 1
     assert fit.notes
     assert fitted(X[truth != 1], previous)[1].rule.n_clusters == 4
