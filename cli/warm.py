@@ -40,6 +40,8 @@ def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
 def _variations(job: Job) -> Iterator[dict[str, Any]]:
     entry = ALGORITHMS[job.algorithm]
     yield from ({}, {"group": "household"})
+    if job.algorithm == Job().algorithm:
+        yield {"target": ["household", "note"], "near": 0.01, "buffer": 0.02}
     for name in (name for name in _KERNEL_CHOICES if name in entry.parameters):
         yield from ({name: value} for value in option_details()[name]["choices"])
     yield from ({"metric": "manhattan"},) if "manhattan" in entry.metrics else ()

@@ -43,6 +43,18 @@ def _whole_job(n_rows: int, dtype: np.dtype, seed: int) -> Contest:
     return Contest(lambda: _timed(*CLUSTERFLOW, "run", source, "--out", new_path(), *flags), peers, quality)
 
 
+def _near(near: str, dtype: np.dtype, seed: int) -> Contest:
+    """The peer is the same job without --near. Adding at most three times its time is a ratio of a quarter."""
+    command = [*CLUSTERFLOW, "run", blob_file(1_000_000, 16, dtype, seed), "--key", "id", "--keep", "keys", "--json"]
+
+    def quality(ours: Finished, _: Finished) -> tuple[bool, str]:
+        found = json.loads(ours.output)["folds"]["near_rows"]
+        return True, f"{found['rows']:,} rows within {found['radius']:g}; peak {ours.peak_mb:,.0f} MB"
+
+    peers = {"the job without --near": lambda: _timed(*command, "--out", new_path())}
+    return Contest(lambda: _timed(*command, "--out", new_path(), "--near", near), peers, quality)
+
+
 def _start_up(case: str, dtype: np.dtype, seed: int) -> Contest:
     def ours() -> Timed:
         if case == "help":
@@ -57,6 +69,10 @@ def _start_up(case: str, dtype: np.dtype, seed: int) -> Contest:
 WORKLOADS = [
     Workload("Whole job, 1M × 16, K to 12", 2, 3, partial(_whole_job, 1_000_000), ("float64",)),
     Workload("Whole job, 10M × 16, K to 12", 4, 8, partial(_whole_job, 10_000_000), ("float64",)),
+    *(
+        Workload(f"--near {near}, 1M × 16", 1 / 4, 1 / 2, partial(_near, near), ("float64",))
+        for near in ("auto", "0.3")
+    ),
     Workload("Start-up: --help", 1 / 0.3, 1 / 0.3, partial(_start_up, "help"), ("float64",)),
     Workload("Start-up: USArrests, warm", 1 / 2, 1, partial(_start_up, "warm"), ("float64",)),
     Workload("Start-up: USArrests, first run", 1 / 8, 1 / 8, partial(_start_up, "first"), ("float64",)),

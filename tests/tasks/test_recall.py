@@ -1,6 +1,8 @@
 """A key, or a group, is the same however it is typed."""
 
+import shutil
 import uuid
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -88,15 +90,25 @@ def test_keys_that_a_new_type_has_rewritten_are_refused_by_name(night, before, a
         night(orders(120).with_columns(id=after), test_share=0.3)
 
 
-@pytest.mark.parametrize("limit", [None, "1MiB"])
-def test_text_keys_of_a_csv_outlast_a_night_when_all_are_numbers(tmp_path, limit):
-    rows = blobs((6000, 4000, 2000)).with_columns(id=pl.Series([f"{'A' * (n < 3600)}{n}" for n in range(12_000)]))
-    nights = []
-    for tonight in (rows, rows[3600:], rows):
+@pytest.mark.parametrize(("n_rows", "limit"), [(1000, None), (4000, "1MiB")])
+def test_text_keys_of_a_csv_outlast_a_night_when_all_are_numbers(tmp_path, n_rows, limit):
+    rows = pl.DataFrame({"id": [f"{'A' * (n < 300)}{n}" for n in range(n_rows)], "y": np.arange(n_rows) % 2})
+    nights, options = [], {"key": "id", "target": "y", "test_share": 0.2, "memory_limit": limit}
+    for tonight in (rows, rows[300:], rows):
         tonight.write_csv(tmp_path / "rows.csv")
-        clusterflow.run(tmp_path / "rows.csv", key="id", k=3, test_share=0.2, out=tmp_path / "out", memory_limit=limit)
+        clusterflow.folds(tmp_path / "rows.csv", out=tmp_path / "out", **options)
         nights.append(published(tmp_path / "out")["id", "fold"])
     assert nights[1]["id"].dtype == pl.Int64 and nights[2].equals(nights[0])
+
+
+def test_retyped_keys_and_groups_return_from_a_ledger_of_format_1(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "flows" / "format_1" / "holdout", "holdout")
+    latest, *_, first = clusterflow.runs("holdout")
+    before = pl.read_parquet(f"holdout/runs/{first['run_id']}/labels")
+    retyped = pl.col("id", *latest["job"]["group"]).cast(pl.String).cast(pl.Binary)
+    after = clusterflow.run(before.drop(first["added_columns"]).with_columns(retyped), **latest["job"]).labels
+    assert latest["rows"] < first["rows"] and after["fold"].equals(before["fold"])
 
 
 def test_typed_uuids_continue_their_text_and_are_found_by_it(tmp_path):

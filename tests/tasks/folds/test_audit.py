@@ -6,6 +6,7 @@ import pytest
 from tables import customers, record
 
 import clusterflow
+from clusterflow.errors import GateError
 
 
 def findings(frame, **options):
@@ -61,3 +62,17 @@ def test_the_flags_that_it_names_for_a_place_run_and_mend_it(cli):
     folds = record("blocks")["folds"]
     assert folds["audit"]["findings"] == [] and 3000 <= folds["buffer"] <= 15_000
     assert folds["audit"]["distance"]["to_training"] > folds["buffer"]
+
+
+def test_a_holdout_that_groups_keep_growing_is_held_by_a_gate_before_it_doubles(tmp_path):
+    rng = np.random.default_rng(0)
+    frame, shop = customers(1000)["id", "age"], np.arange(1000) % 100
+    with pytest.raises(GateError, match="holdout has grown"):
+        for _ in range(30):
+            clusterflow.folds(frame.with_columns(shop=shop), key="id", group="shop", test_share=0.2, out=tmp_path)
+            shop = np.where(rng.random(1000) < 0.01, rng.integers(100, size=1000), shop)
+    assert 200 < record(tmp_path)["folds"]["held_out"] <= 300
+    clusterflow.rollback(tmp_path, clusterflow.runs(tmp_path)[0]["run_id"])  # accepted, it is the new measure
+    shop = np.where(rng.random(1000) < 0.01, rng.integers(100, size=1000), shop)
+    later = clusterflow.folds(frame.with_columns(shop=shop), key="id", group="shop", test_share=0.2, out=tmp_path)
+    assert later.record["folds"]["drawn_in"] and later.record["folds"]["first_share"] > 0.3
