@@ -1,18 +1,33 @@
 """The one way that a function becomes a compiled kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 
-from .kernel_cache import KernelCache
+_KNOWN_NUMBA = (0, 68)  # the newest whose private interfaces kernel_cache.py is known to fit
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and cache the machine code on disk."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    dispatcher._cache = KernelCache(function)
+    if cache := _own_cache():
+        dispatcher._cache = cache(function)
+    else:
+        with suppress(RuntimeError):  # it has no folder to write to
+            dispatcher.enable_caching()
     return dispatcher
+
+
+def _own_cache() -> Any:
+    """`KernelCache`, unless this Numba may differ from those that it was written for. Numba's own is then safer."""
+    if tuple(map(int, numba.__version__.split(".")[:2])) <= _KNOWN_NUMBA:
+        with suppress(ImportError):
+            from .kernel_cache import KernelCache
+
+            return KernelCache
+    return None
 
 
 def subroutine(function: Callable[..., Any]) -> Any:

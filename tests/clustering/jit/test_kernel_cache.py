@@ -1,3 +1,5 @@
+import sys
+
 import numba
 import pytest
 
@@ -22,6 +24,19 @@ def test_a_damaged_kernel_is_compiled_again_and_replaced(tmp_path, monkeypatch):
     content = file.read_bytes()
     file.write_bytes(content[:300] + bytes(512) + content[812:])
     assert [is_loaded(), is_loaded()] == [False, True]
+
+
+@pytest.mark.parametrize("cause", ["newer", "rearranged"])
+def test_an_unknown_numba_keeps_kernels_in_its_own_cache(tmp_path, monkeypatch, cause):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    if cause == "newer":
+        monkeypatch.setattr(numba, "__version__", "1.0.0rc1")
+    else:
+        monkeypatch.setitem(sys.modules, kernel_cache.__name__, None)
+    first, second = kernel(doubled), kernel(doubled)
+    assert first(21) == second(21) == 42
+    assert second.stats.cache_hits
+    assert list(tmp_path.rglob("*.nbi"))
 
 
 @pytest.mark.parametrize(
