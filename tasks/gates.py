@@ -15,11 +15,12 @@ from ..data.run.record import Gate, failures
 from ..data.run.run import Baseline, Run
 from ..job import Job
 from .drift import measure_drift
+from .folds.summary import MOST_HOLDOUT_GROWTH
 from .stage import stage
 
 _MOST_NAMED = 5  # columns in one message
 _MOST_LOST = 0.5  # of the rows: on so small a table that chance could take more, this is still held
-_MOST_HOLDOUT_GROWTH = 1.5
+
 _MOST_CHURN = 0.5  # where no feature can be followed key by key
 
 
@@ -112,7 +113,7 @@ def _churn_gate(job: Job, findings: Findings, continues: bool) -> Gate:
 
 
 def _holdout_gate(folds: Mapping[str, Any], n_rows: int) -> Gate:
-    share, limit = folds["held_out"] / n_rows, _MOST_HOLDOUT_GROWTH * folds["first_share"]
+    share, limit = folds["held_out"] / n_rows, MOST_HOLDOUT_GROWTH * folds["first_share"]
     message = (
         f"The holdout has grown from {folds['first_share']:.0%} to {share:.0%} of the rows, as training rows keep "
         "joining held-out groups or clusters. Use a steadier --group, or raise --test-share to keep it."

@@ -34,3 +34,9 @@ def cli(capsys, tmp_path, monkeypatch):
         return streams
 
     return call
+
+
+@pytest.fixture
+def no_plotting_library(monkeypatch):
+    """Leaves plotly.js out of reports, since compressing it is much of the time that a small run takes."""
+    monkeypatch.setattr("clusterflow.tasks.report.page._library", bytes)

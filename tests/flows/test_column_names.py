@@ -16,6 +16,7 @@ X = np.random.default_rng(0).normal(size=(2, 80))
         (["u", "v"] * 40, {}),
         (["u", "v"] * 40, {"features": ["x", NAME]}),
         (["u", "v"] * 40, {"target": NAME}),
+        (["u", "v"] * 40, {"partition_by": NAME}),
     ],
 )
 def test_a_name_that_looks_like_a_pattern_is_only_a_name(tmp_path, values, options):

@@ -12,15 +12,11 @@ from tables import blobs, by_key, customers, record
 import clusterflow
 from clusterflow import GateError
 
+pytestmark = pytest.mark.usefixtures("no_plotting_library")
+
 MONEY = pl.col("money")
 MOST = pl.col("id") % 10 > 0
 QUICK = {"key": "id", "folds": 0}
-
-
-@pytest.fixture(autouse=True)
-def no_plotting_library(monkeypatch):
-    """Compressing it is most of the time that a small run takes."""
-    monkeypatch.setattr("clusterflow.tasks.report.page._library", bytes)
 
 
 @pytest.fixture(scope="module", params=[None, "zscore"], ids=["auto", "zscore"])
