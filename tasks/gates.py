@@ -52,8 +52,8 @@ def rows_gate(job: Job, rows: int, before: int, usual: Usual | None = None, may_
     """The loss of rows since the published run. Those that can no longer be labelled are as good as gone."""
     lost, limit = max(0, 1 - rows / before), job.max_row_loss
     if limit is None:
-        learned = 1 - math.exp(-(usual or Usual()).limit(TABLE, "fewer rows", True, may_tighten))
-        limit = max(learned, min(SIGMAS / math.sqrt(before), _MOST_LOST))
+        noise = -math.log(1 - min(SIGMAS / math.sqrt(before), _MOST_LOST))
+        limit = 1 - math.exp(-(usual or Usual()).limit(TABLE, "fewer rows", True, noise, may_tighten))
     message = f"Labelled rows fell from {before:,} to {rows:,}, by {lost:.0%} where --max-row-loss is {limit:.2g}."
     return gate("rows", lost, limit, lost > 0 and lost >= limit - 1e-9, message)
 

@@ -112,7 +112,7 @@ class Comparison:
 
     def judge(self, column: str, change: Change) -> Excess:
         self.sizes[column][change.measure] = change.size
-        limit = max(self.usual.limit(column, change.measure, self.same_rows), change.noise)
+        limit = self.usual.limit(column, change.measure, self.same_rows, change.noise)
         is_exempt = column in self.exempt or column.rpartition(" (")[0] in self.exempt
         return Excess(column, change, 0 if is_exempt else change.size / limit)
 

@@ -46,12 +46,16 @@ class Usual:
     def of(self, column: str, measure: str) -> Sequence[float]:
         return self.sizes.get(column, {}).get(measure, ())
 
-    def limit(self, column: str, measure: str, same_rows: bool, may_tighten: bool = True) -> float:
-        """The largest change that passes. One large change that was accepted is not yet usual; two are."""
+    def limit(self, column: str, measure: str, same_rows: bool, noise: float = 0, may_tighten: bool = True) -> float:
+        """The largest change that passes. One large change that was accepted is not yet usual; two are.
+
+        `noise` is what chance could give if every row were drawn anew. A calm folder shows that they are not.
+        """
         rule, seen = LIMITS[measure], sorted(self.of(column, measure))
-        limit = rule.same_rows if same_rows else rule.other_rows
+        default = rule.same_rows if same_rows else rule.other_rows
+        limit = max(default, noise)
         if may_tighten and len(seen) >= _SETTLED:
-            limit = min(limit, max(limit / 2, _CALM * seen[-1]))
+            limit = min(limit, max(default / 2, _CALM * seen[-1]))
         return max(limit, rule.headroom * seen[-2:][0]) if seen else limit
 
     def with_night(self, sizes: Mapping[str, Mapping[str, float]]) -> "Usual":

@@ -146,7 +146,8 @@ def _pile(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
         was = before.piles.get(value, unlisted * is_inside)
         nearby = [share for old, share in vacated.items() if abs(old - number) <= before.shape.spread / 2]
         size = share_gap(max([was, *nearby]), now)
-        if not before.shape.low - before.shape.spread <= number <= before.shape.high + before.shape.spread:
+        is_far = not before.shape.low - before.shape.spread <= number <= before.shape.high + before.shape.spread
+        if is_far and now * after.present >= _ENOUGH_ROWS / 4:
             size *= 3  # a pile far from every earlier value is a code, not a measurement
         if size > found.size:
             earlier = _share(was) if value in before.piles or not was else f"at most {_share(was)}"
@@ -162,7 +163,8 @@ def _location_and_spread(before: ColumnSketch, after: ColumnSketch) -> Iterator[
     words = f"had a mean of {_value(before, old.mean)} and now has {_value(after, new.mean)}"
     yield Change("location", abs(new.mean - old.mean) / old.spread, SIGMAS * error / old.spread, words)
     words = f"had a spread of {_number(old.spread)} and now has {_number(new.spread)}"
-    noise = SIGMAS * math.hypot(old.spread_error, new.spread_error)
+    # A few rows of a skewed column understate their own error.
+    noise = SIGMAS * math.hypot(old.spread_error, new.spread_error) + _few(before) + _few(after)
     yield Change("spread", abs(math.log(new.spread / old.spread)), noise, words)
 
 
@@ -200,7 +202,13 @@ def _tails(before: ColumnSketch, after: ColumnSketch) -> Iterator[Change]:
     span = (
         f"lay between {_value(before, old.low)} and {_value(before, old.high)} and now holds {_value(after, wildest)}"
     )
-    yield Change("wild value", math.log(max(abs(wildest - old.mean) / reach / max(heaviness, 1), 1)), 0, span)
+    size = math.log(max(abs(wildest - old.mean) / reach / max(heaviness, 1), 1))
+    yield Change("wild value", max(size - 2 * _few(before), 0), 0, span)
+
+
+def _few(column: ColumnSketch) -> float:
+    """An allowance, as the logarithm of a ratio, that fades once a column has some dozens of rows off its pile."""
+    return _ENOUGH_ROWS / max(column.present * (1 - max(column.piles.values(), default=0)), 1)
 
 
 def _at(shape: Shape, probability: float) -> float:
