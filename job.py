@@ -37,6 +37,8 @@ _SECONDS |= {"w": 604_800, "week": 604_800}
 _SPAN = re.compile(rf"(\d+\.?\d*) ?({'|'.join(_SECONDS)})s?")
 _MOST_BUFFERED_FOLDS = 62  # a buffer column has a bit for each
 _RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
+_UNSCALED_METRICS = ("cosine", "haversine", "precomputed")
+_ROLES = ("exclude", "key", "group", "target", "time", "per", "row_weight")
 _TREATMENTS = ("number", "raw", "flag", "category", "time", "latitude", "longitude", "block")
 _PAIRS = {
     "weight": "COL=W, such as income=2",
@@ -372,7 +374,10 @@ class Job(_OwnParameters):
                 self.metric == "haversine" and reshaped,
                 "Haversine takes latitude and longitude as they are. Drop --scale, --log, --weight and --pca.",
             ),
-            (self.treat and self.scaling != "auto", "--treat guides --scale auto. Pass that too, or drop --treat."),
+            (
+                self.treat and self.scaling != "auto",
+                "--treat guides --scale auto. Pass that, or drop --treat and the job file's treat lines.",
+            ),
         ]
 
     @property
@@ -381,12 +386,13 @@ class Job(_OwnParameters):
         is_placed = any(
             isinstance(given, int | float | tuple) for given in (self.eps, self.threshold, self.height, self.init)
         )
-        return self.plain_scaling if self.scale or is_placed or self.plain_scaling == "none" else "auto"
+        is_plain = self.scale or self.metric in _UNSCALED_METRICS or (is_placed and not self.treat)
+        return self.plain_scaling if is_plain else "auto"
 
     @property
     def plain_scaling(self) -> str:
         """`scale`, or else the scaling that takes no decisions."""
-        return self.scale or ("none" if self.metric in ("cosine", "haversine", "precomputed") else "zscore")
+        return self.scale or ("none" if self.metric in _UNSCALED_METRICS else "zscore")
 
     @property
     def fold_columns(self) -> tuple[str, ...]:
@@ -461,7 +467,16 @@ def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict
     moot = {_RIVALS.get(name) for name in overrides}
     if entry := ALGORITHMS.get(overrides.get("algorithm", "")):
         moot |= set(option_names(PARAMETERS)) - set(entry.parameters)
-    return {name: value for name, value in options.items() if name not in moot} | dict(overrides)
+    kept = {name: value for name, value in options.items() if name not in moot}
+    return (_yielding_decisions(kept, overrides) if "treat" in kept else kept) | dict(overrides)
+
+
+def _yielding_decisions(options: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Options that `init` wrote, less a feature that a flag gives another role, and `treat` under another scaling."""
+    if overrides.get("scale", "auto") != "auto":
+        options = {name: value for name, value in options.items() if name != "treat"}
+    taken = {column for name in _ROLES for column in _names(overrides.get(name))}
+    return options | {"features": [column for column in _names(options.get("features")) if column not in taken]}
 
 
 def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:

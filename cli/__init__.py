@@ -128,7 +128,7 @@ def _init(file: str, **options: Any) -> None:
     from .job_file import write_job_file
 
     draft = draft_job(Job(**{"out": "out"} | options))
-    write_job_file(Path(file), draft.job, draft.numeric_columns)
+    write_job_file(Path(file), draft)
     print(f"Wrote {file}. Run it with: clusterflow run {file}")
 
 

@@ -1,28 +1,32 @@
 """`init`: a first job for a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pyarrow as pa
 
 from ..data.model.identifiers import named_like_an_id
+from ..data.run.run import Baseline, Features
 from ..data.sources import open_table
 from ..data.table.ordering import in_key_order
 from ..data.table.table import polars_type
 from ..errors import InputError
 from ..job import Job
+from ..tasks.load import load
 from ..tasks.open_run import open_run
-from ..tasks.select_features import numeric_columns
+from ..tasks.select_features import numeric_columns, select_features
 
 
 @dataclass(frozen=True)
 class Draft:
     job: Job
     numeric_columns: list[str]
+    features: Features | None = None  # what --scale auto decides
+    fault: str | None = None  # why it could decide nothing
 
 
 def draft_job(job: Job) -> Draft:
-    """The job with a key, if a column that looks like one is unique, and the columns that it could cluster on."""
+    """The job with a key, if a column that looks like one is unique, and the decisions about the other columns."""
     schema = pa.schema([])
 
     def possible_keys(whole: pa.Schema) -> list[str]:
@@ -40,4 +44,11 @@ def draft_job(job: Job) -> Draft:
                 continue
             job = job.model_copy(update={"key": (name,)})
             break
-    return Draft(job, numeric_columns(job, schema))
+        draft = Draft(job, numeric_columns(job, schema))
+        if job.scaling != "auto":
+            return draft
+        run = replace(run, job=run.job.model_copy(update={"key": job.key, "keep": "keys"}))
+        try:
+            return replace(draft, features=select_features(run, load(run, Baseline()), Baseline()))
+        except InputError as error:  # the job file is where the user will mend that
+            return replace(draft, fault=str(error))

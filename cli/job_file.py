@@ -5,14 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from ..clustering.algorithms import ALGORITHMS
+from ..data.model.auto.wording import spelt_codes, spelt_treatment
 from ..errors import InputError
-from ..job import PARAMETERS, Job, option_details, relative_paths
+from ..job import PARAMETERS, option_details, relative_paths
+from .init import Draft
 
 _NOT_FOR_A_FILE = ("json", "fresh", "model", "strata")
 _EXAMPLES = {"COL": "column", "N": 10, "X": 0.5, "SHARE": 0.1, "SIZE": "2GB", "P": 3, "M": 2, "N|SHARE": 0.9}
+_EXAMPLES |= {"COL=HOW": "category", "COL=VALUE": [-1]}
 
 
-def write_job_file(path: Path, job: Job, numeric_columns: list[str]) -> None:
+def write_job_file(path: Path, draft: Draft) -> None:
+    job, decided = draft.job, _decisions(draft)
     given = relative_paths(job.anchored().options(), path.absolute().parent)
     lines = [
         f"# Run it with: clusterflow run {path.name}",
@@ -26,14 +30,45 @@ def write_job_file(path: Path, job: Job, numeric_columns: list[str]) -> None:
         if details["group"] != group:
             group = details["group"]
             lines += ["", f"# --- {group} ---"]
-        example = numeric_columns[:50] if name == "features" else _example(details)
+        example = draft.numeric_columns[:50] if name == "features" else _example(details)
         setting = f"{name} = {_toml(given[name])}" if name in given else f"# {name} = {_toml(example)}"
-        lines += ["", f"# {details['description']}{_choices(details)}", setting]
+        lines += ["", f"# {details['description']}{_choices(details)}", *(decided.get(name) or [setting])]
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join(lines) + "\n")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Pass --file with another name.") from None
+
+
+def _decisions(draft: Draft) -> dict[str, list[str]]:
+    """The lines that say what --scale auto has decided, by option. Running them as they stand changes nothing."""
+    if draft.features is None:
+        return {"features": [_comment(f"No features could be chosen. {draft.fault}")]} if draft.fault else {}
+    features, job = draft.features.selected, draft.job
+    listed = [f"    {_toml(feature.name)}," for feature in features]
+    listed += [f"    {_comment(f'{_toml(name)},  # {why}')}" for name, why in draft.features.left_out.items()]
+    lines = {"scale": ['scale = "auto"'], "features": ["features = [", *listed, "]"]}
+    if job.per:  # each of its values takes the other decisions for itself
+        return lines
+    logged = [feature.name for feature in features if feature.log_knee]
+    weighed = (feature for feature in features if feature.weight != 1 or feature.name in job.weight)
+    return lines | {
+        "treat": [
+            "# A column that is named here gets only the logarithm and the codes for missing that are given below.",
+            *(f"treat.{_toml(feature.name)} = {_toml(spelt_treatment(feature))}" for feature in features),
+        ],
+        "null": [f"null.{_toml(each.name)} = {_toml(spelt_codes(each))}" for each in features if each.missing_codes],
+        "log": [f"log = {_toml(logged)}"] * bool(logged),
+        "weight": [
+            f"weight.{_toml(each.name)} = {each.weight!r}  {_comment(each.weight_reason or '')}".rstrip("# ")
+            for each in weighed
+        ],
+    }
+
+
+def _comment(text: str) -> str:
+    """A column's name must not be able to end the comment."""
+    return "# " + "".join(character if character.isprintable() else " " for character in text)
 
 
 def _choices(details: dict[str, Any]) -> str:
@@ -43,7 +78,7 @@ def _choices(details: dict[str, Any]) -> str:
 def _example(details: dict[str, Any]) -> Any:
     default, placeholder = details["default"], details["placeholder"]
     if isinstance(default, tuple | dict):
-        return ["column"] if isinstance(default, tuple) else {"column": 2}
+        return ["column"] if isinstance(default, tuple) else {"column": _EXAMPLES.get(placeholder, 2)}
     if default is not None:
         return default
     if details["choices"]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..data.model.auto.decisions import decide
 from ..data.model.auto.geometry import place_among
+from ..data.model.auto.wording import spelt_codes
 from ..data.model.column_profile import ColumnProfile, profile_columns
 from ..data.model.features import Feature, kind_of, list_length, scaling_of
 from ..data.model.identifiers import named_like_an_id, why_an_identifier
@@ -66,7 +67,7 @@ def select_features(run: Run, source: Source, baseline: Baseline) -> Features:
     else:
         sample = _sample(run, source.key, table, columns or source.key)
         features, left_out = _choose(job, sample, columns, table.n_rows)
-    found = _measure(run, source.key, table, features, sample)
+    found = _measure(run, table, features, sample)
     used = {feature.name for feature in found.selected}
     said_before = (
         baseline.continued.record["left_out"] if baseline.continued and scaling_of(job, kept) == "auto" else {}
@@ -76,15 +77,27 @@ def select_features(run: Run, source: Source, baseline: Baseline) -> Features:
     left_out = {name: why for name, why in {**reasons, **left_out, **found.left_out}.items() if why}
     found = replace(found, left_out=left_out, lost=tuple(_lost(kept or (), left_out)))
     if kept is None:
-        _check_choice(job, table.name, found, columns)
+        _check_choice(job, source, found, columns)
     return found
 
 
 @stage("features of a segment", lambda found: f"{len(found.selected)} feature(s) vary.")
 def segment_features(run: Run, segment: Segment, features: Features, baseline: Baseline) -> Features:
-    """Measure the table's features again, on the rows that have one value of --per."""
-    found, before = _measure(run, segment.source.key, segment.table, features.selected), baseline.model_of(segment)
+    """Measure the table's features again, on the rows that have one value of --per.
+
+    Under --scale auto, a segment that is large enough takes its own decisions about them, and then keeps those.
+    """
+    key, table, before, chosen = segment.source.key, segment.table, baseline.model_of(segment), features.selected
+    sample = _sample(run, key, table, source_columns(chosen))
+    left_out: dict[str, str] = {}
+    if scaling_of(run.job, chosen) == "auto" and before:
+        chosen = before.transform.features
+    elif scaling_of(run.job, chosen) == "auto" and table.n_rows > SMALL_SEGMENT:
+        codes = {feature.name: tuple(spelt_codes(feature)) for feature in chosen}  # a segment may show too few of them
+        chosen, left_out = decide(sample, table.n_rows, run.job.model_copy(update={"null": codes}))
+    found = _measure(run, table, chosen, sample)
     run.note(*(f'Feature "{name}" is {why}, and is left out.' for name, why in found.left_out.items()))
+    run.note(*(f'Feature "{name}" is left out: {why}.' for name, why in left_out.items()))
     needed = before.transform.features if before and segment.table.n_rows > SMALL_SEGMENT else ()
     return replace(found, lost=tuple(f"{fault} where {run.where}" for fault in _lost(needed, found.left_out)))
 
@@ -120,12 +133,8 @@ def _lost(needed: Sequence[Feature], left_out: Mapping[str, str]) -> list[str]:
     return [f'"{feature.name}" is {left_out[feature.name]}' for feature in needed if feature.name in left_out]
 
 
-def _measure(
-    run: Run, key: Sequence[str], table: Table, features: Sequence[Feature], sample: pl.DataFrame | None = None
-) -> Features:
+def _measure(run: Run, table: Table, features: Sequence[Feature], sample: pl.DataFrame) -> Features:
     """Profile `features`, and leave out those that do not vary."""
-    if sample is None:
-        sample = _sample(run, key, table, source_columns(features))
     columns = profile_columns(table, features, sample, run.workers, run.job.row_weight) if features else {}
     flat = {
         feature.name: ALL_NULL if columns[feature.name].missing == table.n_rows else CONSTANT
@@ -210,10 +219,17 @@ def _refuse_unparsed(job: Job, table: Table, columns: Sequence[str], by_default:
             raise InputError(message)
 
 
-def _check_choice(job: Job, table_name: str, found: Features, candidates: Sequence[str]) -> None:
+def _check_choice(job: Job, source: Source, found: Features, candidates: Sequence[str]) -> None:
+    table_name, known = source.table.name, source.schema.names
+    for option, named in (("--null", job.null), ("--treat", job.treat)):
+        require_columns("The source", known, list(named), option)
     usable = [name for name in candidates if name in found.profiles]
-    for option, names in (("--log", job.log), ("--weight", job.weight), ("--null", job.null), ("--treat", job.treat)):
-        for name in (name for name in names if name not in usable):
+    for option, names in (
+        ("--log", job.log),
+        ("--weight", job.weight),
+    ):
+        # A job file may go on describing a column that has been taken out of its features.
+        for name in (name for name in names if name not in usable and not (name in job.treat and name in known)):
             raise InputError(f'{option} names "{name}", which is not a feature. {suggestion(name, usable)}')
     if not found.selected:
         sort = "numeric column or category" if job.scaling == "auto" else "numeric column"

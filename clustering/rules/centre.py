@@ -29,6 +29,7 @@ class NearestCentre(Rule):
     """
 
     kind: ClassVar[str] = "nearest-centre"
+    stored: ClassVar[tuple[str, ...]] = ("centres", "metric", "stiffness", "distance", "fuzziness")
 
     centres: np.ndarray  # (clusters, features); prepared
     metric: Metric = field(default_factory=Metric)

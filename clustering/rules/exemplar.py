@@ -26,6 +26,7 @@ class NearestExemplar(Rule):
     """
 
     kind: ClassVar[str] = "nearest-exemplar"
+    stored: ClassVar[tuple[str, ...]] = ("exemplars", "labels", "radius", "metric", "scale", "centres", "cores")
 
     exemplars: np.ndarray  # (m, features), prepared; for precomputed distances, (m,) positions among the fitted rows
     labels: np.ndarray  # (m,); an exemplar labelled NOISE makes noise of the rows nearest to it

@@ -21,6 +21,7 @@ class GaussianScore(Rule):
     """The label is the k that maximises ln weights[k] + ln N(x; means[k], covariances[k]), scored in float64."""
 
     kind: ClassVar[str] = "gaussian-score"
+    stored: ClassVar[tuple[str, ...]] = ("weights", "means", "covariances")
     metric: ClassVar[Metric] = Metric()
 
     weights: np.ndarray  # (K,), positive, adding up to 1

@@ -257,7 +257,7 @@ def _code(feature: Feature, text: str, dtype: pl.DataType) -> str | float:
             typed = pl.Series([None])
     elif feature.kind != "time":
         typed = typed.cast(pl.Float32 if dtype == pl.Float32 else pl.Float64, strict=False)
-    number = None if feature.kind in ("list", "boolean", "duration") else feature.numbers(typed)[0]
+    number = None if feature.kind in ("list", "boolean", "duration") else feature._numbers(typed)[0]
     if number is None or not np.isfinite(number):
         raise InputError(
             f'--null gives "{text}" for "{feature.name}", which is no value of that {feature.kind}. Fix it.'

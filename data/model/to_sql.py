@@ -21,8 +21,8 @@ def model_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
     engine, steps = Dialect(dialect), Steps(["segment", *transform_sql.STEPS, *rules.STEPS, "label"])
     if (terms := sum(map(_count_terms, model.segments.values()))) > MAX_TERMS:
         raise too_large(f"it has {terms:,} terms, and the limit is {MAX_TERMS:,}")
-    features = dict.fromkeys(feature for segment in model.segments.values() for feature in segment.transform.features)
-    encoded = {feature: transform_sql.encode(steps, engine, feature) for feature in features}
+    features = [feature for segment in model.segments.values() for feature in segment.transform.features]
+    encoded = transform_sql.encode(steps, engine, features)
     if model.per is not None:
         steps.add("segment", [f"CASE {segment_among(engine.identifier(model.per), list(model.segments))} END"])
     for position, segment in enumerate(model.segments.values()):

@@ -25,8 +25,22 @@ class Encoded(NamedTuple):
     lack: str  # 0; 1 if the feature is missing; _CODED for a code; _UNUSABLE where `predict` would refuse the row
 
 
-def encode(steps: Steps, dialect: Dialect, feature: Feature) -> Encoded:
-    """Add the columns that read one feature."""
+def encode(steps: Steps, dialect: Dialect, features: Sequence[Feature]) -> dict[Feature, Encoded]:
+    """Add the columns that read the features. Those that differ only in what comes after the reading share them."""
+    read: dict[Feature, Encoded] = {}
+    encoded = {}
+    for feature in features:
+        plain = Feature(
+            feature.name, feature.kind, feature.levels, feature.length, None, feature.missing_codes, feature.partner
+        )
+        values, lack = read[plain] = read.get(plain) or _read(steps, dialect, plain)
+        if feature.log_knee:
+            values = [f"SIGN({value}) * LN(1 + ABS({value}) / {number(feature.log_knee)})" for value in values]
+        encoded[feature] = Encoded(values, lack)
+    return encoded
+
+
+def _read(steps: Steps, dialect: Dialect, feature: Feature) -> Encoded:
     numbers = steps.add("number", _numbers(steps, dialect, feature))
     (lack,) = steps.add("lack", [_lack(dialect, feature, numbers)])
     if feature.kind == "category":
@@ -35,8 +49,6 @@ def encode(steps: Steps, dialect: Dialect, feature: Feature) -> Encoded:
         angle, *latitude = (f"{name} * {number(2 * math.pi / PERIODS[feature.kind])}" for name in numbers)
         radius = f" * COS({latitude[0]})" if latitude else ""
         numbers = [f"COS({angle}){radius}", f"SIN({angle}){radius}"][-feature.width :]
-    if feature.log_knee:
-        numbers = [f"SIGN({name}) * LN(1 + ABS({name}) / {number(feature.log_knee)})" for name in numbers]
     return Encoded(numbers, lack)
 
 

@@ -48,6 +48,7 @@ class ModelSummary(ChurnRecord):
 
 
 class SegmentSummary(ModelSummary):
+    preparation: list[Decision]
     value: str | None
     rows: int
 

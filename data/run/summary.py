@@ -9,7 +9,7 @@ from typing import Any
 
 from ... import __version__
 from ...clustering.core.method import Sweep
-from ..model.auto.wording import describe_decisions
+from ..model.auto.wording import Decision, describe_decisions
 from ..model.features import scaling_of
 from ..model.transform import source_columns
 from ..store.stored_run import FORMAT_VERSION, plain_json
@@ -40,7 +40,7 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         features=source_columns(features.selected),
         left_out=dict(features.left_out),
         scale=scaling_of(run.job, features.selected) if run.command in ("run", "sweep") else None,
-        preparation=describe_decisions(features.selected),
+        preparation=_shared_preparation(findings),
         algorithm=model.algorithm if model else None if run.job.strata else run.job.algorithm,
         **findings.summary,
         folds=findings.folds,
@@ -68,7 +68,9 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
     if per is None:
         return Summary(**_figures(clusterings[0]), segments=None)
     segments = [
-        SegmentSummary(value=each.segment.value, rows=each.segment.table.n_rows, **_figures(each))
+        SegmentSummary(
+            value=each.segment.value, rows=each.segment.table.n_rows, preparation=_preparation(each), **_figures(each)
+        )
         for each in clusterings
     ]
     fitted = [segment for segment in segments if segment["k"]]
@@ -87,6 +89,16 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
         changes=None,
         segments=segments,
     )
+
+
+def _preparation(clustering: Clustering) -> list[Decision]:
+    return describe_decisions(clustering.model.transform.features) if clustering.model else []
+
+
+def _shared_preparation(findings: Findings) -> list[Decision]:
+    """The decisions about the columns; with --per, those that every segment took."""
+    own = [segment["preparation"] for segment in findings.summary["segments"] or () if segment["k"]]
+    return [entry for entry in describe_decisions(findings.features.selected) if all(entry in each for each in own)]
 
 
 def _figures(clustering: Clustering) -> ModelSummary:

@@ -87,9 +87,9 @@ def test_init_writes_a_job_that_runs_and_is_never_overwritten(cli):
 
 def test_every_comment_in_a_job_file_is_a_real_option(cli):
     blobs().write_parquet("t.parquet")
-    cli("init", "t.parquet")
+    cli("init", "t.parquet", "--scale", "zscore")
     text = Path("job.toml").read_text()
-    assert tomllib.loads(text) == {"source": "t.parquet", "key": ["id"], "out": "out"}
+    assert tomllib.loads(text) == {"source": "t.parquet", "key": ["id"], "scale": "zscore", "out": "out"}
     examples = tomllib.loads("\n".join(line[2:] for line in text.splitlines() if line[:2] == "# " and " = " in line))
     assert examples["features"] == ["x", "y"]
     assert set(examples) <= set(Job.model_fields)

@@ -10,7 +10,7 @@ ROWS = pl.concat([NORTH, SOUTH, blobs((1,), 2, 2000).drop("blob").with_columns(r
 
 
 def test_each_segment_gets_the_clusters_that_it_would_get_alone(tmp_path):
-    result = clusterflow.run(ROWS.reverse(), key="id", per="region", scale="zscore", out=tmp_path)
+    result = clusterflow.run(ROWS.reverse(), key="id", per="region", out=tmp_path)
     alone = by_key(clusterflow.run(NORTH, key="id").labels) | by_key(clusterflow.run(SOUTH, key="id").labels)
     assert by_key(published(tmp_path)) == alone | {2000: -2}
     assert result.labels["id"].equals(ROWS["id"].reverse())
@@ -22,7 +22,7 @@ def test_each_segment_gets_the_clusters_that_it_would_get_alone(tmp_path):
 
 
 def test_segments_continue_and_predict(tmp_path):
-    options = {"key": "id", "per": "region", "algorithm": "fuzzy-cmeans", "scale": "zscore", "out": tmp_path}
+    options = {"key": "id", "per": "region", "algorithm": "fuzzy-cmeans", "out": tmp_path}
     before = clusterflow.run(ROWS, **options)
     grown = pl.concat(
         [ROWS, blobs((0, 200), 3, 3000).drop("blob").with_columns(pl.col("x") * 50, region=pl.lit("a/b"))]
@@ -43,7 +43,7 @@ def test_a_segment_keeps_its_ids_through_a_night_away_and_a_change_of_type(tmp_p
     options = {"key": "id", "per": "region", "out": tmp_path}
     before = clusterflow.run(NUMBERED, **options)
     clusterflow.run(NUMBERED.filter(region=1), **options)
-    grown = pl.concat([NUMBERED, blobs((0, 200), 3, 3000).with_columns(pl.col("x") * 50, region=2)])
+    grown = pl.concat([NUMBERED, blobs((0, 200), 3, 3000).drop("blob").with_columns(pl.col("x") * 50, region=2)])
     after = clusterflow.run(grown.cast({"region": pl.Float64}), **options)
     assert by_key(before.labels).items() <= by_key(after.labels).items()
 

@@ -6,16 +6,17 @@ Unlike a z-score, that does not shrink a column for having groups, nor blow one 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ....clustering.core.axes import leading_axes
+from ....clustering.core.blocks import sample_indices
 from ..features import Feature
-from ..tails import FEWEST_IN_A_GROUP, Bulk, bulk, quantiles, tamed
+from ..tails import FEWEST_IN_A_GROUP, Bulk, bulk, quantiles
 from ..transform import LARGEST_VALUE, Transform, spans
+from .donors import with_donors
 
 _SPAN = 4.0
 _LEVELS_APART = 3.5  # two rows that differ in a flag or a category are nearly as far apart as a number's two ends
@@ -25,7 +26,7 @@ _CORE_MARGIN = 0.25  # of the span, on each side: a bell-shaped column is left a
 _WILD_FACTOR = math.log(100)  # under a logarithm, a value is wild at 100 times the next
 _SURE_SHARE = 0.01
 _NO_LIMITS = np.array([-LARGEST_VALUE, -LARGEST_VALUE, LARGEST_VALUE, LARGEST_VALUE])
-_DONORS, _DONOR_CORRELATION, _FEW_ROWS = 3, 0.3, 4096
+_FEW_ROWS = 4096
 
 
 class _Column(NamedTuple):
@@ -78,7 +79,12 @@ def automatic_transform(
             )
     weights = [feature.weight * np.array(feature.level_weights or [1.0] * feature.width) for feature in features]
     transform = Transform(tuple(features), fill, fill.copy(), scale / np.concatenate(weights), None, missing, limits)
-    return _with_donors(transform, columns) if missing == "impute" else transform
+    lacking = [position for position, column in columns.items() if len(column.ordered) < sample.height]
+    return with_donors(transform, _few(sample), lacking) if lacking and missing == "impute" else transform
+
+
+def _few(sample: pl.DataFrame) -> pl.DataFrame:
+    return sample[sample_indices(sample.height, _FEW_ROWS, np.random.default_rng(0))]
 
 
 def _discrete(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tuple[np.ndarray, float, float]:
@@ -96,7 +102,7 @@ def _discrete(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tup
 
 def _list(feature: Feature, sample: pl.DataFrame) -> tuple[np.ndarray, float]:
     """A list's means and its one divisor. As in multiple factor analysis, it is measured by its leading axis."""
-    values = feature.bend(feature.encode(sample[:: 1 + sample.height // _FEW_ROWS]))
+    values = feature.bend(feature.encode(_few(sample)))
     values = values[~np.isnan(values[:, 0])]
     if not len(values):
         return np.zeros(feature.width), 1.0
@@ -152,41 +158,3 @@ def _last_real(beyond: np.ndarray, edge: float, values: np.ndarray, gap: float, 
     runs = np.split(beyond, np.flatnonzero(np.diff(beyond) > gap / 4) + 1)
     tight = (run for run in runs if len(run) >= FEWEST_IN_A_GROUP and 0 < run[-1] - run[0] <= gap)
     return max((float(run[-1]) for run in tight), default=edge)
-
-
-def _with_donors(transform: Transform, columns: Mapping[int, _Column]) -> Transform:
-    """For each number that is sometimes missing, the columns that predict it best.
-
-    The median would put every such row in whichever cluster lies in the middle, whatever else is known of the row.
-    """
-    lacking = [index for index, column in enumerate(columns.values()) if len(column.ordered) < len(column.values)]
-    if not lacking or len(columns) < 2:
-        return transform
-    assert transform.limits is not None
-    positions = np.array(list(columns))
-    values = np.array([column.values[:: 1 + len(column.values) // _FEW_ROWS] for column in columns.values()])
-    limits = transform.limits[:, positions, None]
-    present = ((values >= limits[0]) & (values <= limits[3])).astype(float)
-    values = (
-        np.where(present, tamed(values, limits) - transform.centre[positions, None], 0)
-        / transform.scale[positions, None]
-    )
-    count = np.maximum(present[lacking] @ present.T, 1)
-    own, other = values[lacking] @ present.T / count, present[lacking] @ values.T / count
-    covariance = values[lacking] @ values.T / count - own * other
-    own_variance = values[lacking] ** 2 @ present.T / count - own**2
-    variance = present[lacking] @ (values**2).T / count - other**2
-    correlation = abs(covariance) / np.sqrt(np.maximum(own_variance * variance, 1e-12))
-    correlation[np.arange(len(lacking)), lacking] = 0
-    correlation *= correlation > np.maximum(_DONOR_CORRELATION, 4 / np.sqrt(count))
-    donors, regressions = [], []
-    for i, target in enumerate(positions[lacking]):
-        for j in (j for j in np.argsort(-correlation[i], kind="stable")[:_DONORS] if correlation[i, j]):
-            donor = positions[j]
-            slope = covariance[i, j] / variance[i, j] * transform.scale[target] / transform.scale[donor]
-            means = (
-                transform.centre[k] + mean[i, j] * transform.scale[k] for k, mean in ((target, own), (donor, other))
-            )
-            donors.append((target, donor))
-            regressions.append((next(means) - slope * next(means), slope))
-    return replace(transform, donors=np.array(donors), regressions=np.array(regressions)) if donors else transform

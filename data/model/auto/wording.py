@@ -33,6 +33,13 @@ def spelt_codes(feature: Feature) -> list[str]:
     return [code if isinstance(code, str) else repr(code).removesuffix(".0") for code in feature.missing_codes]
 
 
+def spelt_treatment(feature: Feature) -> str:
+    """What --treat would say of a feature."""
+    if feature.kind in ("time", "hour", "latitude", "longitude"):
+        return "time" if feature.kind == "hour" else feature.kind
+    return f"block:{feature.group}" if feature.treatment == "block" and feature.group else str(feature.treatment)
+
+
 def _steps(feature: Feature) -> Iterator[tuple[Action, str]]:
     if feature.missing_codes:
         codes = [f'"{code}"' if feature.kind == "category" else code for code in spelt_codes(feature)]
