@@ -13,6 +13,7 @@ from .database import Column, Relation, Scan, Staged
 from .postgres_access import PostgresAccess
 
 try:
+    import adbc_driver_manager
     from adbc_driver_postgresql import dbapi
 except ImportError:
     raise missing_extra("PostgreSQL", "postgres") from None
@@ -38,7 +39,7 @@ _UNMEASURED = pa.decimal256(76)  # stands for a decimal whose scale is not decla
 
 class Postgres(PostgresAccess):
     dialect = "postgres"
-    errors = (dbapi.adbc_driver_manager.Error, OSError, pa.ArrowInvalid)
+    errors = (adbc_driver_manager.Error, OSError, pa.ArrowInvalid)
     name_bytes = 63
     max_columns = 900  # a row of more doubles may not fit in a page
     widenings = (("smallint", "integer", "bigint"), ("real", "double precision"), ("text", "character varying", "text"))
