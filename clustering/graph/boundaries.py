@@ -17,6 +17,8 @@ _READ_ROWS = 512  # of each side
 
 
 class Boundary(NamedTuple):
+    """Where two communities meet."""
+
     gap: float  # between the means, in standard deviations of the two sides along the line that joins them
     first: int
     second: int

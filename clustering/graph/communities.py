@@ -27,7 +27,9 @@ def default_neighbours(n_rows: int) -> int:
     return min(max(n_rows // 8, 2), _NEIGHBOURS)
 
 
-class Partition(NamedTuple):
+class ScoredPartition(NamedTuple):
+    """A partition of a graph's rows, and how well random walks keep to its clusters."""
+
     labels: np.ndarray  # (rows,) numbered without gaps
     separation: float  # the mean silhouette of the rows' walks, at the best length, times 1 − 1 / (clusters + 2)
     walk: int  # which of the lengths that is
@@ -76,21 +78,21 @@ class Communities:
         self._walks: list[Positions] = found[1]
 
     @cached_property
-    def partitions(self) -> list[Partition]:
+    def partitions(self) -> list[ScoredPartition]:
         """The levels, finest first, each with its separation."""
         return parallel_map(lambda level: self.judge(level.labels, level.resolution), self.levels)
 
-    def judge(self, labels: np.ndarray, resolution: float = np.nan) -> Partition:
+    def judge(self, labels: np.ndarray, resolution: float = np.nan) -> ScoredPartition:
         """Any labels of the rows, with their separation at the length of walk that suits them best."""
         labels = renumbered(labels)[0]
         scores = [_separation(walk.silhouettes(labels), labels) for walk in self._walks]
-        return Partition(labels, max(scores), int(np.argmax(scores)), resolution)
+        return ScoredPartition(labels, max(scores), int(np.argmax(scores)), resolution)
 
     def are_large(self, labels: np.ndarray) -> np.ndarray:
         """For each label, whether its rows are enough for a cluster."""
         return np.bincount(labels, self._shares) >= 1
 
-    def best(self, k_min: int = 1, k_max: float = np.inf) -> Partition:
+    def best(self, k_min: int = 1, k_max: float = np.inf) -> ScoredPartition:
         """The best separated level with `k_min` to `k_max` clusters, improved by communities of the other levels."""
         allowed = [each for each in self.partitions if k_min <= each.k <= k_max]
         if not allowed:
@@ -102,7 +104,7 @@ class Communities:
         labels = rejoined(self.graph, self.X, self._carved(start, k_min, k_max), k_min)
         return self.judge(labels, level.resolution)
 
-    def exactly(self, k: int) -> Partition:
+    def exactly(self, k: int) -> ScoredPartition:
         """The best separated partition into k clusters that merging the levels just finer than that gives."""
         roomy = [level for level in self.levels if self.are_large(level.labels).sum() >= k]
         starts = (roomy or [level for level in self.levels if level.count >= k])[-_STARTS:]
@@ -111,7 +113,7 @@ class Communities:
         ]
         return max(found, key=lambda each: (self.are_large(each.labels).all(), each.separation))
 
-    def _carved(self, start: Partition, k_min: int, k_max: float) -> np.ndarray:
+    def _carved(self, start: ScoredPartition, k_min: int, k_max: float) -> np.ndarray:
         """`start`'s labels, with a community of any level carved out if its rows' silhouettes clearly rise.
 
         One resolution favours communities of one size. This lets small topics stand beside large ones.

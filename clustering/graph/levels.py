@@ -14,6 +14,8 @@ _LEAST_RESOLUTION = 1 / 128
 
 
 class Level(NamedTuple):
+    """The communities at one resolution."""
+
     resolution: float
     labels: np.ndarray  # (nodes,) int32, numbered without gaps
 
@@ -39,18 +41,17 @@ def find_levels(graph: Graph, rng: np.random.Generator, least_count: int = 1) ->
 def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, shares: np.ndarray) -> np.ndarray:
     """Exactly k communities, left by joining first those that are too small, and then those most tied to each other.
 
-    A community is too small if its rows' `shares` add up to less than 1.
-    A tie is the weight between two over the product of their volumes, which is the resolution at which they would
-    merge (Bonald et al., 2018). Weakest of all is a community's tie to the one with the nearest mean.
+    A community is too small if its rows' `shares` add up to less than 1. A tie is the weight between two over the
+    product of their volumes, which is the resolution at which they would merge (Bonald et al., 2018). Weakest of all is
+    a community's tie to the one with the nearest mean.
     """
     count, sizes = int(labels.max()) + 1, np.bincount(labels)
     graph, sums = contracted(graph, labels, count), group_means(X, labels) * sizes[:, None]
     while count > k:
         nearest = nearest_neighbours(sums / sizes[:, None], 1)
         sources, targets = np.r_[graph.sources, :count], np.r_[graph.targets, nearest.indices[:, 0]]
-        ties = np.r_[
-            graph.weights / graph.degrees[graph.sources] / graph.degrees[graph.targets], -nearest.squares[:, 0]
-        ]
+        volumes = graph.degrees[graph.sources] * graph.degrees[graph.targets]
+        ties = np.r_[graph.weights / volumes, -nearest.squares[:, 0]]
         small = np.bincount(labels, shares) < 1
         edges = np.flatnonzero(small[sources]) if small.any() else np.arange(len(ties))
         # A few of the strongest at a time, since each merge changes the ties around it.

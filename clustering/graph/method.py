@@ -14,13 +14,14 @@ from ..core.method import Fit, Previous, SampleMethod, Sweep
 from ..core.weights import stand_in_rows
 from ..rules.exemplar import NearestExemplar
 from .boundaries import boundaries
-from .communities import Communities, Partition
+from .communities import Communities, ScoredPartition
 from .continuation import only, with_new_clusters
 from .prototypes import prototype_rule
 from .verdict import Basis, explain, is_one_cloud
 
 GRAPH_ROWS = 16_384  # exact neighbours among this many take a fraction of a second, and show a topic of 0.1 %
 _ROWS_PER_CLUSTER = 8  # the graph takes more rows where so many clusters are asked for
+_MOST_NEIGHBOURS = 200  # the graph's time grows as their square
 _RUNNERS_UP = 3
 
 
@@ -51,6 +52,8 @@ class GraphMethod(SampleMethod):
         for name, least in (("k", 1), ("k_min", 1), ("k_max", 1), ("min_size", 1), ("n_neighbors", 2)):
             if (value := getattr(self, name)) is not None:
                 check_count(name, value, least)
+        if (self.n_neighbors or 0) > _MOST_NEIGHBOURS:
+            raise InputError(f"n_neighbors is {self.n_neighbors}. Use at most {_MOST_NEIGHBOURS}; 10 to 50 is usual.")
         if self.k_min and self.k_max and self.k_min > self.k_max:
             raise InputError(f"k_min is {self.k_min}, which is above k_max, {self.k_max}. Swap them, or leave one out.")
 
@@ -133,7 +136,7 @@ class GraphMethod(SampleMethod):
         return "n_neighbors" in params and same_neighbours and params.get("min_size") == self.min_size
 
 
-def _curve(levels: list[Partition], chosen: Partition) -> dict[str, np.ndarray]:
+def _curve(levels: list[ScoredPartition], chosen: ScoredPartition) -> dict[str, np.ndarray]:
     """A row for each number of clusters. The chosen partition takes the place of a level with as many."""
     rows = sorted({each.k: (each.k, each.separation, each.resolution) for each in (*levels, chosen)}.values())
     return dict(zip(("k", "separation", "resolution"), map(np.array, zip(*rows, strict=True)), strict=True))

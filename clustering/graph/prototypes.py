@@ -9,7 +9,7 @@ from ..rules.exemplar import NearestExemplar
 from .levels import Level
 from .walks import group_means
 
-_PIECES = 256  # about how many means there are at first, unless the clusters are so many that each needs a few
+_PIECES = 256  # about how many means there are, unless the clusters are so many that each needs a few
 _LEAST_ROWS = 3  # behind a mean; fewer would only remember strays
 
 
@@ -20,10 +20,13 @@ def prototype_rule(X: np.ndarray, labels: np.ndarray, levels: list[Level], metri
     """
     count = int(labels.max()) + 1
     fine = next((level.labels for level in levels if level.count <= max(_PIECES, 3 * count)), labels)
-    pairs, pieces, sizes = np.unique(fine.astype(np.int64) * count + labels, False, True, True)
+    keys = fine.astype(np.int64) * count + labels
+    pairs, pieces, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     kept = (sizes >= _LEAST_ROWS) | ~np.isin(pairs % count, pairs[sizes >= _LEAST_ROWS] % count)
     points, owners = metric.prepare(group_means(X, pieces)[kept]), pairs[kept] % count
-    while len(lost := np.setdiff1d(np.arange(count), owners[nearest_prototypes(X, points)[0]])):
+    for _ in range(count):
+        if not len(lost := np.setdiff1d(np.arange(count), owners[nearest_prototypes(X, points)[0]])):
+            break
         # A row is nearest to itself, and comes first among equals.
         rows = np.unique(labels, return_index=True)[1][lost]
         points, owners = np.vstack([X[rows], points]), np.concatenate([labels[rows], owners])

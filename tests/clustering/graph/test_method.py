@@ -77,6 +77,19 @@ def test_min_size_absorbs_small_topics(k):
         GraphClustering(3, min_size=50).fit(topics([70, 70])[0])
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_neighbors": 1}, "at least 2"),
+        ({"n_neighbors": 999}, "at most 200"),
+        ({"metric": "l1"}, "euclidean or cosine"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        GraphClustering(**settings).fit(topics([30])[0])
+
+
 def test_the_reason_agrees_with_the_curve():
     for seed in range(5):
         sweep = fitted(topics([300, 300, 60], noise=1.0, seed=seed)[0])[0]
