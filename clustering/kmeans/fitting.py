@@ -14,7 +14,7 @@ from ..core.weights import are_whole, stand_in_rows
 from .lloyd import lloyd, on_sphere
 from .relocation import CentreState, Stopping
 from .sample import Sample, has_distinct, importance_sample, require_distinct
-from .search import PATIENT_EFFORT, descend, least_gain
+from .search import PATIENT_EFFORT, descend, is_tiny, least_gain
 from .seeding import given_centres, plus_plus, seeding_named
 
 DEFAULT_TOL = 1e-4  # as in scikit-learn
@@ -130,7 +130,9 @@ class KMeansSettings:
                 centres = on_sphere(seeding(sample, k, own_rng), self.metric, sample.blocks.origin)
             return descend(sample, centres, own_rng)
 
-        starts = ([] if hint is None else [hint]) + [None] * self.restarts(sample, k)
+        starts: list[np.ndarray | None] = [] if hint is None else [hint]
+        # The search of a tiny sample has its restarts within it.
+        starts += [None] * (1 - len(starts) if is_tiny(sample, k) and not self.n_init else self.restarts(sample, k))
         return best_of(search_from, [(start, int(rng.integers(2**63))) for start in starts])
 
     def restarts(self, sample: Sample, k: int) -> int:

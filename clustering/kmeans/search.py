@@ -3,6 +3,7 @@
 This follows breathing k-means (Fritzke, 2020), with two changes. Half of the new centres are far rows, which finds
 small clusters that a split would not. Centres leave by Ward's merges, which disturb the others least.
 Where passes are costly, the swaps that are known to pay come first, and fewer breaths are tried.
+In a tiny sample, a breath would be all overhead, so one kernel tries many moves of single centres instead.
 """
 
 import numpy as np
@@ -20,6 +21,8 @@ from .tally import labels_and_cost
 _BRIEF = Stopping(max_iter=6, gain=1e-3, rough=True)  # new centres need only show where they are heading
 _SETTLED = Stopping(max_iter=50, gain=5e-5, rough=True)  # near enough to a local optimum to rank it against another
 _TRANSFER_WORK = 2**15  # rows × features × centres, up to which moving single rows is as quick as Lloyd's iterations
+_TRIALS_WORK = 2**15  # the same times the centres again, since more of them need more trials
+_TINY_PATIENCE = 10  # for a whole search, which stands for all the restarts
 _MAX_SPLITS = 128  # in one breath: more would cost many passes and mostly be merged straight back
 _SPLIT_STEP = 0.05  # of the way from a centre to one of its rows: the twin then takes about half of the cluster
 _PATIENCE = 3  # one breath of each depth
@@ -31,10 +34,19 @@ _MOST_GAIN = 2e-4  # passes that save less add up to about a tenth of a percent
 _IMPROVEMENT = 1e-9  # a smaller fall in the objective is rounding
 
 
-def settle(sample: Sample, centres: np.ndarray) -> Solution[CentreState]:
-    """A local optimum near `centres`."""
-    if sample.metric.name == "euclidean" and sample.is_whole and sample.rows.size * len(centres) <= _TRANSFER_WORK:
-        centres = transferred(sample.rows, sample.nearest(centres).labels, len(centres))
+def is_tiny(sample: Sample, k: int) -> bool:
+    """Whether the kernel that moves single rows can try many starts while Python would try one."""
+    return _can_transfer(sample, k) and sample.rows.size * k * k <= _TRIALS_WORK
+
+
+def _can_transfer(sample: Sample, k: int) -> bool:
+    return sample.metric.name == "euclidean" and sample.is_whole and sample.rows.size * k <= _TRANSFER_WORK
+
+
+def settle(sample: Sample, centres: np.ndarray, draws: np.ndarray | None = None) -> Solution[CentreState]:
+    """A local optimum near `centres`. In a tiny sample, `draws` pay for trials farther off."""
+    if _can_transfer(sample, len(centres)):
+        centres = transferred(sample.rows, centres, draws)
     return sample.lloyd(centres, _SETTLED._replace(gain=least_gain(sample, len(centres))))
 
 
@@ -57,6 +69,8 @@ def improve(
 ) -> Solution[CentreState]:
     """Breathe until `patience` breaths in a row have gained next to nothing."""
     k, failures = len(best.state.centres), 0
+    if is_tiny(sample, k):
+        return settle(sample, best.state.centres, _trials(k, patience, rng))
     spare = len(sample.rows) - k
     while failures < patience and k > 1 and spare and best.objective > 0:
         splits = min((k, 1 + k // 4, 1)[failures % 3], spare - 1)
@@ -69,6 +83,8 @@ def improve(
 def descend(sample: Sample, centres: np.ndarray, rng: np.random.Generator) -> Solution[CentreState]:
     """A good local optimum from `centres`. The dearer a pass, the more a step must be likely to gain."""
     k = len(centres)
+    if is_tiny(sample, k):
+        return settle(sample, centres, _trials(k, _TINY_PATIENCE, rng))
     if not sample.is_costly(k):
         return improve(sample, settle(sample, centres), _PATIENCE, rng)
     for _ in range(_MAX_SWAP_ROUNDS):
@@ -87,6 +103,11 @@ def descend(sample: Sample, centres: np.ndarray, rng: np.random.Generator) -> So
 def least_gain(sample: Sample, k: int) -> float:
     """The share of the objective that a pass with k centres must save to be worth its time."""
     return min(_SETTLED.gain * max(sample.effort(k) / PATIENT_EFFORT, 1) ** 0.5, _MOST_GAIN)
+
+
+def _trials(k: int, patience: int, rng: np.random.Generator) -> np.ndarray:
+    """The draws for a tiny sample's trials: in place of each breath, two for each centre that could be misplaced."""
+    return rng.random((2 * (k - 1) * patience, k + 1))
 
 
 def _better(holder: Solution[CentreState], challenger: Solution[CentreState]) -> Solution[CentreState]:
