@@ -47,8 +47,7 @@ def measure_drift(run: Run, findings: Findings, baseline: Baseline) -> Findings:
     if published and (before := memory.sketch or _sketch_of_labels(published, findings.features.selected)):
         comparison = Comparison(before, sketch, memory.usual, run.job.allow_drift)
         distributions = comparison.distributions(_mix(published, findings))
-        disorder = comparison.disorder(findings.summary["churn_data"] or 0)
-        drift = _concluded(comparison, memory, distributions, disorder, comparison.growth())
+        drift = _concluded(comparison, memory, distributions, comparison.disorder(), comparison.growth())
     return _with_drift(run, findings, drift, published)
 
 

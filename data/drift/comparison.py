@@ -17,7 +17,7 @@ from .sketch import Sketch
 TABLE = ""  # stands for a column's name where a change is the whole table's
 Mix = Literal["clusters", "segments"]
 _FAR = math.log(10)
-_HARMFUL_CHURN = 0.1
+_MOST_PARTNERS = 30
 _SURGE = math.log(4)  # growth that is held even if the rows are new ones
 
 
@@ -79,21 +79,33 @@ class Comparison:
                     found.append(self.judge(name, change))
         return _worst_first(found)
 
-    def disorder(self, churn: float) -> list[Excess]:
-        """Each column's agreement with its own past, key by key. `churn` is the share of rows that the data moved."""
+    def disorder(self) -> list[Excess]:
+        """Each column's agreement with its own past, key by key."""
+        sketches = {name: (self.before.columns[name], self.after.columns[name]) for name in self.columns}
+        measured = {name: measures.disorder(*pair, self.pairs) for name, pair in sketches.items() if self.same_rows}
+        changes = {name: change for name, change in measured.items() if change}
+        at_chance = {name for name, change in changes.items() if change.size > 1 - max(change.noise, 0.05)}
         found = []
-        for name in self.columns:
-            before, after = self.before.columns[name], self.after.columns[name]
-            if not self.same_rows or not (change := measures.disorder(before, after, self.pairs)):
-                continue
+        for name, change in changes.items():
             excess = self.judge(name, change)
-            if not self.usual.of(name, "disorder"):
-                # Nothing says yet that this column persists, so only what chance alone would give is held.
-                is_drawn_anew = churn < _HARMFUL_CHURN and measures.is_resampled(before, after)
-                if is_drawn_anew or change.size < 1 - max(change.noise, 0.05):
-                    excess = excess._replace(ratio=min(excess.ratio, 1))
+            # Until a column has been seen to persist, it may be one that is drawn anew each night.
+            if excess.ratio > 1 and not self.usual.of(name, "disorder"):
+                is_shuffled = name in at_chance and (
+                    len(at_chance) == len(changes) or not measures.is_resampled(*sketches[name]) or self._is_loose(name)
+                )
+                excess = excess if is_shuffled else excess._replace(ratio=1)
             found.append(excess)
         return _worst_first(found)
+
+    def _is_loose(self, name: str) -> bool:
+        """Whether a column has lost its tie to the one that it used to go with most."""
+        others = [other for other in self.columns[:_MOST_PARTNERS] if other != name]
+        was, now = (
+            [measures.correlation(sketch.columns[name], sketch.columns[other]) for other in others]
+            for sketch in (self.before, self.after)
+        )
+        strongest = max(zip(map(abs, was), map(abs, now), strict=True), default=(0, 0))
+        return strongest[0] > max(3 * strongest[1], SIGMAS / len(self.after.keys) ** 0.5)
 
     def strangeness(self) -> list[Excess]:
         """Each column's share of values that the earlier table seldom had."""

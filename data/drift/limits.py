@@ -23,7 +23,7 @@ LIMITS = {
     "nulls": Limit(0.6, 0.6),
     "piles": Limit(0.6, 0.7),
     "levels": Limit(0.6, 0.7),
-    "location": Limit(0.75, 1.0),  # in spreads
+    "location": Limit(1.0, 1.0),  # in spreads
     # Logarithms of ratios.
     "spread": Limit(math.log(1.5), math.log(2)),
     "long tail": Limit(math.log(2), math.log(3)),
@@ -32,7 +32,7 @@ LIMITS = {
     "fewer rows": Limit(-math.log(0.6), -math.log(0.6), 1.2),
     "more rows": Limit(math.log(1.9), math.log(1.9), 1.2),
     # Shares of what chance would give, or of the rows.
-    "disorder": Limit(0.8, 0.8, 1.5),
+    "disorder": Limit(0.8, 0.8),
     "strangeness": Limit(0.5, 0.5, 1.5),
 }
 

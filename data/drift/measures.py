@@ -55,7 +55,10 @@ def distance(before: ColumnSketch, after: ColumnSketch) -> float:
 
 def is_resampled(before: ColumnSketch, after: ColumnSketch) -> bool:
     """Whether the two differ as much as two draws would. The same values in another order differ less."""
-    return distance(before, after) > 0.3 * _error(max(before.present, 1), max(after.present, 1))
+    gaps = [distance(before, after), _total_variation(before.piles, after.piles)]
+    if before.shape and after.shape and before.shape.deviation:  # quantiles miss what happens off a large pile
+        gaps.append(abs(after.shape.mean - before.shape.mean) / before.shape.deviation)
+    return max(gaps) > 0.3 * _error(max(before.present, 1), max(after.present, 1))
 
 
 def disorder(before: ColumnSketch, after: ColumnSketch, pairs: tuple[np.ndarray, np.ndarray]) -> Change | None:
@@ -73,6 +76,12 @@ def disorder(before: ColumnSketch, after: ColumnSketch, pairs: tuple[np.ndarray,
         agreement = (float((old == new).mean()) - chance) / (1 - chance)
     words = f"no longer follows its key (old and new values agree by {agreement:.2f}, where 0 is chance and 1 is all)"
     return Change("disorder", 1 - agreement, SIGMAS / len(old) ** 0.5 / 2, words)
+
+
+def correlation(one: ColumnSketch, other: ColumnSketch) -> float:
+    """Spearman's correlation between two columns of one sketch; 0 if either does not vary."""
+    traces = np.array([one.trace, other.trace], float)
+    return float(np.corrcoef(traces)[0, 1]) if traces.std(1).all() else 0
 
 
 def strangeness(fitted: ColumnSketch, after: ColumnSketch) -> Change | None:
@@ -137,14 +146,15 @@ def _levels(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
 
 def _pile(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
     """The greatest growth of a pile on one value. A pile that only moved a little, as a count of days does, is old."""
-    assert before.shape
+    assert before.shape and after.shape
+    reach = before.shape.spread / 2 + 2 * abs(after.shape.mean - before.shape.mean)
     unlisted = min(before.piles.values()) if len(before.piles) > 1 else 0  # no other value was commoner than this
     vacated = {float(value): share for value, share in before.piles.items() if after.piles.get(value, 0) < share / 2}
     found = Change("piles", 0, noise, "")
     for value, now in after.piles.items():
         is_inside = before.shape.low <= (number := float(value)) <= before.shape.high
         was = before.piles.get(value, unlisted * is_inside)
-        nearby = [share for old, share in vacated.items() if abs(old - number) <= before.shape.spread / 2]
+        nearby = [share for old, share in vacated.items() if abs(old - number) <= reach]
         size = share_gap(max([was, *nearby]), now)
         is_far = not before.shape.low - before.shape.spread <= number <= before.shape.high + before.shape.spread
         if is_far and now * after.present >= _ENOUGH_ROWS / 4:

@@ -119,3 +119,13 @@ def test_an_id_keeps_its_meaning_and_the_history_table_knows_every_moment(seed, 
         then = periods.filter(pl.col("since") <= moment, pl.col("until").fill_null(moment + 1) > moment)
         assert sorted(then["id", "cluster"].rows()) == sorted(clusters.items())
     assert len(members) > 4
+
+
+def test_a_key_that_only_a_rolled_back_run_held_out_stays_held_out(tmp_path):
+    job = {"key": "id", "k": 4, "features": ["x", "y"], "test_share": 0.25, "out": tmp_path}
+    clusterflow.run(PEOPLE[:220], **job)
+    undone = clusterflow.run(PEOPLE, **job).labels
+    clusterflow.rollback(tmp_path)
+    clusterflow.run(PEOPLE[1:220], **job)
+    after = clusterflow.run(PEOPLE.filter(pl.col("id") % 7 > 0), **job).labels
+    assert after.join(undone.filter("holdout"), on="id", how="semi")["holdout"].all()
