@@ -57,7 +57,7 @@ def make_folds(
     if not (columns := decisions(settings(job), subject.names)):
         return table, record | sizes_and_moves(job, Outcome([]), history, table.n_rows) | {"notes": notes}
     codebook = Codebook.of(table, job, subject.names.label, workers)
-    audit = Audit.of(table, subject.space, workers) if subject.space else None
+    audit = Audit.of(table, subject.space, workers) if subject.space and (job.folds or job.near == "auto") else None
     outcome = _decide(subject, job, columns, codebook, audit, history, workers)
     table = table.widened((coded.part for coded in outcome.parts), _fields(job, columns))
     record |= sizes_and_moves(job, outcome, history, table.n_rows) | outcome.record
@@ -94,9 +94,9 @@ def _decide(
 ) -> Outcome:
     table, parts, ties, near = subject.table, codebook.encode(subject.table, workers), None, None
     known = history.recall_groups(codebook.groups) if history and job.group else KnownGroups(codebook.groups)
-    if job.near is not None and audit:
+    if job.near is not None and subject.space:
         radii = _near_radii(job, audit, history if subject.keeps_units else None)
-        parts, ties, near = tie_near_rows(table, audit.space, radii, parts, codebook.groups.height, workers)
+        parts, ties, near = tie_near_rows(table, subject.space, radii, parts, codebook.groups.height, workers)
     carried, to_make = history.carried if history else {}, {}
     for name, column in columns.items():
         of_groups = ties.past(known.past(name)) if ties else known.past(name)
@@ -123,9 +123,9 @@ def _decide(
     return outcome
 
 
-def _near_radii(job: Job, audit: Audit, history: History | None) -> list[float]:
+def _near_radii(job: Job, audit: Audit | None, history: History | None) -> list[float]:
     """The job's own radius. For auto, the one that the data suggest or the last run used, and then smaller ones."""
-    if job.near != "auto":
+    if job.near != "auto" or audit is None:
         return [float(job.near or 0)]
     before = history.record.get("near_rows") if history and "near" not in history.changed else None
     radius = max(audit.radius, before["radius"] if before else 0)

@@ -82,8 +82,8 @@ def cut_by_time(
     try:
         periods = _periods(job, times, was_held, history if before and before["dated"] == is_dated else None, outcome)
     except InputError as error:
-        bound = " A group counts at its earliest time: drop --group or --near, or" if len(clock.held) > 1 else ""
-        raise InputError(f"{error}{bound} {'ask' if bound else 'Ask'} for fewer folds.") from None
+        groups = " A group counts at its earliest time, so drop --group and --near if they span the table."
+        raise InputError(f"{error} Ask for fewer folds.{groups * (len(clock.held) > 1)}") from None
     gap = gap_seconds(job.gap or 0) * _MICROSECONDS if is_dated else float(job.gap or 0)
     cut = workers.map(partial(_cut, clock, periods, gap, decisions, n_strata, workers.scratch), parts)
     outcome.parts = [part for part, *_ in cut]
@@ -103,7 +103,10 @@ def _is_dated(table: Table, job: Job) -> bool:
     if dtype in (pl.Date, pl.Datetime):
         return True
     if not dtype.is_numeric():
-        raise InputError(f'--time "{job.time}" is of type {dtype}. Cast it to a date, a timestamp or a number.')
+        raise InputError(
+            f'--time "{job.time}" is of type {dtype}. Cast it to a date, a timestamp or a number. '
+            "Dates such as 03/04/2024 in a text file need --date-order."
+        )
     if isinstance(job.gap, str):
         raise InputError(f'--time "{job.time}" holds plain numbers. Give --gap as a number too, in the same unit.')
     return False
