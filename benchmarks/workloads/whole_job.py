@@ -27,7 +27,7 @@ def _timed(*command: object, **environment: str) -> Timed:
 
 def _whole_job(n_rows: int, dtype: np.dtype, seed: int) -> Contest:
     source = blob_file(n_rows, 16, dtype, seed)
-    flags = ["--key", "id", "--k-max", _K_MAX, "--keep", "keys", "--json"]
+    flags = ["--key", "id", "--k-max", _K_MAX, "--keep", "keys", "--json", "--scale", "zscore"]
 
     def script(library: str) -> Timed:
         return _timed(*peer_command(source=source, out=new_path(), method=f"{library} sweep", k=_K_MAX, keep="keys"))

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -158,7 +159,7 @@ class Feature:
     def _numbers(self, values: pl.Series) -> pl.Series:
         if self.kind == "category":
             text = values.cast(pl.String)
-            positions = text.cast(pl.Enum(self.levels), strict=False).to_physical().cast(pl.Float64)
+            positions = text.cast(_enum(self.levels), strict=False).to_physical().cast(pl.Float64)
             if positions.null_count() == text.null_count():
                 return positions
             return positions.fill_null(-1).set(text.is_null(), None)
@@ -235,6 +236,12 @@ def scaling_of(job: Job, features: Sequence[Feature] | None) -> str:
 
 def list_length(lists: pl.Series) -> int:
     return lists.dtype.size if isinstance(lists.dtype, pl.Array) else max(1, lists.list.len().max() or 1)  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=1024)
+def _enum(levels: tuple[str, ...]) -> pl.Enum:
+    """Making the type costs more than casting a chunk of rows to it."""
+    return pl.Enum(levels)
 
 
 def _seconds_of_day(values: pl.Series) -> pl.Series:

@@ -73,6 +73,10 @@ class Transform:
         return len(self.centre) if self.components is None else self.components.shape[1]
 
     @property
+    def is_automatic(self) -> bool:
+        return self.limits is not None
+
+    @property
     def max_missing(self) -> int:
         return len(self.features) // 2 if self.missing == "impute" else 0
 
@@ -122,7 +126,15 @@ class Transform:
                 chosen = absent[:, column] & ~absent[:, donor]
                 values[chosen, column] = intercept + slope * values[chosen, donor]
         is_linear = values is original and self.components is None
-        return Scaled(self._scaled(values), original, n_missing, labelled, wild, complete, is_linear)
+        return Scaled(
+            self._scaled(values, in_place=values is not original),
+            original,
+            n_missing,
+            labelled,
+            wild,
+            complete,
+            is_linear,
+        )
 
     def in_chunks(self, rows: pl.DataFrame, use: Callable[[Scaled, int], Result]) -> Iterator[Result]:
         """`use(scaled chunk, position of its first row)` for each chunk of the rows, in order, on every thread."""
@@ -152,8 +164,8 @@ class Transform:
             bent[:, span] = feature.bend(original[:, span])
         return bent
 
-    def _scaled(self, bent: np.ndarray) -> np.ndarray:
-        X = bent - self.centre
+    def _scaled(self, bent: np.ndarray, in_place: bool = False) -> np.ndarray:
+        X = np.subtract(bent, self.centre, out=bent if in_place else None)
         X /= self.scale
         return X if self.components is None else X @ self.components
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...clustering.core.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block
+from ...clustering.core.blocks import ArrayBlocks, Block, Blocks, central_point, pack_block, sample_indices
 from ...clustering.core.inputs import suits_float32
 from ...clustering.core.metrics import Metric
 from ...errors import InputError
@@ -20,6 +20,7 @@ from .run import Features, Run, Segment
 
 # Complete rows speak for the table if they are a fifth of it, or this many and 10 for each dimension.
 _ENOUGH_COMPLETE_ROWS = 200
+_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 2**23, 16_384
 
 
 class Rows(NamedTuple):
@@ -55,7 +56,15 @@ class Dataset:
         """The rows on which a method that streams chooses its parameter."""
         if self._is_subsampled or self._is_distances:
             return self.matrix
-        return self._usable([self.features.sample], self.features.sample.height, None)
+        rows = self.features.sample
+        if self.transform.is_automatic:  # the sample was sized by columns, and each category has become many
+            size = max(_SAMPLE_VALUES // self.transform.n_dimensions, _FEWEST_SAMPLE_ROWS)
+            rows = (
+                rows[sample_indices(rows.height, size, np.random.default_rng(self.run.job.seed))]
+                if size < rows.height
+                else rows
+            )
+        return self._usable([rows], rows.height, None)
 
     @cached_property
     def matrix(self) -> Rows:
@@ -81,12 +90,15 @@ class Dataset:
         return self._usable((as_polars(part.read(columns)) for part in table.parts), self.n_rows, positions)
 
     def blocks(self, max_missing: int) -> Blocks:
-        """Every row of the fit, packed. Features that are all float32 in the source stay float32."""
+        """Every row of the fit, packed. It is float32 if the source is, or if a large table is mostly levels."""
         table, transform, X = self.segment.table, self.transform, self.sample.X
         if self._is_subsampled:
             return ArrayBlocks(X, weights=self.sample.weights)
         types = [polars_type(table.schema.field(name)) for name in transform.columns]
-        single = all(getattr(kind, "inner", kind) == pl.Float32 for kind in types) and suits_float32(X)
+        single = all(getattr(kind, "inner", kind) == pl.Float32 for kind in types)
+        levels = sum(feature.width for feature in transform.features if feature.treatment == "category")
+        single |= 2 * levels > len(transform.centre) and table.n_rows > _FEWEST_SAMPLE_ROWS
+        single = single and suits_float32(X)
         single &= not self.metric.globe_radius  # float32 has metres at most to spare on a globe
         origin, dtype = central_point(X), np.dtype(np.float32 if single else np.float64)
         pack = partial(_packed, transform, self.metric, max_missing, self._weight, origin, dtype)

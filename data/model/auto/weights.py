@@ -17,9 +17,10 @@ from .repeats import likeness, ranks
 
 _RELATED = 0.05  # the squared informational correlation from which a column has its full weight
 _CHANCE_DEVIATIONS = 3
-_FEWEST_ROWS = 100  # fewer cannot show that a column is unrelated
+_FEWEST_ROWS, _SURE_ROWS = 100, 300  # to show that a column is unrelated at all, and that a number has no modes
 _MOST_COLUMNS = 160  # among more, no one column can take the clusters over
 _MOST_LEVELS, _MANY_VALUES = 12, 50
+_THIN_BIN = 0.025
 _LOPSIDED, _LARGE_MODE = 0.8, 0.1
 # An unrelated number's weight and an unrelated category's, which is lower because the gaps between its levels would
 # pass for gaps between clusters. Both are lower where some column has modes: there are then groups to be hidden.
@@ -112,6 +113,8 @@ def _relevance(
     modes = np.array([0 if flag else _smaller_mode(numbers[name]) for name, flag in zip(names, discrete, strict=True)])
     evidence = np.where(modes > 0, 1, np.clip(dependence.max(1) / _RELATED, 0, 1))
     floor = np.array(_UNRELATED[bool(modes.max() > _LARGE_MODE or summaries)])[discrete.astype(int)]
+    if len(codes[0]) < _SURE_ROWS:
+        floor = np.where(discrete, floor, _UNRELATED[False][0])
     if evidence.max() < 1 and not summaries:  # with nothing to prefer, only a category must not have it all its way
         is_lopsided = np.array([np.bincount(code).max() > _LOPSIDED * len(code) for code in codes])
         floor = np.where(discrete & is_lopsided, floor, np.where(discrete & ~discrete.all(), _UNRELATED[False][0], 1))
@@ -132,12 +135,15 @@ def _smaller_mode(values: np.ndarray) -> float:
 
 
 def _bins(values: np.ndarray) -> np.ndarray:
-    """Bins of about equal counts. Missing values are dealt over them, so that they are evidence of nothing."""
-    count = int(np.clip((len(values) / 20) ** 0.5, 3, 8))
-    shares = np.where(
-        np.isnan(values), np.random.default_rng(np.isnan(values).argmax()).random(len(values)), ranks(values)
-    )
-    return np.unique((shares * count).astype(int), return_inverse=True)[1]
+    """Bins of about equal counts, and if there are rows enough a thin one at each end, where a small group would be.
+
+    Missing values are dealt over the bins, so that they are evidence of nothing.
+    """
+    absent, count = np.isnan(values), int(np.clip((len(values) / 20) ** 0.5, 3, 8))
+    shares = np.where(absent, np.random.default_rng(absent.argmax()).random(len(values)), ranks(values))
+    ends = [_THIN_BIN, 1 - _THIN_BIN] if _THIN_BIN * len(values) >= 20 else []
+    edges = np.sort([*np.arange(1, count) / count, *ends])
+    return np.unique(np.searchsorted(edges, shares), return_inverse=True)[1]
 
 
 def _levels(values: np.ndarray) -> np.ndarray:
