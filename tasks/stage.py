@@ -19,6 +19,7 @@ class Watch:
 
     show: Callable[[str, int, int], None] = lambda activity, done, total: None
     task_runs: list[str] | None = None  # collects the ids of Prefect's task runs, if given
+    makes_tasks: bool = True  # whether a stage inside a flow is a task of its own
 
 
 _watch: ContextVar[Watch] = ContextVar("watch", default=Watch())  # noqa: B039 (it is frozen)
@@ -61,7 +62,7 @@ class Stage(Generic[Arguments, Value]):
         update_wrapper(self, body)
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
-        return (self.task if in_a_flow() else self.timed)(*arguments, **keywords)
+        return (self.task if watch().makes_tasks and in_a_flow() else self.timed)(*arguments, **keywords)
 
     @cached_property
     def task(self) -> Any:
@@ -78,6 +79,8 @@ class Stage(Generic[Arguments, Value]):
             return self.body(*arguments, **keywords)
         finally:
             _activity.reset(token)
+            if outer := _activity.get():
+                show_activity(outer)
             seconds = getattr(arguments[0], "seconds", {})
             seconds[self.name] = seconds.get(self.name, 0) + time.perf_counter() - started
 

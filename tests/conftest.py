@@ -1,4 +1,5 @@
 import os
+import re
 import tempfile
 
 import pytest
@@ -31,7 +32,7 @@ def cli(capsys, tmp_path, monkeypatch):
         found = main(list(map(str, arguments)))
         streams = capsys.readouterr()
         assert found == status, streams.err
-        return streams
+        return streams._replace(err=re.sub(r"(?m)^\[ *\d+ s\] .*\n", "", streams.err))  # progress depends on the clock
 
     return call
 
