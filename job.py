@@ -45,6 +45,7 @@ _PAIRS = {
     "treat": "COL=HOW, such as zip=category",
     "null": "COL=VALUE, such as age=-1",
 }
+_NAMING = re.compile(r"(?:(?=\d+=)|(.*?/))(\d+)=([^\0\r\n]*)")
 _NOT_A_PATH = re.compile(r"[\w+]{2,}://|(env|secret|sample):")
 
 
@@ -213,6 +214,10 @@ class Job(_OwnParameters):
     keep: Literal["all", "keys"] = _option("Output", "all", "Which source columns to publish beside the labels.")
     partition_by: Columns = _option("Output", (), "Partition by this column instead of by cluster.", "COL")
     label_name: str = _option("Output", "cluster", "The label column, and its companions' prefix.", "NAME")
+    name: dict[str, str] = _option(
+        "Output", {}, "Call a cluster this from now on; with no text, by a generated name again.", "ID=TEXT"
+    )
+    describe: Columns = _option("Output", (), "Profile the clusters by this column too; for text, by terms.", "COL")
     write_to: Address | None = _option("Output", None, "A DuckDB file or PostgreSQL URL to enrich.", "DATABASE")
     write_table: str | None = _option("Output", None, "The table to write the labels to.", "NAME")
     overwrite_table: bool = _option("Output", False, "Replace that table even if something else wrote it.")
@@ -277,6 +282,20 @@ class Job(_OwnParameters):
                 raise ValueError(_PAIRS[str(info.field_name)])
             found.setdefault(column, []).append(setting)
         return found if info.field_name == "null" else {column: settings[-1] for column, settings in found.items()}
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _names_by_id(cls, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            value = [f"{place}={text}" for place, text in value.items()]
+        pairs = [_NAMING.fullmatch(str(pair)) for pair in (_names(value) if not isinstance(value, int) else [value])]
+        if not all(pairs):
+            raise ValueError("ID=TEXT on one line, such as 0=Loyal; with --per, VALUE/ID=TEXT")
+        names = {f"{pair[1] or ''}{int(pair[2])}": pair[3].strip() for pair in pairs if pair}
+        texts = [(place.rpartition("/")[0], text.casefold()) for place, text in names.items() if text]
+        if len(set(texts)) < len(texts):
+            raise ValueError("a different name for each cluster")
+        return names
 
     @model_validator(mode="before")
     @classmethod

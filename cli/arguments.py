@@ -21,7 +21,7 @@ JOB_COMMANDS = {
     "sweep": (
         "Try values of K or eps and draw the report; publish nothing.",
         _FITTING,
-        ("out", "json", "group", "target", "time", "label_name"),
+        ("out", "json", "group", "target", "time", "label_name", "describe"),
         _NOT_FOR_FITTING,
     ),
     "predict": (

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..data.location import Location
+from ..data.meaning.summary import column_name
 from ..tasks.report.wording import cell, facts, headline
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ..data.run.result import Result
 
 _MOST_ROWS = 30
+_MOST_RULES = 12
+_EXPLAINED = ("name", "rule", "rule_precision", "rule_recall")
 
 
 def show_result(result: "Result") -> None:
@@ -31,16 +34,26 @@ def show_result(result: "Result") -> None:
     if record["command"] == "sweep" and result.sweep is not None:
         console.print(_table(result.sweep, console.width, ["chosen"]))
     if result.clusters is not None:
-        shown = result.clusters.drop("spread", strict=False)
-        console.print(
-            _table(
-                shown,
-                console.width,
-                [name for name in shown.columns if name == "description" or name.startswith("typical_")],
-            )
-        )
+        _show_clusters(console, result.clusters, record["names"]["label"])
     for label, text in (*facts(record), *_places(result)):
         console.print(Text.assemble((f"{label:<9} ", "bold"), printable(text)), soft_wrap=True)
+
+
+def _show_clusters(console: Console, clusters: "pl.DataFrame", label: str) -> None:
+    """Each cluster's name, its size and as many means as fit; then the rules."""
+    name, rule, precision, recall = (column_name(each, label) for each in _EXPLAINED)
+    shown = clusters[
+        [each for each in clusters.columns if each not in ("spread", "description", rule, precision, recall)]
+    ]
+    if name not in shown.columns:  # strata
+        console.print(_table(shown, console.width, []))
+        return
+    shown.insert_column(shown.columns.index(label) + 1, shown.drop_in_place(name))
+    console.print(_table(shown, console.width, [each for each in shown.columns if each.startswith("typical_")]))
+    rules = clusters[[label, rule, precision, recall]].drop_nulls().rows() if clusters.height <= _MOST_RULES else []
+    for cluster, text, pure, found in rules if len(rules) > 1 else ():
+        line = f"{printable(text)} (precision {pure:.0%}, recall {found:.0%})"
+        console.print(Text.assemble((f"{f'Rule {cluster}':<9} ", "bold"), line), soft_wrap=True)
 
 
 def console_of(least_width: int = 60) -> Console:
@@ -59,7 +72,7 @@ def _table(rows: "pl.DataFrame", width: int, last: list[str]) -> Table:
     room = width - sum(min(widths[name], 28) for name in last[:1] if name in widths)
     names: list[str] = []
     for name in [*(name for name in cells if name not in last), *last[1:]]:
-        if name in widths and (widths[name] <= room or len(names) < 3):
+        if name in widths and (widths[name] <= room or len(names) < 4):
             names.append(name)
             room -= widths[name]
     omitted = [f"{rows.height - shown.height:,} more rows"] * (shown.height < rows.height)

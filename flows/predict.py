@@ -84,7 +84,7 @@ def _with_model(job: Job, frame: Any) -> Result:
             describe(run.within(segment), apply_model(run.within(segment), segment, model.segments.get(segment.value)))
             for segment in segments
         ]
-        findings = findings_of(run, source, Features(model.features), clusterings, model, flag_outliers=not job.folds)
+        findings = findings_of(run, source, Features(model.features), clusterings, model, earlier=model)
         summary, curve = findings.summary | {"sweep": origin.record["sweep"]}, origin.read_table("sweep.parquet")
         findings = replace(findings, model_run=origin.id, summary=summary, sweep=as_polars(curve))
         if job.folds:

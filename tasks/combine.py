@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from ..clustering.core.method import Sweep
+from ..data.meaning.summary import COLUMNS
 from ..data.model.model import Model
 from ..data.run.clustering import Clustering
 from ..data.run.findings import Findings
@@ -14,6 +15,7 @@ from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
 from ..data.table.table import DerivedPart, MemoryPart, Table, as_polars, with_columns
 from ..errors import InputError
+from .explain import explain
 from .moves import trace_moves
 from .stage import stage
 
@@ -31,13 +33,13 @@ def combine(
         raise InputError(f"No value of {job.per} could be fitted. {run.notes[-1]}")
     away = baseline.model.segments if baseline.model else {}  # a segment that is away tonight keeps its ids
     model = Model(job.algorithm, features.selected, {**away, **models}, source.names, job.key, job.per)
-    return findings_of(run, source, features, finished, model, flag_outliers=False)
+    return findings_of(run, source, features, finished, model, baseline.earlier)
 
 
 def findings_of(
-    run: Run, source: Source, features: Features, clusterings: Sequence[Clustering], model: Model, flag_outliers: bool
+    run: Run, source: Source, features: Features, clusterings: Sequence[Clustering], model: Model, earlier: Model | None
 ) -> Findings:
-    """The findings of clusterings that `model` has labelled."""
+    """The findings of clusterings that `model` has labelled. Ids keep the names that they have in `earlier`."""
     findings = Findings(
         source,
         features,
@@ -47,9 +49,12 @@ def findings_of(
         clusters=_stacked([(each, each.description.clusters) for each in clusterings if each.description], model.per),
         sweep=_stacked([(each, _curve(each.fitted.sweep)) for each in clusterings if each.fitted], model.per),
     )
+    findings = explain(run, findings, earlier)
     if not run.publishes:
         return findings
-    tables = [_with_labels(each, model, flag_outliers) for each in clusterings]
+    tables = [
+        _with_labels(each, findings.model or model, flag_outliers=run.command == "predict") for each in clusterings
+    ]
     table = replace(tables[0], parts=tuple(part for each in tables for part in each.parts))
     findings = findings.with_table(table, since=clusterings[0].segment.table)
     return findings if run.command == "folds" else trace_moves(run, findings)
@@ -77,6 +82,6 @@ def _stacked(frames: list[tuple[Clustering, pl.DataFrame]], per: str | None) -> 
     headed = []
     for clustering, frame in frames:
         value = as_polars(clustering.segment.table.parts[0].read([per]).slice(0, 1)).to_series()
-        name = f"per_{per}" if per.lower() in map(str.lower, frame.columns) else per
+        name = f"per_{per}" if per.lower() in (*map(str.lower, frame.columns), *COLUMNS) else per
         headed.append(frame.clone().insert_column(0, value.alias(name).new_from_index(0, frame.height)))
     return pl.concat(headed, how="diagonal_relaxed")

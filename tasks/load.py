@@ -38,6 +38,7 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
             *_needed_columns(job, run.command, whole, baseline, model),
             *_published_columns(job, whole),
             *job.fold_columns,
+            *job.describe,
             job.row_weight,
         }
         return [name for name in whole.names if name in chosen] or whole.names[:1]
@@ -102,6 +103,7 @@ def _check_named_columns(job: Job, schema: pa.Schema, names: Names, excluded_bef
         "group",
         "strata",
         "target",
+        "describe",
         "time",
         "per",
         "allow_drift",

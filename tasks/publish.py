@@ -16,6 +16,7 @@ from ..data.table.table import MemoryPart, Part, as_polars, compacted
 from ..errors import InputError
 from .folds import save_ledger
 from .report import attach_artifacts, write_report
+from .report.views import Views
 from .stage import in_a_flow, stage
 
 
@@ -32,7 +33,7 @@ def publish(run: Run, findings: Findings, baseline: Baseline) -> Result:
         stored = store.add(record)
     if in_a_flow():
         attach_artifacts(findings, record)
-    return Result(findings, record, stored)
+    return Result(findings, record, stored, Views(findings, record, stored))
 
 
 @stage("write", lambda _: "Wrote the labels, the model and its tables.")
@@ -47,8 +48,8 @@ def write_files(run: Run, findings: Findings, folder: Location) -> None:
         save_model(findings.model, folder)
     if findings.drift.memory:
         findings.drift.memory.write(folder)
-    for name, rows in (("clusters", findings.clusters), ("sweep", findings.sweep), ("moves", findings.moves)):
-        if rows is not None:
+    for name in ("clusters", "profiles", "sweep", "moves"):
+        if (rows := getattr(findings, name)) is not None:
             write_table(rows, folder / f"{name}.parquet")
     for number, clustering in enumerate(findings.clusterings):
         if clustering.fitted and (linkage := clustering.fitted.fit.linkage) is not None:

@@ -7,6 +7,7 @@ from ..data.store.store import Store
 from ..data.store.stored_run import StoredRun
 from ..job import option_names
 from .baseline import differences
+from .report.views import Views
 
 # A run is the same whatever these are. The source's address is among them: its contents are what count.
 _NO_BEARING = {"source", "table", "query", "sheet", "out", "model", "fresh", "keep_runs", "json", "key"}
@@ -27,7 +28,8 @@ def find_repeat(run: Run, source: Source, baseline: Baseline, model_run: str | N
         note = f"Nothing has changed since run {same.id}, so there is no new run. Pass --fresh to force one."
         if same.id != latest and same.record["status"] == "published":
             store.point_to(same.id)
-    return Result(Findings(source), same.record, same, unchanged=note)
+    findings = Findings(source)
+    return Result(findings, same.record, same, Views(findings, same.record, same), unchanged=note)
 
 
 def _identical_run(

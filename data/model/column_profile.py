@@ -1,18 +1,17 @@
 """Counts, ranges and moments of each feature over all the rows, computed by DuckDB."""
 
 import math
-import os
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 import polars as pl
 
 from ...clustering.jit.threads import parallel_map
 from ...sql.text import literal, template
+from ..table.queries import query
 from ..table.table import Part, Table, as_polars
 from ..table.workers import Workers
 from .features import Feature
@@ -75,27 +74,18 @@ def _typical(numbers: pl.Series) -> float:
     return median or 0.0
 
 
-@cache
-def _database(_process: int) -> duckdb.DuckDBPyConnection:
-    """One for each process. A query gets one thread: several would add the numbers in a different order each time."""
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-
-
 def _profile_part(
     features: Sequence[Feature], shifts: Sequence[float], weight: str | None, part: Part
 ) -> list[tuple[float, ...]]:
     rows = as_polars(part.read(with_weight([feature.name for feature in features], weight)))
     weights = row_weights(rows, weight)
-    database = _database(os.getpid())
 
     def profile(batch: list[int]) -> list[tuple[float, ...]]:
         numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
         if weights is not None:
             numbers = numbers.with_columns(w=weights.repeat(features[batch[0]].length))
         figures = (_figures(f"x{index}", shifts[index], weights is not None) for index in batch)
-        with database.cursor() as connection:
-            connection.register("numbers", numbers.__arrow_c_stream__())
-            (found,) = connection.execute(f"SELECT {', '.join(figures)} FROM numbers").fetchall()
+        found = tuple(column[0].as_py() for column in query(f"SELECT {', '.join(figures)} FROM rows", numbers))
         width = len(_NO_VALUES)
         return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
 

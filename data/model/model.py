@@ -35,8 +35,9 @@ _STATUS_TEXT = pl.Series([status.name.lower().replace("_", " ") for status in St
 class SegmentModel:
     """The model of a whole table, or of one value of `--per`.
 
-    The rule numbers clusters from 0. Its cluster i is published as `ids[i]`, and had `sizes[i]` rows. A row is an
-    outlier if it is noise, or farther than `reach[i]` from `centroids[i]`. These are empty until a run has aligned it.
+    The rule numbers clusters from 0. Its cluster i is published as `ids[i]`, is called `names[i]`, and had `sizes[i]`
+    rows. A row is an outlier if it is noise, or farther than `reach[i]` from `centroids[i]`. These are empty until a
+    run has filled them in.
     """
 
     transform: Transform
@@ -46,6 +47,7 @@ class SegmentModel:
     sizes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     centroids: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     reach: np.ndarray = field(default_factory=lambda: np.empty(0))
+    names: tuple[str, ...] = ()
 
     def assign(self, scaled: Scaled, known: tuple[np.ndarray, Assignment] | None = None) -> pl.DataFrame:
         """Draft labels, in the rule's numbering. `known` gives some rows' positions and what the fit said of them."""
@@ -98,6 +100,7 @@ class Model:
     names: Names
     key: tuple[str, ...] = ()
     per: str | None = None
+    name_column: str | None = None  # None if the labels carry no names
 
     @property
     def columns(self) -> list[str]:
@@ -121,6 +124,8 @@ class Model:
             columns = self.label_columns(draft.columns, value, self.names, flag_outliers=True)
             pieces.append((positions, draft.select(column.alias(name) for name, column in columns.items())))
         labels = _in_row_order(pieces)
+        if self.name_column and self.name_column.lower() in map(str.lower, rows.columns):
+            labels = labels.drop(self.name_column)
         self.names.refuse_clash(rows.columns, labels.columns)
         return rows.hstack(labels)
 
@@ -141,6 +146,9 @@ class Model:
             names.distance: pl.col("distance").fill_nan(None),
             names.confidence: pl.col("confidence").fill_nan(None),
         }
+        if self.name_column:
+            texts = pl.Series([None, None, *(model.names if model else ())], dtype=pl.String)
+            columns[self.name_column] = pl.lit(texts).gather((cluster - UNLABELLED).cast(pl.UInt32))
         if flag_outliers:
             columns[names.outlier] = pl.col("outlier") if "outlier" in drafted else cluster == NOISE
         soft = [other for other in self.segments.values() if other.rule.is_soft]

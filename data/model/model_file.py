@@ -60,6 +60,8 @@ def save_model(model: Model, folder: Location) -> None:
         )
         if own := [_stored_feature(feature) for feature in transform.features if feature not in shared]:
             entry["own_features"] = own
+        if segment.names:
+            entry["cluster_names"] = list(segment.names)
         return entry
 
     shared = set(model.features)
@@ -72,6 +74,8 @@ def save_model(model: Model, folder: Location) -> None:
         features=list(map(_stored_feature, model.features)),
         segments=[stored_segment(value, segment) for value, segment in model.segments.items()],
     )
+    if model.name_column:
+        content["name_column"] = model.name_column
     write_json(content, folder / "model.json")
 
 
@@ -104,12 +108,15 @@ def load_model(run: StoredRun) -> Model:
             sizes=restored(entry["sizes"]),
             centroids=restored(entry["centroids"]),
             reach=restored(entry["reach"]),
+            names=tuple(entry.get("cluster_names", ())),
         )
 
     shared = _restored_features(content["features"])
     segments = {entry["value"]: restored_segment(entry) for entry in content["segments"]}
     names, key = Names(**content["names"]), tuple(content["key"])
-    return Model(content["algorithm"], tuple(shared.values()), segments, names, key, content["per"])
+    return Model(
+        content["algorithm"], tuple(shared.values()), segments, names, key, content["per"], content.get("name_column")
+    )
 
 
 def _stored_feature(feature: Feature) -> StoredFeature:

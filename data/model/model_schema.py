@@ -55,6 +55,7 @@ class StoredSegment(TypedDict):
     sizes: StoredArray
     centroids: StoredArray
     reach: StoredArray
+    cluster_names: NotRequired[list[str]]  # in the order of `ids`
 
 
 class ModelFile(TypedDict):
@@ -63,5 +64,6 @@ class ModelFile(TypedDict):
     key: list[str]
     per: str | None
     names: dict[str, str]
+    name_column: NotRequired[str]  # if the labels carry the clusters' names
     features: list[StoredFeature]
     segments: list[StoredSegment]

@@ -5,6 +5,7 @@ from ...sql.scoring import rules
 from ...sql.scoring.dialects import DIALECTS, Dialect
 from ...sql.scoring.select import SEGMENT, Steps, too_large
 from ...sql.scoring.values import segment_among
+from ...sql.text import literal
 from . import transform_sql
 from .model import Model, SegmentModel
 
@@ -14,7 +15,7 @@ MAX_TERMS = 50_000  # a few megabytes of text, which takes an engine seconds jus
 
 
 def model_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
-    """One SELECT of `table`'s columns and the label that `model.predict` gives each row.
+    """One SELECT of `table`'s columns and the label and name that `model.predict` gives each row.
 
     A row is not labelled if it lacks too many features, has no segment, or holds a value that `predict` would refuse.
     """
@@ -34,7 +35,22 @@ def model_sql(model: Model, table: str, dialect: str = "duckdb") -> str:
         (cluster,) = steps.add("label", [f"CASE {' '.join(clauses)} ELSE {UNLABELLED} END"])
     if model.per is not None:
         cluster = f"CASE WHEN {SEGMENT} IS NOT NULL THEN {cluster} ELSE {UNLABELLED} END"
-    return engine.statement(steps, table, cluster, model.names.label)
+    return engine.statement(steps, table, cluster, model.names.label, _naming(model, engine))
+
+
+def _naming(model: Model, engine: Dialect) -> str | None:
+    """The column of names, from that of ids."""
+    if not model.name_column:
+        return None
+    label, by_segment = engine.identifier(model.names.label), []
+    for segment in model.segments.values():
+        cases = (f"WHEN {each} THEN {literal(name)}" for each, name in zip(segment.ids, segment.names, strict=False))
+        by_segment.append(f"CASE {label} {' '.join(cases)} END" if segment.names else "CAST(NULL AS TEXT)")
+    name = by_segment[0]
+    if model.per is not None:
+        position = f"CASE {segment_among(engine.identifier(model.per), list(model.segments))} END"
+        name = f"CASE {position} {' '.join(f'WHEN {place} THEN {each}' for place, each in enumerate(by_segment))} END"
+    return f"{name} AS {engine.identifier(model.name_column)}"
 
 
 def _count_terms(segment: SegmentModel) -> int:

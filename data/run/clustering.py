@@ -73,6 +73,7 @@ class LabelledSample:
     clusters: np.ndarray  # published ids, noise and unlabelled rows included
     confidence: np.ndarray
     silhouette: np.ndarray  # NaN for a row in no cluster, and with fewer than two clusters
+    keys: pl.DataFrame
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from ..drift.comparison import Excess
 from ..drift.memory import Memory
+from ..meaning.summary import Meaning
 from ..model.model import Model
 from ..table.table import Table
 from .clustering import Clustering
@@ -37,6 +38,8 @@ class Findings:
     model: Model | None = None
     model_run: str | None = None  # the run that fitted the model, if this one did not
     clusters: pl.DataFrame | None = None
+    profiles: pl.DataFrame | None = None
+    meaning: Meaning | None = None
     sweep: pl.DataFrame | None = None
     table: Table | None = None  # the rows with their labels
     added_columns: tuple[str, ...] = ()

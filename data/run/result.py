@@ -1,8 +1,10 @@
 """What Python callers get back."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 import pyarrow as pa
@@ -14,6 +16,20 @@ from ..store.stored_run import StoredRun
 from ..table.table import MemoryPart, as_polars, comparable
 from .findings import Findings
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+class Views(Protocol):
+    """What draws a result."""
+
+    @property
+    def page(self) -> bytes: ...
+
+    def summary(self) -> str: ...
+
+    def figure(self, kind: str, segment: Any) -> "Figure": ...
+
 
 class Result:
     """A run's outcome. Tables are Polars frames, read on first use.
@@ -23,9 +39,14 @@ class Result:
     """
 
     def __init__(
-        self, findings: Findings, record: Mapping[str, Any], run: StoredRun | None, unchanged: str | None = None
+        self,
+        findings: Findings,
+        record: Mapping[str, Any],
+        run: StoredRun | None,
+        views: Views,
+        unchanged: str | None = None,
     ) -> None:
-        self.run, self.unchanged, self.record = run, unchanged, dict(record)
+        self.run, self.unchanged, self.record, self._views = run, unchanged, dict(record), views
         self.flow_run: str | None = None  # the name of the Prefect flow run, if it was tracked
         self.warehouse: list[str] = []  # sentences that say what was written back
         self._findings, table = findings, findings.table
@@ -36,6 +57,36 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of run {self.record['run_id']}: {self.record['rows']:,} rows, {self.record['k']} clusters>"
+
+    def _repr_html_(self) -> str:
+        return self._views.summary()
+
+    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """Write the report as one HTML file, and return its path. The run needs no `out`.
+
+        Parameters
+        ----------
+        path : the file, or a folder that exists and is to hold report.html.
+        """
+        file = Path(path).expanduser()
+        file = file / "report.html" if file.is_dir() else file
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(self._views.page)
+        except OSError as error:
+            raise InputError(f"Cannot write the report to {file}: {error.strerror}. Name another file.") from None
+        return file
+
+    def plot(self, kind: str = "map", segment: Any = None) -> "Figure":
+        """One of the report's charts, as a plotly figure. The run needs no `out`.
+
+        Parameters
+        ----------
+        kind : "map", "profiles", "silhouettes", "pairs", "sweep", or any other chart's title in lower case
+            with hyphens, such as "dendrogram" or "who-moved".
+        segment : with `per`, the value whose chart it is. By default that with the most rows.
+        """
+        return self._views.figure(kind, segment)
 
     @cached_property
     def labels(self) -> pl.DataFrame:
@@ -55,6 +106,10 @@ class Result:
     @cached_property
     def clusters(self) -> pl.DataFrame | None:
         return self._table(self._findings.clusters, "clusters.parquet")
+
+    @cached_property
+    def profiles(self) -> pl.DataFrame | None:
+        return self._table(self._findings.profiles, "profiles.parquet")
 
     @cached_property
     def sweep(self) -> pl.DataFrame | None:

@@ -89,11 +89,15 @@ class Dialect:
         # Not x * x, even for a square: DuckDB's planning time is quadratic in the number of such products.
         return f"POWER(ABS({value}), {number(p)})"
 
-    def statement(self, steps: Steps, table: str, value: str, label: str) -> str:
-        """The table's columns, then `value` under the name `label`. With dbt's ref() or source(), a dbt model."""
+    def statement(self, steps: Steps, table: str, value: str, label: str, derived: str | None = None) -> str:
+        """The table's columns, `value` under the name `label`, and a column that is `derived` from those.
+
+        With dbt's ref() or source() for `table`, it is a dbt model.
+        """
         in_dbt = _DBT_RELATION.fullmatch(table.strip())
         parts = _STAND_IN if in_dbt else self.identifier(*table_parts(table)), value, self.identifier(label)
         text = steps.lateral(*parts) if self.name == "postgres" else steps.nested(*parts)
+        text = f"SELECT *, {derived}\nFROM (\n{text}) AS labelled" if derived else text
         if self.is_translated:
             text, most = _translated(text, self.name), _MOST_BYTES[self.name]
             if len(text.encode()) > most:

@@ -5,6 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from prefect.artifacts import Artifact, ImageArtifact, MarkdownArtifact, TableAr
 
 from ...data.run.findings import Findings
 from ...data.run.record import RunRecord, failures
+from .keys import shown_keys
 from .sketch import sketch
 from .wording import cell, facts, headline
 
@@ -32,7 +34,7 @@ def attach(findings: Findings, record: RunRecord) -> None:
 def artifacts(findings: Findings, record: RunRecord) -> Iterator[Artifact]:
     stem = _key(record)
     yield MarkdownArtifact(key=f"{stem}-summary", markdown=_summary(record))
-    for name, rows in (("sweep", findings.sweep), ("clusters", findings.clusters)):
+    for name, rows in (("sweep", findings.sweep), ("clusters", _without_personal_keys(findings))):
         if rows is not None and rows.height:
             cut = rows.height > _MOST_ROWS or rows.width > _MOST_COLUMNS
             description = f"The start of {name}.parquet." if cut else None
@@ -40,6 +42,17 @@ def artifacts(findings: Findings, record: RunRecord) -> Iterator[Artifact]:
     if picture := sketch(findings, record):
         address = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
         yield ImageArtifact(key=f"{stem}-chart", image_url=address)
+
+
+def _without_personal_keys(findings: Findings) -> pl.DataFrame | None:
+    samples = (each.description.sample.keys for each in findings.clusterings if each.description)
+    hidden = {
+        f"typical_{name}"
+        for keys in islice(samples, _MOST_ROWS)
+        for name in set(keys.columns) - set(shown_keys(keys).columns)
+    }
+    clusters = findings.clusters
+    return None if clusters is None else clusters[[name for name in clusters.columns if name not in hidden]]
 
 
 def _key(record: RunRecord) -> str:

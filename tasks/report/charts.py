@@ -1,7 +1,10 @@
 """What the charts share. A chart is plotly's JSON, which assets/report.js draws over its common layout."""
 
 import json
+import re
+from collections.abc import Sequence
 from html import escape
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -36,10 +39,28 @@ def largest(sizes: Any, most: int) -> np.ndarray:
     return np.sort(np.argsort(-np.asarray(sizes, float), kind="stable")[:most])
 
 
-def label(text: str, length: int = _LABEL_LENGTH) -> str:
+def label(text: str, length: int | None = _LABEL_LENGTH) -> str:
     """Users' text for plotly, which reads tags in its labels. It must never go into a template."""
-    shown = text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
+    shown = text if length is None or len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
     return escape(shown, quote=False).replace("$", "&#36;")
+
+
+def labels(names: Sequence[str]) -> list[str]:
+    """A short `label` for each. Names that would look alike show the place where they differ."""
+    short = [label(name) for name in names]
+    for index, (name, text) in enumerate(zip(names, list(short), strict=True)):
+        twins = [other for other in names if other != name and label(other) == text]
+        places = {_word_at(name, len(commonprefix([name, twin]))) for twin in twins}  # noqa: RUF071
+        if places:
+            start, stop = min(places), max(max(places) + 8, min(places) + _LABEL_LENGTH - 8)
+            head = name[:start] if start <= 12 else f"{name[:7]}…"
+            short[index] = label(head + name[start:stop] + "…" * (stop < len(name)), None)
+    return short
+
+
+def _word_at(name: str, place: int) -> int:
+    """Where the word or number at `place` begins, if that is near."""
+    return place - len(re.findall(r"[^\W_]{0,4}$", name[:place])[0])
 
 
 def numbers(values: Any) -> list[Any]:
@@ -55,7 +76,7 @@ def numbers(values: Any) -> list[Any]:
 
 def named_ticks(names: list[str]) -> dict[str, Any]:
     """An axis with a name at 0, 1, …. Plotly's own categories would merge names that look alike once shortened."""
-    return {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in names], "showgrid": False}
+    return {"tickvals": list(range(len(names))), "ticktext": labels(names), "showgrid": False}
 
 
 def guide(axis: str, at: float, line_colour: str = CHOICE) -> dict[str, Any]:

@@ -39,6 +39,7 @@ CRITERIA = {
 _BY_MODEL = "bic_"
 _HEIGHT = 190
 _MOST_ROWS = 200
+_MOST_TICKS = 5
 _WIDE_RANGE = 20  # a radius or size that spans more than this factor gets a logarithmic axis
 
 
@@ -139,7 +140,17 @@ def _along(x: np.ndarray, sweep: Mapping[str, Any]) -> dict[str, Any]:
     parameter = sweep["parameter"]
     axis: dict[str, Any] = {"title": parameter_name(parameter) + in_units(parameter)}
     if parameter != "k" and 0 < _WIDE_RANGE * x.min() < x.max():
-        axis |= {"type": "log", "dtick": "D2" if x.max() < 300 * x.min() else None, "minorloglabels": "complete"}
+        axis |= {"type": "log", "tickvals": _round_ticks(x.min(), x.max()), "tickformat": "~g", "tickangle": 0}
     elif parameter == "k" and np.ptp(x) < 12:
         axis["dtick"] = 1
     return {"xaxis": axis, "shapes": [guide("x", sweep["chosen"])]}
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
+    """At most _MOST_TICKS for a logarithmic axis. Plotly's own crowd a narrow chart."""
+    powers = range(int(np.floor(np.log10(low))), int(np.ceil(np.log10(high))) + 1)
+    for digits in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [tick for power in powers for digit in digits if low <= (tick := float(f"{digit}e{power}")) <= high]
+        if len(ticks) <= _MOST_TICKS:
+            break
+    return ticks[:: -(-len(ticks) // _MOST_TICKS)]

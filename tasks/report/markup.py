@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
+_LONG_HEADING = 24  # characters, beyond which the page may cut one short
+
 
 class Html(str):
     """Markup that is safe as it stands."""
@@ -54,7 +56,13 @@ def table(columns: Sequence[tuple[str, Iterable[Any]]], words: Iterable[int] = (
     """Columns as (heading, cells). Those at the positions `words` are prose, and the others line up as numbers."""
     prose = set(words)
     kinds = [".words" if position in prose else "" for position in range(len(columns))]
-    head = tag("tr", (tag(f"th{kind}", name) for kind, (name, _) in zip(kinds, columns, strict=True)))
+    head = tag(
+        "tr",
+        (
+            tag(f"th{kind}", name, title=name if len(name) > _LONG_HEADING else None)
+            for kind, (name, _) in zip(kinds, columns, strict=True)
+        ),
+    )
     rows = (
         tag("tr", (tag(f"td{kind}", entry) for kind, entry in zip(kinds, row, strict=True)))
         for row in zip(*(cells for _, cells in columns), strict=True)

@@ -13,6 +13,8 @@ from .wording import aligned, cell, counted, headline, in_units, particulars, re
 _MOST_ROWS = 200
 _MOST_EVENTS = 40
 _MOST_CHARACTERS = 600  # of one option: starting centres and lists of features can be long
+_FEW_DECISIONS = 4
+_HELD = "A held run is published only once clusterflow rollback accepts it. The runs command shows its state now."
 _VERDICTS = {"clear": "clear structure", "weak": "weak structure", "none": "no structure"}
 
 
@@ -20,15 +22,29 @@ def header(record: RunRecord) -> Html:
     when = record["created_at"][:16].replace("T", " ")
     origin = f"clusterflow {record['command']} · {record['run_id']} · {when} UTC"
     held = [tag("p", message) for message in failures(record["gates"])]
-    model = [("Model", f"fitted by run {record['model_run']}")] if record["model_run"] else []
+    sweep = None if record["model_run"] or record["segments"] else record["sweep"]
     return tag(
         "header",
         tag("p.origin", origin),
         tag("h1", headline(record)),
-        held and tag("div.verdict.held", tag("h2", "Held by a gate: nothing published has changed"), held),
-        _answer(record),
-        tag("div.tiles", (tag("div", tag("b", value), name) for name, value in _tiles(record))),
-        definitions([*model, *particulars(record)]),
+        held and tag("div.verdict.held", tag("h2", "Held by a gate when it was made"), held, tag("p", _HELD)),
+        sweep and tag("p.lead", tag(f"span.pill.{sweep['verdict']}", _VERDICTS[sweep["verdict"]]), sweep["reason"]),
+    )
+
+
+def evidence(record: RunRecord) -> Html:
+    """The verdict in full, the main figures and the notes."""
+    model = [("Model", f"fitted by run {record['model_run']}")] if record["model_run"] else []
+    lines = [*model, *particulars(record)]
+    prepared = [line for line in lines if line[0] == "Prepared"]
+    is_long = len(prepared) > _FEW_DECISIONS
+    return joined(
+        [
+            _answer(record),
+            tag("div.tiles", (tag("div", tag("b", value), name) for name, value in _tiles(record))),
+            definitions(line for line in lines if not (is_long and line in prepared)),
+            is_long and folded("How the columns were prepared", definitions(prepared)),
+        ]
     )
 
 
@@ -51,13 +67,15 @@ def verdict(sweep: Mapping[str, Any] | None) -> Html | None:
 
 
 def _tiles(record: RunRecord) -> Iterator[tuple[str, str]]:
-    yield "rows", f"{record['rows']:,}"
+    yield _figure(record["rows"], "row")
     if record["k"] or record["noise"]:
-        yield "clusters" if record["algorithm"] else "strata", f"{record['k']:,}"
+        yield _figure(record["k"], *(["cluster"] if record["algorithm"] else ["stratum", "strata"]))
     if record["algorithm"]:
-        yield "features", f"{len(record['features']):,}"
+        yield _figure(len(record["features"]), "feature")
     if (silhouette := record["metrics"].get("silhouette")) is not None:
         yield "silhouette" + ", sampled" * bool(record["metrics"].get("silhouette_sampled")), f"{silhouette:.2f}"
+    if (stability := record["metrics"].get("stability")) is not None:
+        yield "stability", f"{stability:.2f}"
     for name in ("noise", "imputed", "unlabelled"):
         if record[name]:
             yield name, cell("share", record[name] / record["rows"])
@@ -65,6 +83,11 @@ def _tiles(record: RunRecord) -> Iterator[tuple[str, str]]:
         yield "churn", cell("share", record["churn"])
     if gates := record["gates"]:
         yield "gates passed", f"{sum(gate['passed'] for gate in gates)} of {len(gates)}"
+
+
+def _figure(number: int, *nouns: str) -> tuple[str, str]:
+    value, _, noun = counted(number, *nouns).partition(" ")
+    return noun, value
 
 
 def segments(record: RunRecord, per: str) -> Html:

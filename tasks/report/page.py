@@ -2,55 +2,87 @@
 
 import base64
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from ...clustering.jit.threads import parallel_ranges
+from ...data.meaning.summary import Meaning
 from ...data.run.clustering import Clustering
 from ...data.run.findings import Findings
 from ...data.run.record import RunRecord
 from . import overview
 from .balance import balance
+from .cards import cards
 from .curves import curves
-from .markup import Html, folded, joined, section, side_by_side, tag
+from .distributions import distributions
+from .markup import Html, folded, joined, section, side_by_side, tag, the_rest
 from .movement import movement
 from .profiles import heat_map, profiles, strata
 from .scatter import pairs, scatters
 from .structure import silhouettes, tree
+from .views import segment_mark
 from .wording import counted, headline, parameter_name
 
 _ASSETS = Path(__file__).parent / "assets"
-_DETAILED_SEGMENTS = 3
+_MOST_SEGMENTS = 30  # that all get cards and profiles
+_FEW_SEGMENTS = 3  # that get them, of more
+_CHARTED_SEGMENTS = 12
 _LEVEL = 2  # as quick as zlib's level 1; level 6 would save a tenth of the size for twice the time
 _PIECE = 2**19  # bytes of the library that one thread compresses at a time
 
 
 def page(findings: Findings, record: RunRecord) -> bytes:
-    body = joined([overview.header(record), _sections(findings, record)])
-    values = {"title": tag("title", headline(record)), "body": body}
-    values |= {kind: Html((_ASSETS / f"report.{kind}").read_text("utf-8")) for kind in ("css", "js")}
+    first = Html(f"<!--cards-->{opening(findings, record)}<!--/cards-->")
+    body = joined([overview.header(record), tag("div.opening", first), _sections(findings, record)])
+    values: dict[str, str] = {"title": tag("title", headline(record)), "body": body}
+    values |= {"css": asset("report.css") + asset("cards.css"), "js": asset("report.js")}
     # The library goes in as bytes: two megabytes are too many to copy about as text.
-    before, after = (_ASSETS / "report.html").read_text("utf-8").split("{library}")
+    before, after = asset("report.html").split("{library}")
     library = _library() if ' class="chart">' in body else b""
     return library.join(half.format_map(values).encode(errors="replace") for half in (before, after))
 
 
+def asset(name: str) -> str:
+    return (_ASSETS / name).read_text("utf-8")
+
+
+def opening(findings: Findings, record: RunRecord) -> Html:
+    """The clusters' cards; under --per, those of the largest segments."""
+    meaning, per = findings.meaning, findings.model and findings.model.per
+    if not meaning:
+        return Html()
+    ranked = _by_size(findings, record)
+    shown = ranked[: _MOST_SEGMENTS if len(ranked) <= _MOST_SEGMENTS else _FEW_SEGMENTS]
+    content = [
+        [per and tag("h2", _heading(per, clustering, found)), cards(meaning, clustering)] for clustering, found in shown
+    ]
+    return joined(
+        [content, (rest := the_rest(len(shown), len(ranked), "segments", "clusters.parquet")) and tag("p.key", rest)]
+    )
+
+
 def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
-    per = findings.model and findings.model.per
+    per, meaning = findings.model and findings.model.per, findings.meaning
     if per:
-        yield section("Segments", overview.segments(record, per), _largest_segments(findings, record, per))
-    elif findings.clusterings:
-        yield section("Clusters", _clusters(findings.clusterings[0]))
+        yield section("Segments", overview.segments(record, per), _segments(findings, record, per))
+        yield section("How they were found", overview.evidence(record))
+    elif findings.clusterings and meaning:
+        clustering = findings.clusterings[0]
+        yield section("What sets them apart", _profiles(meaning, clustering))
+        yield section("The rows", _charts(meaning, clustering))
+        yield section("How they were found", overview.evidence(record))
         if (sweep := record["sweep"]) and findings.sweep is not None:
-            own = fitted.sweep if (fitted := findings.clusterings[0].fitted) else None
+            own = fitted.sweep if (fitted := clustering.fitted) else None
             title = f"The choice of {parameter_name(sweep['parameter'])}" + ", when the model was fitted" * (not own)
             earlier = None if own else overview.verdict(sweep | {"advice": []})
             yield section(title, earlier, curves(findings.sweep, sweep, own.k_distances if own else None))
-    elif findings.clusters is not None:
-        yield section("Strata", strata(findings.clusters))
+    else:
+        yield section("Strata", None if findings.clusters is None else strata(findings.clusters))
+        yield section("The run", overview.evidence(record))
     yield section(
         "Continuity and gates", side_by_side(overview.changes(record), overview.gates(record), kind="filling")
     )
@@ -60,33 +92,47 @@ def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
     yield section("The job", overview.job(record))
 
 
-def _clusters(clustering: Clustering) -> Html | None:
-    description, totals = clustering.description, clustering.totals
-    if not description or not totals:
-        return None
-    rows, uncertainty = scatters(description, clustering.segment.table.n_rows)
-    return joined(
-        [
-            side_by_side(rows, silhouettes(description.sample), kind="leading"),
-            profiles(description, totals),
-            heat_map(description),
-            tree(clustering),
-            uncertainty,
-            pairs(description),
-        ]
-    )
+def _profiles(meaning: Meaning, clustering: Clustering) -> Html:
+    clusters = meaning.clusters[clustering.segment.value]
+    assert clustering.description
+    return joined([profiles(meaning, clusters, clustering.description), distributions(meaning, clusters)])
 
 
-def _largest_segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]:
-    fitted = [pair for pair in zip(findings.clusterings, record["segments"] or (), strict=True) if pair[0].description]
-    fitted.sort(key=lambda pair: -pair[1]["rows"])
-    for rank, (clustering, found) in enumerate(fitted[:_DETAILED_SEGMENTS]):
-        name = f"Where {per} is {overview.segment_name(clustering.segment.value)}"
-        own = clustering.fitted.sweep if clustering.fitted else None
-        sweep = own and curves(pl.DataFrame(own.curve).fill_nan(None), found["sweep"] or {}, own.k_distances)
-        summary = [tag("b", name), f" · {counted(found['rows'], 'row')} in {counted(found['k'], 'cluster')}"]
-        content = overview.verdict(found["sweep"]), _clusters(clustering), sweep, overview.changes(found)
-        yield folded(summary, content, is_open=rank == 0)
+def _charts(meaning: Meaning, clustering: Clustering) -> Html:
+    description, clusters = clustering.description, meaning.clusters[clustering.segment.value]
+    assert description
+    rows, uncertainty = scatters(description, clusters, clustering.segment.table.n_rows)
+    first = side_by_side(rows, silhouettes(description.sample), kind="leading")
+    return joined([first, heat_map(description, clusters), tree(clustering), uncertainty, pairs(description, clusters)])
+
+
+def _by_size(findings: Findings, record: RunRecord) -> list[tuple[Clustering, Mapping[str, Any]]]:
+    """Each clustering that has a model, with its part of the record."""
+    parts: list[Any] = list(record["segments"] or ()) or [record]
+    every = zip(findings.clusterings, parts, strict=True)
+    return sorted((pair for pair in every if pair[0].description), key=lambda pair: -pair[1]["rows"])
+
+
+def _heading(per: str, clustering: Clustering, found: Mapping[str, Any]) -> list[str]:
+    name = f"Where {per} is {overview.segment_name(clustering.segment.value)}"
+    return [tag("b", name), f" · {counted(found['rows'], 'row')} in {counted(found['k'], 'cluster')}"]
+
+
+def _segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]:
+    """The evidence for each of a few segments, or for the largest of many. Those past the first few get no charts."""
+    ranked, meaning = _by_size(findings, record), findings.meaning
+    is_few = len(ranked) <= _MOST_SEGMENTS
+    for rank, (clustering, found) in enumerate(ranked if is_few else ranked[:_FEW_SEGMENTS]):
+        assert meaning
+        content: list[Any] = [overview.verdict(found["sweep"]), overview.changes(found), _profiles(meaning, clustering)]
+        if rank < _CHARTED_SEGMENTS:
+            own = clustering.fitted.sweep if clustering.fitted else None
+            content.append(_charts(meaning, clustering))
+            content.append(
+                own and curves(pl.DataFrame(own.curve).fill_nan(None), found["sweep"] or {}, own.k_distances)
+            )
+        yield Html(segment_mark(overview.segment_name(clustering.segment.value)))
+        yield folded(_heading(per, clustering, found), content, is_open=rank == 0)
 
 
 def _library() -> bytes:

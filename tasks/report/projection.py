@@ -1,6 +1,6 @@
-"""Where a chart puts each row: on the features themselves, or on the plane that shows most of their spread."""
+"""Where a chart puts each row: on the features, on the plane that shows most of their spread, or on a map."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,13 @@ from ...clustering.core.axes import leading_axes
 from ...data.model.features import Feature
 from ...data.model.transform import Transform
 from ...data.run.clustering import LabelledSample
-from .charts import label
+from .charts import labels
 
 _MILLISECONDS_PER_DAY = 86_400e3
 _DIRECTIONS = 16  # the components are exact up to this many dimensions, and close beyond
 _PASSES = 2
+_WIDE = 24  # features, from which a plane that shows less than _ENOUGH_SHOWN of the variance gives way to a map
+_ENOUGH_SHOWN = 0.5
 _PLAIN_KINDS = ("number", "boolean", "date", "timestamp", "duration", "list")
 
 
@@ -25,7 +27,7 @@ class Axis(NamedTuple):
 class View(NamedTuple):
     axes: list[Axis]  # one or two
     caption: str
-    directions: np.ndarray  # (dimensions, 2): the plane, in scaled units
+    directions: np.ndarray | None  # (dimensions, 2): the plane, in scaled units; None for a map, which is not flat
     place: Callable[[np.ndarray], np.ndarray]  # from points in that plane, (n, 2), to the chart's coordinates
 
 
@@ -39,9 +41,17 @@ def plain_dimensions(transform: Transform) -> dict[int, tuple[Feature, str]]:
     }
 
 
-def feature_axis(feature: Feature, name: str, values: np.ndarray) -> Axis:
-    """In original units."""
-    layout = {"title": label(name) + " (seconds)" * (feature.kind == "duration")}
+def feature_axes(
+    transform: Transform, sample: LabelledSample, positions: Sequence[int], rows: np.ndarray
+) -> list[Axis]:
+    """For some of the `plain_dimensions`, in original units."""
+    plain = plain_dimensions(transform)
+    titles = labels([plain[position][1] for position in positions])
+    return [_axis(plain[at][0], title, sample.original[rows, at]) for at, title in zip(positions, titles, strict=True)]
+
+
+def _axis(feature: Feature, title: str, values: np.ndarray) -> Axis:
+    layout = {"title": title + " (seconds)" * (feature.kind == "duration")}
     if feature.kind in ("date", "timestamp"):
         layout["type"] = "date"
     elif feature.log_knee and not (values <= 0).any():
@@ -52,7 +62,7 @@ def feature_axis(feature: Feature, name: str, values: np.ndarray) -> Axis:
 def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View:
     plain = plain_dimensions(transform)
     if len(plain) == len(transform.centre) <= 2 and transform.components is None:
-        axes = [feature_axis(*named, sample.original[rows, position]) for position, named in plain.items()]
+        axes = feature_axes(transform, sample, list(plain), rows)
         return View(axes, "In original units.", np.eye(len(axes)), lambda points: _unscaled(transform, points))
     if transform.features[0].kind == "distances":
         return _scaling(sample.X[rows])
@@ -61,12 +71,24 @@ def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View
     X -= mean
     directions = _principal_directions(X)
     scores, total = X @ directions, np.einsum("ij,ij", X, X) or 1
+    if sum(each.length for each in transform.features) >= _WIDE and (scores**2).sum() < _ENOUGH_SHOWN * total:
+        return _map(X)
     axes = [
         Axis(column, {"title": f"component {number} ({column @ column / total:.0%} of variance)"})
         for number, column in enumerate(scores.T, 1)
     ]
     caption = "On the principal components of the scaled features, where clusters that are apart may still overlap."
     return View(_to_scale(axes), caption, directions, lambda points: points - mean @ directions)
+
+
+def _map(X: np.ndarray) -> View:
+    from ...clustering.graph.layout import neighbour_map
+
+    blank = {"showticklabels": False, "showgrid": False}
+    caption = (
+        "A map that keeps each row near its neighbours. The sizes of islands, and the gaps between them, mean little."
+    )
+    return View([Axis(column, blank) for column in neighbour_map(X).T], caption, None, lambda points: points)
 
 
 def _scaling(distances: np.ndarray) -> View:

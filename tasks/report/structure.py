@@ -8,9 +8,9 @@ from ...clustering.hierarchy.dendrogram import Dendrogram, dendrogram
 from ...data.run.clustering import Clustering, LabelledSample
 from ...data.table.table import as_polars
 from .charts import INK, MUTED, Trace, chart, cluster_name, colour, guide, largest, named_ticks, numbers
+from .keys import key_texts, shown_keys
 from .markup import Html, card
 from .scatter import HEIGHT
-from .wording import cell
 
 _MOST_SILHOUETTES = 30
 _STEPS = 50  # quantiles that outline a silhouette
@@ -94,7 +94,12 @@ def _branches(top: Dendrogram, clusters: np.ndarray) -> list[Trace]:
 def _leaf_names(clustering: Clustering, top: Dendrogram) -> list[str]:
     """A single row's key, or how many rows there are."""
     names = [f"({size:,})" for size in top.leaf_sizes]
-    for leaf in np.flatnonzero(top.leaf_sizes == 1) if clustering.leaves else ():
-        key = as_polars(clustering.leaves.slice(top.leaf_rows[leaf], 1)).row(0)  # type: ignore[union-attr]
-        names[leaf] = ", ".join(part.hex() if isinstance(part, bytes) else cell("typical_", part) for part in key)
+    single = np.flatnonzero(top.leaf_sizes == 1)
+    if (
+        clustering.leaves
+        and clustering.description
+        and shown_keys(clustering.description.sample.keys).width == clustering.leaves.num_columns
+    ):
+        for leaf, text in zip(single, key_texts(as_polars(clustering.leaves)[top.leaf_rows[single]]), strict=False):
+            names[leaf] = text
     return names

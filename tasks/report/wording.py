@@ -12,7 +12,7 @@ _SCALED = ("eps", "threshold", "height")
 
 
 def headline(record: Mapping[str, Any]) -> str:
-    rows = f"{record['rows']:,} rows of {record['source']}"
+    rows = f"{counted(record['rows'], 'row')} of {record['source']}"
     if record["status"] == "held" and not record["added_columns"]:
         return f"{rows}, held before any fit"
     if record["algorithm"] is None:
@@ -120,7 +120,13 @@ def cell(column: str, value: Any) -> str:
         case float() if column == "share":
             return f"{value:.1%}"
         case float():
-            return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+            return (
+                f"{value:,.0f}"
+                if 10_000 <= abs(value) < 1e12
+                else f"{value:.0f}"
+                if 1000 <= abs(value) < 1e4
+                else f"{value:.4g}"
+            )
         case int():
             return str(value) if column.startswith("typical_") else f"{value:,}"
         case datetime():

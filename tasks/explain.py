@@ -1,0 +1,153 @@
+"""Explain: a profile, a rule, a description and a name for every cluster, in two passes over all the segments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ..clustering.conditions.sample import Sample
+from ..data.meaning.attributes import Attribute, attributes_of, columns_to_profile, is_embedding
+from ..data.meaning.naming import generate_descriptions
+from ..data.meaning.profiles import profile_table
+from ..data.meaning.rules import MOST_CONDITIONS, Condition, find_rules, rule_sql, segment_sql
+from ..data.meaning.strata import Drawn, Strata
+from ..data.meaning.summary import COLUMNS, Explained, Meaning, column_name
+from ..data.meaning.tally import Tally, tally
+from ..data.meaning.traits import Trait, traits_of
+from ..data.model.model import Model
+from ..data.run.findings import Findings
+from ..data.run.run import Run
+from ..data.table.table import polars_type
+from .names import name_clusters, name_column
+from .stage import stage
+
+_EXACT_ROWS, _EXACT_VALUES = 100_000, 2**22  # within both, quantiles and terms are those of all the rows
+_SAMPLE_ROWS, _SAMPLE_VALUES = 30_000, 2**20  # beyond, of a sample within both of these
+_SEARCH_ROWS = 12_000
+_LEAST_QUOTA = 40  # sampled rows of each cluster, however many clusters there are
+_MOST_SEARCHED = 48  # columns, the most telling first
+_MOST_RULES = 256  # in a segment, for its largest clusters: each rule is tried on every row
+
+
+def _found(findings: Findings) -> str:
+    segments = findings.meaning.clusters.values() if findings.meaning else ()
+    return f"Clusters: {'; '.join([each.name for clusters in segments for each in clusters][:8]) or 'none'}."
+
+
+@stage("explain", _found)
+def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
+    """Add the profiles, and each cluster's name, description and rule. An id keeps its name in `earlier`."""
+    job, source, model = run.job, findings.source, findings.model
+    strata = Strata([each for each in findings.clusterings if each.description])
+    if not model or findings.clusters is None:
+        return findings
+    columns = columns_to_profile(job, source.table.schema, model.features, source.key)
+    drawn = strata.draw(columns or source.key, _quota(strata, len(columns)), job.row_weight, run.workers)
+    attributes = list(attributes_of(job, drawn.rows, model.features, source.table.n_rows)) if columns else []
+    plain = [each for each in attributes if each.kind != "text"]
+    sample = _search_sample(strata, plain, drawn)
+    rules = _rules(strata, plain, sample, MOST_CONDITIONS - bool(model.per))
+    totals = tally(strata, plain, rules, job.row_weight, run.workers)
+    profiles = profile_table(strata, attributes, totals, drawn, sample)
+    by_terms = any(map(is_embedding, model.features))
+    if by_terms and plain == attributes and not any(each.role == "feature" for each in plain):
+        run.note("An embedding says nothing in words. Pass --describe with the column of texts, to get their terms.")
+    asked = tuple(each.name for each in attributes if each.is_asked)
+    traits = traits_of(profiles, asked, {(plain[one].name, plain[other].name) for one, other in sample.alike_columns()})
+    found = _explained(findings, strata, rules, totals, traits, by_terms)
+    model, clusters = name_clusters(run, model, earlier, dict(found), by_terms)
+    meaning = Meaning(clusters, profiles, asked, by_terms)
+    return replace(
+        findings,
+        model=replace(model, name_column=name_column(run, source)),
+        meaning=meaning,
+        clusters=_with_meaning(findings.clusters, meaning, source.names.label),
+        profiles=_published(profiles, findings.clusters, strata, source.names.label, model.per),
+    )
+
+
+def _quota(strata: Strata, n_columns: int) -> int:
+    """How many rows of each stratum to sample."""
+    n_rows, width = int(strata.sizes.sum()), max(n_columns, 1)
+    if n_rows <= min(_EXACT_ROWS, _EXACT_VALUES // width):
+        return _EXACT_ROWS
+    return max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width) // int(np.count_nonzero(strata.sizes)), _LEAST_QUOTA)
+
+
+def _search_sample(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn) -> Sample:
+    counts = np.bincount(drawn.strata, minlength=len(strata.ids))
+    quota = _SEARCH_ROWS if counts.sum() <= _SEARCH_ROWS else _SEARCH_ROWS // np.count_nonzero(counts)
+    rates = np.minimum(max(quota, _LEAST_QUOTA) / np.maximum(counts, 1), 1)[drawn.strata]
+    kept = np.flatnonzero(drawn.lots < rates)
+    rows = drawn.rows[kept] if len(kept) < len(rates) else drawn.rows
+    values = np.array([each.numbers(rows) for each in attributes]).reshape(len(attributes), len(kept))
+    is_category = np.array([each.has_levels for each in attributes], bool)
+    return Sample(values, is_category, drawn.strata[kept], (drawn.weights / rates)[kept], strata.segment_of)
+
+
+def _rules(strata: Strata, attributes: Sequence[Attribute], sample: Sample, most: int) -> dict[int, list[Condition]]:
+    """By stratum. They speak of the features alone, since those decide a row's cluster."""
+    columns = [index for index, each in enumerate(attributes) if each.role == "feature"]
+    by_size = np.lexsort((-strata.sizes * (strata.ids >= 0), strata.segment_of))
+    wanted = np.sort(by_size[np.arange(len(by_size)) - strata.firsts[strata.segment_of] < _MOST_RULES])
+    wanted = wanted[(strata.ids[wanted] >= 0) & (strata.sizes[wanted] > 0)]
+    if not columns or not len(wanted):
+        return {}
+    if len(columns) > _MOST_SEARCHED:  # each cluster's best column comes before any cluster's second best
+        distances = np.array([sample.distances(column)[wanted] for column in columns])
+        ranks = (-distances).argsort(0, kind="stable").argsort(0).min(1)
+        columns = sorted(np.take(columns, np.lexsort((-distances.max(1), ranks))[:_MOST_SEARCHED]))
+    found = find_rules(sample.of_columns(columns), [attributes[index] for index in columns], wanted, most)
+    return dict(zip(wanted.tolist(), found, strict=True))
+
+
+def _explained(
+    findings: Findings,
+    strata: Strata,
+    rules: dict[int, list[Condition]],
+    totals: Tally,
+    traits: dict[int, list[Trait]],
+    by_terms: bool,
+) -> Iterator[tuple[str | None, list[Explained]]]:
+    """Each segment's clusters, as yet without names."""
+    per = findings.model.per if findings.model else None
+    field = findings.source.table.schema.field(per) if per else None
+    dtype, is_uuid = (polars_type(field), "uuid" in str(field.type)) if field else (pl.Null(), False)
+    ids, sizes = strata.ids.tolist(), strata.sizes.tolist()
+    hits, selected = totals.hits.tolist(), totals.selected.tolist()
+    members = np.split(strata.clusters, (np.diff(strata.firsts) - 1).cumsum()[:-1])
+    for clustering, own in zip(strata.clusterings, map(np.ndarray.tolist, members), strict=True):
+        value = clustering.segment.value
+        within, where = (segment_sql(per, value, dtype, is_uuid), f", where {per} is {value}") if per else (None, "")
+        texts = generate_descriptions({ids[each]: traits[each] for each in own if sizes[each]}, by_terms)
+        clusters = []
+        for each in own:
+            rule = (None, None, None)
+            if each in rules:
+                rule = rule_sql(rules[each], within), hits[each] / max(selected[each], 1), hits[each] / sizes[each]  # type: ignore[assignment]
+            text = texts[ids[each]] + where if sizes[each] else "no rows"
+            clusters.append(Explained("", text, *rule, ids[each], sizes[each], each, traits[each]))
+        yield value, clusters
+
+
+def _with_meaning(clusters: pl.DataFrame, meaning: Meaning, label: str) -> pl.DataFrame:
+    rows = [each[: len(COLUMNS)] for segment in meaning.clusters.values() for each in segment]
+    added = pl.DataFrame(rows, {column_name(name, label): dtype for name, dtype in COLUMNS.items()}, orient="row")
+    columns, place = clusters.get_columns(), clusters.columns.index("spread") + 1
+    return pl.DataFrame([*columns[:place], *added, *columns[place:]])
+
+
+def _published(
+    profiles: pl.DataFrame, clusters: pl.DataFrame, strata: Strata, label: str, per: str | None
+) -> pl.DataFrame:
+    """The profiles, headed as clusters.parquet is in place of their strata."""
+    places = np.zeros(len(strata.ids), np.int64)
+    places[strata.clusters] = np.arange(len(strata.clusters))
+    rows, figures = places[profiles["stratum"].to_numpy()], profiles.drop("stratum")
+    ids = clusters.get_column(label)[rows].alias("cluster" if label.lower() in figures.columns else label)
+    if per is None:
+        return pl.DataFrame([ids, *figures])
+    values = clusters.to_series()[rows]
+    is_taken = values.name.lower() in (ids.name.lower(), *figures.columns)
+    return pl.DataFrame([values.alias(f"per_{per}") if is_taken else values, ids, *figures])
