@@ -1,6 +1,8 @@
 """A database with the table orders, and runs of it that are made by hand, with no clustering."""
 
+import duckdb
 import pyarrow as pa
+import pytest
 
 from clusterflow.data.databases.database import transaction
 from clusterflow.data.databases.write_back import Destination
@@ -23,6 +25,10 @@ class Warehouse:
         with transaction(self.address) as database:
             database.execute(*[f"SET ROLE {role}"] * bool(role))
             return sorted(database.query(query))
+
+    def require_unique_indexes(self):
+        if "://" not in self.address and duckdb.__version__.startswith("1."):
+            pytest.skip("DuckDB 1 cannot delete and insert a unique key in one transaction")
 
     def job(self, **options):
         usual = {"source": self.address, "table": "orders", "key": "id", "out": self.out, "write_to": self.address}

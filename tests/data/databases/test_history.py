@@ -45,11 +45,9 @@ def test_the_history_gives_each_keys_published_cluster_at_every_moment(warehouse
             clusterflow.rollback(job.out, run.id)
         elif action == "again":
             assert not warehouse.write(run, job)
-        elif action == "fail":  # after the labels have been replaced
-            warehouse.execute(f"CREATE UNIQUE INDEX strict ON {table}_profiles (cluster)")
-            with pytest.raises(InputError, match=r"(?i)duplicate"):
-                warehouse.publish(list(argument.values()), list(argument), {"cluster": [0, 0]}, job=job)
-            warehouse.execute("DROP INDEX strict")
+        elif action == "fail":  # once the old labels have been deleted
+            with pytest.raises(InputError, match="nanoseconds"):
+                warehouse.publish([0], pa.array([1], pa.duration("ns")), job=job)
         else:
             keys = list(map(str if action == "run as text" else int, argument))
             run, published = warehouse.publish(list(argument.values()), keys, job=job), argument
@@ -72,6 +70,7 @@ def test_a_period_names_the_run_that_began_it_and_a_rollback_adds_to_the_past(sh
 
 
 def test_a_history_that_cannot_be_written_leaves_the_labels_as_they_were(warehouse):
+    warehouse.require_unique_indexes()
     job = warehouse.job(history=True)
     warehouse.publish(job=job)
     warehouse.execute("CREATE UNIQUE INDEX one_period ON orders_clusters_history (id)")

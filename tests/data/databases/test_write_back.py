@@ -47,6 +47,7 @@ def test_a_rerun_restores_what_was_dropped(warehouse, lost):
 
 
 def test_users_views_and_indexes_outlive_changing_columns(warehouse):
+    warehouse.require_unique_indexes()
     warehouse.publish(cluster_p0=[1.0, 0.9, 0.2], cluster_p1=[0.0, 0.1, 0.8])
     warehouse.execute(
         "CREATE VIEW on_table AS SELECT * FROM orders_clusters",
@@ -63,6 +64,7 @@ def test_users_views_and_indexes_outlive_changing_columns(warehouse):
 
 
 def test_a_failure_leaves_everything_as_it_was_and_a_rerun_completes_it(warehouse):
+    warehouse.require_unique_indexes()
     warehouse.publish()
     warehouse.execute("CREATE UNIQUE INDEX strict ON orders_clusters_profiles (cluster)")
     run = warehouse.run([7, 7, 7], profiles={"cluster": [7, 7]}, fold=[0, 1, 2])
