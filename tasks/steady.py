@@ -109,7 +109,8 @@ def _waiting(proposal: Fitted, kept: Fitted, change: Succession) -> str:
         which = (
             f"A fit that is {1 - theirs / ours:.1%} better" if theirs and ours and 0 < theirs < ours else "A new fit"
         )
-    return f"{which} would move {change.moved:.0%} of the rows, so the previous model stays. Pass --refit to adopt it."
+    effect = f"move {change.moved:.0%} of the rows" if change.moved >= 0.01 else "add or drop a cluster"
+    return f"{which} would {effect}, so the previous model stays. Pass --refit to adopt it."
 
 
 def _setting(parameter: str, value: float) -> str:

@@ -65,7 +65,7 @@ def disorder(before: ColumnSketch, after: ColumnSketch, pairs: tuple[np.ndarray,
     """One less the agreement between each key's old and new value: Spearman's correlation, or Cohen's kappa."""
     old, new = np.array(before.trace)[pairs[0]], np.array(after.trace)[pairs[1]]
     old, new = old[both := (old >= 0) & (new >= 0)], new[both]
-    if min(len(old) - np.bincount(each, minlength=1).max() for each in (old, new)) < _ENOUGH_ROWS:
+    if min(len(old) - np.bincount(each, minlength=1).max() for each in (old, new)) < max(_ENOUGH_ROWS, len(old) / 20):
         return None
     if before.shape:
         agreement = float(np.corrcoef(old, new)[0, 1])
