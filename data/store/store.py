@@ -25,7 +25,7 @@ _ID_TIME = "%Y%m%dT%H%M%S%f"
 _FIRST_RUN = "first-run-"  # with its id, the file that says a folder's first publication is under way
 _OUR_FILES = (
     r"(run|model|manifest|drift)\.json|report\.html|ledger/.*\.parquet"
-    r"|(sweep|clusters|moves|profiles|(model|linkage|leaves)(-\d+)?)\.parquet"
+    r"|(sweep|compare|clusters|moves|profiles|(model|linkage|leaves)(-\d+)?)\.parquet"
 )
 
 
@@ -136,7 +136,7 @@ class Store(ABC):
         newer = list(takewhile(lambda run: run.folder.name > latest, self.runs()))
         if newer or self.rolled_back():  # the ids of a released folder may be out of order
             newer = list(takewhile(lambda run: run.folder.name != latest, self.history()))
-        return [run for run in newer if run.is_readable and run.record["command"] != "sweep"]
+        return [run for run in newer if run.is_readable and run.record["status"] != "sweep"]
 
     def run(self, run_id: str) -> StoredRun:
         known = {run.folder.name: run for run in self.runs()}
