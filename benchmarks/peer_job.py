@@ -103,8 +103,13 @@ def main(
     elif method == "strata":
         labels = rows["region"].to_numpy()
     else:
-        features = pl.selectors.starts_with("x")
-        X = rows.select((features - features.mean()) / features.std()).to_numpy(order="c")
+        numbers, texts = (
+            pl.selectors.starts_with("x") & kind for kind in (pl.selectors.numeric(), pl.selectors.string())
+        )
+        scaled = rows.select(((numbers - numbers.mean()) / numbers.std()).fill_null(0))
+        if (categories := rows.select(texts)).width:
+            scaled = scaled.hstack(categories.to_dummies())
+        X = scaled.to_numpy(order="c")
         labels = cluster(X, method, k, eps, metric)
     added: dict[str, Any] = {"cluster": labels} | ({"fold": stratified_folds(labels)} if folds and method else {})
     like_ours = {"status": pl.lit("ok"), "distance": pl.col("id").hash(0) / 2**64, "sure": pl.col("id").hash(1) / 2**64}

@@ -33,7 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
     families = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=families, help=f"any of: {', '.join(families)}")
-    parser.add_argument("--match", default="", help="only workloads whose name and dtype hold this text")
+    parser.add_argument("--match", nargs="+", default=[""], help="only the rows whose name and dtype hold one of these")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--ours-only", action="store_true", help="skip the peers")
     options = parser.parse_args(arguments)
@@ -42,10 +42,16 @@ def main(arguments: list[str] | None = None) -> None:
     print("|---" * 9 + "|")
     for family in options.families:
         for index, workload in enumerate(import_module(f".{family}", workloads.__name__).WORKLOADS):
-            for dtype in (dtype for dtype in workload.dtypes if options.match in f"{workload.name} {dtype}"):
+            for dtype in workload.dtypes:
+                if not any(text in f"{workload.name} {dtype}" for text in options.match):
+                    continue
                 with ProcessPoolExecutor(1, get_context("spawn")) as process:
                     row = process.submit(_row, family, index, dtype, options.seed, options.ours_only)
-                    print(row.result(), flush=True)
+                    failure = row.exception()
+                    print(
+                        f"| {workload.name} | {dtype} | **failed**: {failure} |" if failure else row.result(),
+                        flush=True,
+                    )
 
 
 if __name__ == "__main__":

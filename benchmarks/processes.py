@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from .contest import blobs
 
 CLUSTERFLOW = [str(Path(sys.executable).with_name("clusterflow"))]
+PLAIN_KMEANS = ("--algorithm", "kmeans", "--scale", "zscore")  # the work that the peers' scripts do
 PYTHON = [sys.executable, "-P"]
 _FOLDER = tempfile.TemporaryDirectory(prefix="clusterflow-benchmark-")
 

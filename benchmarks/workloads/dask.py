@@ -28,8 +28,9 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     stack.enter_context(distributed.Client(cluster))
 
     def ours() -> float:
-        options = {"key": "id", "k": _K, "scale": "none", "keep": "keys", "dask": cluster.scheduler_address}
-        return clusterflow.run(source, out=new_path(), **options).record["metrics"]["inertia"]
+        options = {"key": "id", "algorithm": "kmeans", "k": _K, "scale": "none", "keep": "keys"}
+        result = clusterflow.run(source, out=new_path(), dask=cluster.scheduler_address, **options)
+        return result.record["metrics"]["inertia"]
 
     def peer() -> np.ndarray:
         X = dask.dataframe.read_parquet(source).drop(columns="id").to_dask_array(lengths=True).persist()

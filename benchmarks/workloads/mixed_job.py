@@ -1,10 +1,5 @@
-"""A default job on numbers and categories, beside a one-hot k-means script with the same sweep.
+"""Tables of numbers and categories: a default job beside a one-hot k-means script, and a fit beside mixed models."""
 
-`python -m benchmarks.workloads.mixed_job ROWS LIMIT` instead streams such a table under a memory limit.
-"""
-
-import json
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +7,10 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+import clusterflow
+
 from ..contest import Contest, Timed, Workload
-from ..processes import CLUSTERFLOW, PYTHON, Finished, finish, new_path
+from ..processes import CLUSTERFLOW, PYTHON, finish, new_path
 
 _K_MAX, _GROUPS, _STEP = 12, 6, 250_000
 _SCRIPT = f"""
@@ -50,8 +47,8 @@ def mixed_file(n_rows: int, seed: int) -> Path:
     return path
 
 
-def _ours(source: Path, out: Path, *flags: object) -> Finished:
-    return finish([*CLUSTERFLOW, "run", source, "--key", "id", "--out", out, "--k-max", _K_MAX, "--json", *flags])
+def _at_least_as_good(own: float, other: float) -> tuple[bool, str]:
+    return own >= other - 0.001, f"adjusted Rand index {own:.3f} against {other:.3f}"
 
 
 def _agreement(labels: Path) -> float:
@@ -65,20 +62,44 @@ def _contest(n_rows: int, dtype: np.dtype, seed: int) -> Contest:
     source = mixed_file(n_rows, seed)
 
     def ours() -> Timed:
-        return Timed(_ours(source, out := new_path(), "--keep", "keys").seconds, out / "latest" / "labels")
+        done = finish([*CLUSTERFLOW, "run", source, "--key", "id", "--out", out := new_path(), "--keep", "keys"])
+        return Timed(done.seconds, out / "latest" / "labels")
 
     def script() -> Timed:
         return Timed(finish([*PYTHON, "-c", _SCRIPT, source, out := new_path()]).seconds, out)
 
     def quality(ours: Path, peer: Path) -> tuple[bool, str]:
-        own, other = _agreement(ours), _agreement(peer)
-        return own >= other - 0.001, f"adjusted Rand index {own:.3f} against {other:.3f}"
+        return _at_least_as_good(_agreement(ours), _agreement(peer))
 
     return Contest(ours, {"Polars + sklearn script": script}, quality)
 
 
-WORKLOADS = [Workload("Mixed job, 1M × (10 + 10), K to 12", 4, 8, partial(_contest, 1_000_000), ("float64",))]
+def _at_given_k(n_rows: int, dtype: np.dtype, seed: int) -> Contest:
+    from kmodes.kprototypes import KPrototypes
+    from sklearn.metrics import adjusted_rand_score
+    from stepmix.stepmix import StepMix
 
-if __name__ == "__main__":
-    done = _ours(mixed_file(int(sys.argv[1]), seed=3), new_path(), "--memory-limit", sys.argv[2])
-    print(f"K = {json.loads(done.output)['k']}: {done}")
+    rows, floats = pl.read_parquet(mixed_file(n_rows, seed)), pl.selectors.float()
+    numbers = rows.select((floats - floats.mean()) / floats.std())
+    X = numbers.hstack(rows.select(pl.selectors.string().rank("dense") - 1)).to_numpy()
+    n_numbers, n_categories = numbers.width, X.shape[1] - numbers.width
+    measurement = {
+        "numbers": {"model": "gaussian_diag", "n_columns": n_numbers},
+        "categories": {"model": "categorical", "n_columns": n_categories},
+    }
+
+    def quality(ours: np.ndarray, peer: np.ndarray) -> tuple[bool, str]:
+        return _at_least_as_good(*(adjusted_rand_score(rows["id"] % _GROUPS, labels) for labels in (ours, peer)))
+
+    prototypes = KPrototypes(_GROUPS, n_init=1, random_state=0)
+    peers = {
+        "StepMix": lambda: StepMix(_GROUPS, measurement=measurement, random_state=0, progress_bar=0).fit(X).predict(X),
+        "kmodes": lambda: prototypes.fit(X, categorical=list(range(n_numbers, X.shape[1]))).labels_,
+    }
+    return Contest(lambda: clusterflow.run(rows, key="id", k=_GROUPS, folds=0).labels["cluster"], peers, quality)
+
+
+WORKLOADS = [
+    Workload("Default job, 1M × (10 + 10)", 4, 8, partial(_contest, 1_000_000), ("float64",)),
+    Workload("Mixed types, 100k × (10 + 10), K 6", 20, 100, partial(_at_given_k, 100_000), ("float64",)),
+]
