@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from .traits import Trait, distinct_terms
 
@@ -34,7 +35,7 @@ def generate_names(traits: Mapping[int, Sequence[Trait]], by_terms: bool, taken:
 
     def wordings(cluster: int) -> Iterator[list[str]]:
         chosen = telling(traits[cluster], by_terms)
-        phrases = [_shortened(_spoken(trait).phrase()) for trait in chosen]
+        phrases = [_shortened(_spoken(trait).phrase()) for trait in chosen[: _NAME_TERMS + 2]]
         if not phrases:
             is_measured = any(trait.role == "feature" for trait in traits[cluster]) and not by_terms
             yield ["typical" if is_measured else plain_name(cluster)]
@@ -99,12 +100,17 @@ def _with_figure(trait: Trait) -> str:
 
 
 def _spoken(trait: Trait) -> Trait:
+    return trait._replace(column=_words(trait.column), level=trait.level and trait.level.replace("_", " "))
+
+
+@lru_cache(1024)
+def _words(column: str) -> str:
     """With "MonthlyIncome" and "monthly_income" as "monthly income". Capitals that stand together stay."""
-    words = _CAMEL.sub(" ", trait.column).replace("_", " ").split()
-    column = " ".join(word.lower() if word.istitle() and len(word) > 1 else word for word in words)
-    return trait._replace(column=column or trait.column, level=trait.level and trait.level.replace("_", " "))
+    words = _CAMEL.sub(" ", column).replace("_", " ").split()
+    return " ".join(word.lower() if word.istitle() and len(word) > 1 else word for word in words) or column
 
 
+@lru_cache(1024)
 def _shortened(phrase: str) -> str:
     phrase = " ".join("".join(letter if letter.isprintable() else " " for letter in phrase).split()) or "value"
     return phrase if len(phrase) <= _LONGEST_PHRASE else f"{phrase[: _LONGEST_PHRASE - 17]}…{phrase[-16:]}"

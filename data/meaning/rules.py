@@ -22,6 +22,7 @@ _COMPARISONS = {">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _CLOCK_STEPS = (86_400, 3600, 900, 60, 1)
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _EXACT = 1e15  # below this, a whole number is the same as a double
+_LARGEST = {"date": 700_000, "timestamp": 6e10}  # days and seconds from 1970, within which a year has four digits
 
 
 class Condition(NamedTuple):
@@ -101,7 +102,7 @@ def _condition(attribute: Attribute, found: Found, seen: list[int]) -> Condition
 
 def _comparison(attribute: Attribute, low: float, high: float, is_upper: bool, or_null: bool) -> Condition | None:
     is_whole = attribute.dtype.is_integer() or attribute.kind == "date"
-    if not attribute.dtype.is_float() and max(-low, high) >= (_EXACT if attribute.kind == "number" else 2**31 * 64):
+    if max(-low, high) >= _LARGEST.get(attribute.kind, _EXACT) and not attribute.dtype.is_float():
         return None
     if is_whole and not is_upper:
         return Condition(attribute, "<=", _roundest(low - 0.5, high - 0.5, attribute), or_null=or_null)
@@ -119,8 +120,8 @@ def _roundest(low: float, high: float, attribute: Attribute) -> float:
     coarsest = -math.floor(math.log10(high / 2 - low / 2 or 1e-300)) - 2
     if attribute.kind == "date":
         return float(math.floor(middle + 0.5))
-    candidates = [0.0, *(each for n in range(coarsest, coarsest + 4) for each in (round(middle, n), round(high, n)))]
-    return next((each for each in candidates if low < each <= high), high) + 0.0
+    rounded = (round(middle, digits) for digits in range(coarsest, coarsest + 4))
+    return 0.0 if low < 0 < high else next((each for each in rounded if low < each <= high), high) + 0.0
 
 
 def _numeral(value: float) -> str:

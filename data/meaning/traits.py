@@ -14,7 +14,7 @@ _WORDS = {"low": "low", "high": "high", "middle": "medium"}
 _MOMENTS = {"low": "early", "high": "late", "middle": "mid"}
 _WORDS_BY_KIND = dict.fromkeys(("date", "timestamp", "time"), _MOMENTS)
 _WORDS_BY_KIND["duration"] = {"low": "short", "high": "long", "middle": "medium"}
-_YES, _NO = {"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"}
+YES, _NO = {"true", "yes", "y", "t", "1"}, {"false", "no", "n", "f", "0"}
 _MOST_OF_IT = 0.5  # of a cluster's rows, for a level to be what the cluster is
 _SECOND_BEST = 0.6  # what a level's strength counts for otherwise, as in "hardly any" or "more often"
 
@@ -42,7 +42,7 @@ class Trait(NamedTuple):
         if not self.is_share:
             return f"{_WORDS_BY_KIND.get(self.kind, _WORDS)[self.direction]} {column}"
         share, level = self.value or 0, str(self.level).lower()
-        if self.kind == "flag" or level in _YES | _NO:
+        if self.kind == "flag" or level in YES | _NO:
             if level in _NO:
                 share, is_high = 1 - share, not is_high
             if is_high:
@@ -82,9 +82,9 @@ def traits_of(
     )
     # A yes-or-no column is told by its share of yes in every cluster, so that the clusters can be compared.
     level = pl.col("level").str.to_lowercase()
-    is_binary = (level.is_in(list(_YES | _NO)).all() & (pl.len() == 2)).over("stratum", "column")
+    is_binary = (level.is_in(list(YES | _NO)).all() & (pl.len() == 2)).over("stratum", "column")
     values = values.with_columns(is_binary=is_binary & level.is_not_null()).filter(
-        ~pl.col("is_binary") | level.is_in(list(_YES))
+        ~pl.col("is_binary") | level.is_in(list(YES))
     )
     is_typical |= pl.col("is_binary") & ((pl.col("direction") == "low") == (pl.col("share") < _MOST_OF_IT))
     values = values.select(
@@ -108,9 +108,17 @@ def traits_of(
     traits: dict[int, list[Trait]] = defaultdict(list)
     for stratum, *fields in (*ranked.rows(), *values.filter(kind == "term").rows()):
         trait, earlier = Trait(*fields), traits[stratum]
-        is_echo = any(each.role == trait.role and (each.column, trait.column) in alike for each in earlier)
+        is_echo = any(_says_the_same(each, trait, alike) for each in earlier)
         earlier.append(trait._replace(is_echo=True) if is_echo else trait)
     return traits
+
+
+def _says_the_same(one: Trait, other: Trait, alike: Collection[tuple[str, str]]) -> bool:
+    """Two levels that as many rows hold, in the cluster and outside it, are taken to be held by the same rows."""
+    if one.role != other.role or other.kind == "term":
+        return False
+    is_twin = one.is_share and (one.value, one.overall) == (other.value, other.overall)
+    return is_twin or (one.column, other.column) in alike
 
 
 def distinct_terms(traits: list[Trait]) -> list[Trait]:

@@ -45,14 +45,14 @@ def label(text: str, length: int | None = _LABEL_LENGTH) -> str:
     return escape(shown, quote=False).replace("$", "&#36;")
 
 
-def labels(names: Sequence[str]) -> list[str]:
+def labels(names: Sequence[str], length: int = _LABEL_LENGTH) -> list[str]:
     """A short `label` for each. Names that would look alike show the place where they differ."""
-    short = [label(name) for name in names]
+    short = [label(name, length) for name in names]
     for index, (name, text) in enumerate(zip(names, list(short), strict=True)):
-        twins = [other for other in names if other != name and label(other) == text]
+        twins = [other for other in names if other != name and label(other, length) == text]
         places = {_word_at(name, len(commonprefix([name, twin]))) for twin in twins}  # noqa: RUF071
         if places:
-            start, stop = min(places), max(max(places) + 8, min(places) + _LABEL_LENGTH - 8)
+            start, stop = min(places), max(max(places) + 8, min(places) + length - 8)
             head = name[:start] if start <= 12 else f"{name[:7]}…"
             short[index] = label(head + name[start:stop] + "…" * (stop < len(name)), None)
     return short
@@ -74,9 +74,9 @@ def numbers(values: Any) -> list[Any]:
     return values.tolist() if finite.all() else np.where(finite, values, np.array(None)).tolist()
 
 
-def named_ticks(names: list[str]) -> dict[str, Any]:
+def named_ticks(names: list[str], length: int = _LABEL_LENGTH) -> dict[str, Any]:
     """An axis with a name at 0, 1, …. Plotly's own categories would merge names that look alike once shortened."""
-    return {"tickvals": list(range(len(names))), "ticktext": labels(names), "showgrid": False}
+    return {"tickvals": list(range(len(names))), "ticktext": labels(names, length), "showgrid": False}
 
 
 def guide(axis: str, at: float, line_colour: str = CHOICE) -> dict[str, Any]:

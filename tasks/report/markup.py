@@ -59,7 +59,7 @@ def table(columns: Sequence[tuple[str, Iterable[Any]]], words: Iterable[int] = (
     head = tag(
         "tr",
         (
-            tag(f"th{kind}", name, title=name if len(name) > _LONG_HEADING else None)
+            tag(f"th{kind}", _breakable(name), title=name if len(name) > _LONG_HEADING else None)
             for kind, (name, _) in zip(kinds, columns, strict=True)
         ),
     )
@@ -68,6 +68,12 @@ def table(columns: Sequence[tuple[str, Iterable[Any]]], words: Iterable[int] = (
         for row in zip(*(cells for _, cells in columns), strict=True)
     )
     return tag("div.scrolls", tag("table", tag("thead", head), tag("tbody", rows)))
+
+
+def _breakable(heading: str) -> Html:
+    """A long one may wrap after each underscore."""
+    pieces = heading.split("_") if len(heading) > _LONG_HEADING else [heading]
+    return Html("_<wbr>".join(joined([piece]) for piece in pieces))
 
 
 def definitions(pairs: Iterable[tuple[str, Any]]) -> Html:

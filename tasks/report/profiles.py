@@ -1,7 +1,7 @@
 """What each cluster is like, in original units and against the table as a whole."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from ...data.meaning.attributes import is_embedding
 from ...data.meaning.summary import Explained, Meaning
+from ...data.meaning.traits import YES
 from ...data.meaning.values import in_words, percent
 from ...data.run.clustering import Description
 from .charts import chart, colour, label, largest, named_ticks
@@ -22,6 +23,7 @@ Column = dict[int, list[Row]]  # by stratum: one row for a number, and one for e
 _MOST_CLUSTERS = 40
 _TABLE_COLUMNS = 16
 _MAP_FEATURES = 24
+_MAP_LABEL = 32  # characters
 _MAP_RANGE = 2  # standard deviations at which the colour is full, so that one far cluster does not wash out the rest
 _MOST_WRITTEN = 12  # clusters that leave room for numbers in the heat map's cells
 _DIVERGING = [[0, "#4a7fc1"], [0.5, "#f8f9fa"], [1, "#e0664f"]]
@@ -69,7 +71,7 @@ def profiles(meaning: Meaning, clusters: Sequence[Explained], description: Descr
         stability = description.clusters.to_series(description.clusters.columns.index("spread") + 1)[places]
         columns.append(("stability", [*("" if each is None else f"{each:.2f}" for each in stability), ""]))
     columns += [(name, [*(texts[place] for place in places), ""]) for name, texts in typical_keys(description)]
-    caption = "Medians, and each category's most telling level with its share; the most telling columns first. "
+    caption = "Medians, and a telling level of each category with its share here and in all rows. "
     caption += "Red is above the rest and blue below. Spread is the typical distance from the mean, in scaled units."
     caption += the_rest(len(shown), len(clusters), "clusters", "clusters.parquet")
     caption += the_rest(len(chosen), n_columns, "columns", "profiles.parquet")
@@ -77,12 +79,11 @@ def profiles(meaning: Meaning, clusters: Sequence[Explained], description: Descr
 
 
 def _cell(rows: list[Row]) -> Html:
-    """A category shows the level that the cluster has most in excess."""
-    row = max(rows, key=lambda row: (row["share"] or 0) * (1 + 4 * ((row["share"] or 0) > (row["overall_share"] or 0))))
+    row = _chosen(rows, lambda row: (row["direction"] == "high", row["share"] or 0))
     tint = f"background:rgba({_TINTS[row['direction']]},{0.45 * row['strength']:.2f})"
     if row["level"] is not None:
         own, overall = percent(row["share"] or 0), percent(row["overall_share"])
-        text = tag("span.level", row["level"]), f" {own}", tag("small", f" of all {overall}")
+        text = tag("span.level", row["level"]), own, tag("small", f" vs {overall}")
         return tag(
             "span.tinted", text, style=tint, title=f"{row['level']}: {own} of the cluster, {overall} of all rows"
         )
@@ -91,10 +92,15 @@ def _cell(rows: list[Row]) -> Html:
 
 
 def _overall(rows: list[Row]) -> Html | str:
-    row = max(rows, key=lambda row: row["overall_share"] or 0)
+    row = _chosen(rows, lambda row: row["overall_share"] or 0)
     if row["level"] is None:
         return in_words(row["kind"], row["overall_mean" if row["kind"] == "flag" else "overall_median"])
-    return tag("span", tag("span.level", row["level"]), f" {percent(row['overall_share'])}", title=row["level"])
+    return tag("span", tag("span.level", row["level"]), percent(row["overall_share"]), title=row["level"])
+
+
+def _chosen(rows: list[Row], merit: Callable[[Row], Any]) -> Row:
+    """The level to show. Of two it is the yes, so that the clusters can be compared."""
+    return max(rows, key=lambda row: (len(rows) == 2 and row["level"].lower() in YES, merit(row)))
 
 
 def particulars(row: Row) -> str:
@@ -138,7 +144,7 @@ def heat_map(description: Description, clusters: Sequence[Explained]) -> Html | 
     }
     x_axis = named_ticks([str(each.id) for each in shown]) | {"title": "cluster", "side": "top", "tickangle": 0}
     x_axis |= {"tickfont": {"size": 9}} if len(shown) > 2 * _MOST_WRITTEN else {}
-    y_axis = named_ticks([names[row] for row in rows]) | {"autorange": "reversed"}
+    y_axis = named_ticks([names[row] for row in rows], _MAP_LABEL) | {"autorange": "reversed"}
     caption = "Each cluster's mean less that of all the clusters, in standard deviations: red above, blue below."
     caption += f" The {len(rows)} features that part the clusters most." * (len(rows) < len(ranked))
     return card("Standardised means", caption, chart([cells], 22 * len(rows) + 80, xaxis=x_axis, yaxis=y_axis))
