@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .errors import GateError as GateError
     from .errors import InputError as InputError
     from .errors import TransientError as TransientError
+    from .flows.api import compare as compare
     from .flows.api import folds as folds
     from .flows.api import predict as predict
     from .flows.api import run as run

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import reprlib
+import shlex
 import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
@@ -24,12 +25,12 @@ from pydantic import (
     model_validator,
 )
 
-from .clustering.algorithms import ALGORITHMS
+from .clustering.algorithms import ALGORITHMS, contenders
 from .credentials import conceal, has_password, redact
 from .errors import InputError, suggestion
 
 PARAMETERS = "Algorithm parameters"
-_GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Folds", "Output", "Gates", "Execution")
+_GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Compare", "Folds", "Output", "Gates", "Execution")
 _PATHS = ("source", "out", "model", "write_to")
 _RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
 _SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
@@ -74,6 +75,26 @@ def _treatment(value: str) -> str:
 
 Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
 Treatment = Annotated[str, AfterValidator(_treatment)]
+
+
+def _settings(value: Any) -> Any:
+    """Each setting as a mapping, from that or from text such as "algorithm=gmm k=4" or "--algorithm gmm --k 4"."""
+    listed = [value] if isinstance(value, Mapping) else _names(value)
+    if not isinstance(listed, list | tuple):
+        return value
+    return [_setting(each) if isinstance(each, str) else each for each in listed]
+
+
+def _setting(text: str) -> dict[str, Any]:
+    words, found = iter(shlex.split(text)), dict[str, list[str]]()
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals:
+            name, value = (word, next(words, "")) if word.startswith("--") else ("algorithm", word)
+        found.setdefault(name.removeprefix("--").replace("-", "_"), []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+
+
 Address = Annotated[str, BeforeValidator(_text_of_path), Field(min_length=1), AfterValidator(conceal)]
 Columns = Annotated[tuple[str, ...], BeforeValidator(_names), AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
 Count = Annotated[int, Field(ge=1)]
@@ -137,7 +158,9 @@ class Job(_OwnParameters):
         "Features", None, "Keep N principal components, or enough for a share of the variance, such as 0.9.", "N|SHARE"
     )
 
-    algorithm: Literal[tuple(ALGORITHMS)] = _option("Algorithm", "kmeans", "The method.")  # type: ignore[valid-type]
+    algorithm: Literal[("auto", *ALGORITHMS)] = _option(  # type: ignore[valid-type]
+        "Algorithm", "auto", "The method. auto tries several on a first run, and keeps its choice."
+    )
     metric: Literal["euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "precomputed"] = _option(
         "Algorithm", "euclidean", "The distance between rows."
     )
@@ -188,6 +211,13 @@ class Job(_OwnParameters):
     linkage: Linkage | None = _option(PARAMETERS, None, "The distance between clusters.")
     height: Annotated[float, Field(ge=0)] | None = _option(PARAMETERS, None, "Cut the tree here, in scaled units.", "X")
     splitter: Literal["diana", "bisecting"] | None = _option(PARAMETERS, None, "How to split. Default: by table size.")
+
+    settings: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_settings)] = _option(
+        "Compare",
+        (),
+        'For `compare`: options to try, such as "algorithm=gmm k=4". Default: what auto tries.',
+        "OPTIONS",
+    )
 
     folds: int = _option("Folds", 5, "How many cross-validation folds; 0 for none.", "N", ge=0)
     group: Columns = _option("Folds", (), "Rows that share this column's value share a fold.", "COL")
@@ -330,11 +360,11 @@ class Job(_OwnParameters):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        entry = ALGORITHMS[self.algorithm]
+        entry = ALGORITHMS[self.algorithms[0]]
         for name in option_names(PARAMETERS):
             if getattr(self, name) is not None and name not in entry.parameters:
                 takers = ", ".join(other for other in ALGORITHMS if name in ALGORITHMS[other].parameters)
-                raise ValueError(f"{flag(name)} is not a parameter of {self.algorithm}. Drop it, or use: {takers}.")
+                raise ValueError(f"{flag(name)} is not a parameter of {self.algorithms[0]}. Drop it, or use: {takers}.")
         if self.choose is not None and self.choose not in entry.criteria:
             raise ValueError(f'--choose cannot be "{self.choose}". {suggestion(self.choose, entry.criteria)}')
         if self.metric not in entry.metrics:
@@ -428,10 +458,25 @@ class Job(_OwnParameters):
         """Whether the output says which rows may not train for which folds."""
         return bool(self.time or self.buffer)
 
+    @property
+    def algorithms(self) -> tuple[str, ...]:
+        """The algorithms that may be fitted. The first takes every parameter that the job may set."""
+        if self.algorithm != "auto":
+            return (self.algorithm,)
+        given = {name for name in option_names(PARAMETERS) if getattr(self, name) not in (None, "auto")}
+        return contenders(self.metric, given)
+
     def parameters(self) -> dict[str, Any]:
         """The algorithm's parameters that are set. Every one defaults to its automatic value, so auto is left out."""
-        values = {name: getattr(self, name) for name in ALGORITHMS[self.algorithm].parameters}
+        values = {name: getattr(self, name) for name in ALGORITHMS[self.algorithms[0]].parameters}
         return {name: value for name, value in values.items() if value not in (None, "auto")}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Job":
+        """The job with one of the settings that `compare` tries. They may change how it clusters, but not what."""
+        allowed = [name for name in option_names("Features", "Algorithm", PARAMETERS) if name != "per"]
+        if other := next((name for name in settings if name not in allowed), None):
+            raise InputError(f'--settings cannot vary "{other}". {suggestion(other, allowed)}')
+        return Job(**overridden(self.options(), settings) | {"settings": ()})
 
     def options(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values: `Job(**job.options())` is the same job."""
@@ -484,7 +529,8 @@ def relative_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """`options` with `overrides`, less those that become moot: `table` for --query, `k` for --algorithm dbscan."""
     moot = {_RIVALS.get(name) for name in overrides}
-    if entry := ALGORITHMS.get(overrides.get("algorithm", "")):
+    algorithm = overrides.get("algorithm", "")
+    if entry := ALGORITHMS.get("kmeans" if algorithm == "auto" else algorithm):
         moot |= set(option_names(PARAMETERS)) - set(entry.parameters)
     kept = {name: value for name, value in options.items() if name not in moot}
     return (_yielding_decisions(kept, overrides) if "treat" in kept else kept) | dict(overrides)

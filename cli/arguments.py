@@ -24,6 +24,12 @@ JOB_COMMANDS = {
         ("out", "json", "group", "target", "time", "label_name", "describe"),
         _NOT_FOR_FITTING,
     ),
+    "compare": (
+        "Fit several settings and set them side by side; publish nothing.",
+        (*_FITTING, "Compare"),
+        ("out", "json", "group", "target", "time", "label_name"),
+        (*_NOT_FOR_FITTING, "per"),
+    ),
     "predict": (
         "Label a table with a published model.",
         ("Source", "Output"),

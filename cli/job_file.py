@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..job import PARAMETERS, option_details, relative_paths
 from .init import Draft
 
-_NOT_FOR_A_FILE = ("json", "fresh", "model", "strata")
+_NOT_FOR_A_FILE = ("json", "fresh", "model", "strata", "settings")
 _EXAMPLES = {"COL": "column", "N": 10, "X": 0.5, "SHARE": 0.1, "SIZE": "2GB", "P": 3, "M": 2, "N|SHARE": 0.9}
 _EXAMPLES |= {"COL=HOW": "category", "COL=VALUE": [-1]}
 
@@ -24,7 +24,7 @@ def write_job_file(path: Path, draft: Draft) -> None:
     ]
     group = None
     for name, details in option_details().items():
-        foreign = details["group"] == PARAMETERS and name not in ALGORITHMS[job.algorithm].parameters
+        foreign = details["group"] == PARAMETERS and name not in ALGORITHMS[job.algorithms[0]].parameters
         if name in _NOT_FOR_A_FILE or foreign:
             continue
         if details["group"] != group:

@@ -12,7 +12,8 @@ from rich.text import Text
 
 from ..data.location import Location
 from ..data.meaning.summary import column_name
-from ..tasks.report.wording import cell, facts, headline
+from ..tasks.report.comparison import agreement_columns, comparison_columns
+from ..tasks.report.wording import cell, counted, facts, headline
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,12 +31,33 @@ def show_result(result: "Result") -> None:
         for sentence in (result.unchanged, *result.warehouse):
             console.print(Text(printable(sentence)), soft_wrap=True)
         return
+    if record["command"] == "compare":
+        _show_comparison(console, result)
+        return
     console.print(Text(printable(headline(record)), "bold"), soft_wrap=True)
     if record["command"] == "sweep" and result.sweep is not None:
         console.print(_table(result.sweep, console.width, ["chosen"]))
     if result.clusters is not None:
         _show_clusters(console, result.clusters, record["names"]["label"])
     for label, text in (*facts(record), *_places(result)):
+        console.print(Text.assemble((f"{label:<9} ", "bold"), printable(text)), soft_wrap=True)
+
+
+def _show_comparison(console: Console, result: "Result") -> None:
+    comparison, record = result.comparison, result.record
+    assert comparison is not None
+    title = f"{counted(comparison.height, 'setting')} on {record['rows']:,} rows of {record['source']}"
+    console.print(Text(printable(title), "bold"), soft_wrap=True)
+    for columns in (comparison_columns(comparison), agreement_columns(comparison)):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for heading, _ in columns:
+            is_words = heading in ("verdict", "sizes", "flags")
+            table.add_column(heading, justify="left" if is_words else "right", no_wrap=heading != "flags")
+        for row in zip(*(cells for _, cells in columns), strict=True):
+            table.add_row(*(Text(printable(entry)) for entry in row))
+        console.print(table)
+    reasons = [(f"#{number}", reason) for number, reason in comparison.select("candidate", "reason").rows()]
+    for label, text in (*reasons, *_places(result)):
         console.print(Text.assemble((f"{label:<9} ", "bold"), printable(text)), soft_wrap=True)
 
 

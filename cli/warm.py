@@ -22,7 +22,7 @@ def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3)) + 6 * rng.integers(3, size=(3000, 1))
     rows = pl.DataFrame(X).with_row_index("id").with_columns(household=pl.col("id") // 3, note=pl.lit("text"))
-    for algorithm in algorithms or ALGORITHMS:
+    for algorithm in algorithms or ("auto", *ALGORITHMS):
         started = time.perf_counter()
         for options, dtype in product(_variations(Job(algorithm=algorithm)), (pl.Float64, pl.Float32)):
             with tempfile.TemporaryDirectory() as out:
@@ -38,7 +38,7 @@ def warm(algorithms: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
 
 
 def _variations(job: Job) -> Iterator[dict[str, Any]]:
-    entry = ALGORITHMS[job.algorithm]
+    entry = ALGORITHMS[job.algorithms[0]]
     yield from ({}, {"group": "household"})
     if job.algorithm == Job().algorithm:
         yield {"target": ["household", "note"], "near": 0.01, "buffer": 0.02}

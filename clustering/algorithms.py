@@ -79,6 +79,19 @@ ALGORITHMS = {
     "divisive": Algorithm("hierarchy.method:DivisiveMethod", _ANY_METRIC, (*_K, "height", "splitter")),
 }
 
+_CONTENDERS = ("kmeans", "gmm", "spanning-tree", "graph")
+_SHARED_BY_CONTENDERS = {"k", "k_min", "k_max", "min_size"}
+
+
+def contenders(metric: str, parameters: set[str]) -> tuple[str, ...]:
+    """The algorithms among which `auto` chooses, given the parameters that are set. Any other is k-means' own."""
+    if metric not in ALGORITHMS["kmeans"].metrics:
+        return ("agglomerative",)
+    if parameters - _SHARED_BY_CONTENDERS:
+        return ("kmeans",)
+    return tuple(name for name in _CONTENDERS if metric in ALGORITHMS[name].metrics)
+
+
 _RULES = {
     "nearest-centre": "rules.centre:NearestCentre",
     "gaussian-score": "rules.gaussian:GaussianScore",

@@ -7,6 +7,7 @@ from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .tracked import cluster_flow as cluster_flow
+    from .tracked import compare_flow as compare_flow
     from .tracked import folds_flow as folds_flow
     from .tracked import predict_flow as predict_flow
     from .tracked import sweep_flow as sweep_flow

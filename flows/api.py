@@ -47,6 +47,22 @@ def sweep(source: Any = None, **options: Any) -> "Result":
     return launch("sweep", *job_and_frame(source, options))
 
 
+def compare(source: Any = None, **options: Any) -> "Result":
+    """Fit several settings and set them side by side in `Result.comparison`. What is published stays as it is.
+
+    Parameters
+    ----------
+    source : as for `run`.
+    **options : the fields of `Job`. `settings` lists the options to try, as mappings; by default, what `auto` tries.
+
+    Examples
+    --------
+    >>> compare("sample:usarrests", key="State", settings=[{"k": 2}, {"k": 4}]).comparison["k"].to_list()
+    [2, 4]
+    """
+    return launch("compare", *job_and_frame(source, options))
+
+
 def predict(source: Any = None, **options: Any) -> "Result":
     """Label a table with the model that is published in the folder `model`.
 

@@ -12,20 +12,26 @@ from ..errors import InputError, TransientError
 from ..job import Job
 from ..tasks.sweep import check_method
 from .cluster import cluster, sweep_only
+from .compare import compare_settings
 from .predict import folds, predict
 from .secret_blocks import fetch_secrets
 
-BODIES = {"run": cluster, "sweep": sweep_only, "predict": predict, "folds": folds}
+BODIES = {"run": cluster, "sweep": sweep_only, "compare": compare_settings, "predict": predict, "folds": folds}
 _FIRST_PAUSE_SECONDS = 5
 _LOG = logging.getLogger("clusterflow")
 
 
 def prepare(command: str, job: Job) -> None:
     """Check what `Job` alone cannot, and fetch the job's secrets."""
-    if command in ("run", "sweep"):
+    if command in ("run", "sweep", "compare"):
         if job.model or job.strata:
             raise InputError(f"--model and --strata belong to `predict` and `folds`, not to `{command}`. Drop them.")
         check_method(job)
+    if command == "compare":
+        if job.per:
+            raise InputError("`compare` sets single models side by side. Drop --per, or select one value with --query.")
+        for settings in job.settings:
+            check_method(job.with_settings(settings))
     fetch_secrets(job)
 
 

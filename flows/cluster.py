@@ -1,6 +1,9 @@
 """`run` and `sweep`, as the lists of their stages."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..data.run.clustering import Clustering
@@ -9,10 +12,12 @@ from ..data.run.run import Baseline, Features, Run, Segment
 from ..errors import InputError
 from ..job import Job
 from ..tasks.align import align
+from ..tasks.assess import MOST_ASSESSED, assess, with_stability
 from ..tasks.assign_folds import assign_folds
 from ..tasks.baseline import read_baseline
 from ..tasks.combine import combine
 from ..tasks.describe import describe
+from ..tasks.each_segment import each_segment
 from ..tasks.finish import finish
 from ..tasks.gates import check_gates, rows_gate
 from ..tasks.label import apply_model, label
@@ -25,7 +30,7 @@ from ..tasks.scale import scale
 from ..tasks.select_features import SMALL_SEGMENT, segment_features, select_features
 from ..tasks.split import split
 from ..tasks.steady import fit_steadily
-from ..tasks.sweep import sweep
+from ..tasks.sweep import contest, is_open_choice, sweep
 
 
 def cluster(job: Job, frame: Any = None) -> Result:
@@ -37,7 +42,7 @@ def cluster(job: Job, frame: Any = None) -> Result:
             return finish(run, repeat)
         features = select_features(run, source, baseline)
         segments = [] if features.lost else split(run, source, baseline)
-        clusterings = [cluster_segment(run.within(segment), segment, features, baseline) for segment in segments]
+        clusterings = cluster_segments(run, segments, features, baseline)
         findings = assign_folds(run, combine(run, source, features, clusterings, baseline), baseline)
         return finish(run, publish(run, check_gates(run, findings, baseline), baseline))
 
@@ -49,8 +54,24 @@ def sweep_only(job: Job, frame: Any = None) -> Result:
         source = load(run, baseline, frame)
         features = select_features(run, source, baseline)
         segments = split(run, source, baseline)
-        clusterings = [cluster_segment(run.within(segment), segment, features, baseline) for segment in segments]
+        clusterings = cluster_segments(run, segments, features, baseline)
         return publish(run, combine(run, source, features, clusterings, baseline), baseline)
+
+
+def cluster_segments(
+    run: Run, segments: Sequence[Segment], features: Features, baseline: Baseline
+) -> list[Clustering | None]:
+    """A clustering of each segment, all by one algorithm."""
+    run = replace(run, assesses=len(segments) <= MOST_ASSESSED)
+    if run.job.per and segments and is_open_choice(run, baseline):
+        largest = max(segments, key=lambda segment: segment.table.n_rows)
+        with suppress(InputError):  # it will be told again when that segment's turn comes
+            data = scale(
+                run.within(largest), largest, segment_features(run.within(largest), largest, features, baseline)
+            )
+            run = replace(run, algorithm=contest(run, data)[0].candidate.algorithm)
+        run = replace(run, algorithm=run.algorithm or run.job.algorithms[0])
+    return each_segment(run, segments, partial(cluster_segment, features=features, baseline=baseline))
 
 
 def cluster_segment(run: Run, segment: Segment, features: Features, baseline: Baseline) -> Clustering | None:
@@ -60,9 +81,10 @@ def cluster_segment(run: Run, segment: Segment, features: Features, baseline: Ba
     try:
         data = scale(run, segment, features)
         precedent = consult_previous(run, segment, baseline) if baseline.earlier else None
-        choice = sweep(run, data, replace(baseline, model=None) if run.job.refit else baseline, not run.publishes)
+        choice = sweep(run, data, baseline, not run.publishes)
         data, fitted = fit_steadily(run, data, choice, precedent)
-        clustering = describe(run, align(run, label(run, data, fitted), baseline, precedent))
+        fitted = assess(run, data, choice, fitted)
+        clustering = with_stability(describe(run, align(run, label(run, data, fitted), baseline, precedent)))
     except InputError as error:
         return _unfitted(run, segment, features, baseline, error)
     return replace(clustering, lost=features.lost) if features.lost else clustering

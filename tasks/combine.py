@@ -32,7 +32,8 @@ def combine(
     if not models:
         raise InputError(f"No value of {job.per} could be fitted. {run.notes[-1]}")
     away = baseline.model.segments if baseline.model else {}  # a segment that is away tonight keeps its ids
-    model = Model(job.algorithm, features.selected, {**away, **models}, source.names, job.key, job.per)
+    algorithm = next((each.fitted.algorithm for each in finished if each.fitted), run.algorithm or job.algorithms[0])
+    model = Model(algorithm, features.selected, {**away, **models}, source.names, job.key, job.per)
     return findings_of(run, source, features, finished, model, baseline.earlier)
 
 

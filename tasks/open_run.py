@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..data.location import Location, explaining_storage_faults
 from ..data.process import limited_threads, refuse_a_fork
-from ..data.run.run import Run
+from ..data.run.run import EXPLORING, Run
 from ..data.store.store import Store, new_run_id, open_store
 from ..data.table.memory import default_memory_limit, scratch_within
 from ..data.table.workers import Workers
@@ -16,7 +16,7 @@ from ..job import Job
 from .stage import show_progress
 from .write_back import check_destination
 
-_SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "predict": "predict", "folds": "folds"}
+_SHARES_A_FOLDER_WITH = {"run": "run", "sweep": "run", "compare": "run", "predict": "predict", "folds": "folds"}
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def open_run(job: Job, command: str = "run") -> Iterator[Run]:
         if store := open_store(job.out) if job.out else None:
             stack.enter_context(store.exclusive())
             _refuse_another_commands_folder(store, command)
-            if command != "sweep":
+            if command not in EXPLORING:
                 if not job.fresh:
                     store.require_pointer()
                 if job.write_to:

@@ -48,8 +48,9 @@ def write_files(run: Run, findings: Findings, folder: Location) -> None:
         save_model(findings.model, folder)
     if findings.drift.memory:
         findings.drift.memory.write(folder)
-    for name in ("clusters", "profiles", "sweep", "moves"):
-        if (rows := getattr(findings, name)) is not None:
+    tables = {name: getattr(findings, name) for name in ("clusters", "profiles", "sweep", "moves")}
+    for name, rows in (tables | {"compare": findings.comparison}).items():
+        if rows is not None:
             write_table(rows, folder / f"{name}.parquet")
     for number, clustering in enumerate(findings.clusterings):
         if clustering.fitted and (linkage := clustering.fitted.fit.linkage) is not None:

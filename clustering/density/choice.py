@@ -12,6 +12,7 @@ _USUAL_CHANCE, _CHANCE = 3.0, 4.5
 _CLEAR_STABILITY = 0.45  # touching clusters score below this
 _PLATEAU = 0.98  # of the best score: within this, levels differ by a few stray rows
 _GIANT, _MOSTLY_NOISE = 0.9, 0.5  # shares of the rows
+_WIDE = 1.2  # a range of eps, as a factor
 _MAX_PILES = 64  # more distinct points than this are a rounded measurement, not categories
 _CURVE_ROWS = 200
 _QUANTILES = 501
@@ -77,7 +78,7 @@ def describe(levels: Levels, chosen: int, piled: bool, advice: tuple[str, ...] =
         verdict, reason, remedy = fault
         advice += (remedy,)
     elif evidence >= 2 * _CHANCE and levels.stability[chosen] >= _CLEAR_STABILITY:
-        verdict, reason = "clear", f"{found}, which stay the same over a wide range of eps."
+        verdict, reason = "clear", f"{found}, {_lasting(levels, chosen)}."
     elif evidence >= _CHANCE:
         verdict, reason = "weak", f"{found}, but a small change of eps would merge or split some of them."
     elif piled and chosen == 0:
@@ -95,6 +96,15 @@ def describe(levels: Levels, chosen: int, piled: bool, advice: tuple[str, ...] =
     shown = np.union1d(np.linspace(0, last, _CURVE_ROWS).astype(int), [chosen, *runners_up]).astype(int)
     curve = {name: column[shown] for name, column in levels._asdict().items()}
     return Sweep("eps", curve, eps, verdict, reason, tuple(levels.eps[runners_up].tolist()), advice)
+
+
+def _lasting(levels: Levels, chosen: int) -> str:
+    """What stays the same around the chosen level, in words that the curve of cluster counts bears out."""
+    others = np.flatnonzero(np.r_[True, levels.clusters != levels.clusters[chosen], True]) - 1
+    low, high = levels.eps[others[others < chosen][-1] + 1], levels.eps[others[others > chosen][0] - 1]
+    if high >= _WIDE * low:
+        return f"as does any eps from {low:.3g} to {high:.3g}"
+    return "and most rows are in those that last over a wide range of eps, though small ones come and go"
 
 
 def lopsided(setting: str, count: int, largest: float, noise: float) -> tuple[Verdict, str, str] | None:

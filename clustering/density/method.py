@@ -10,6 +10,8 @@ import numpy as np
 from ...errors import InputError
 from ..core.blocks import sample_indices
 from ..core.checks import check_count, check_number, check_option
+from ..core.distinct import distinct_rows
+from ..core.dither import MEASURED_VALUES, dithered, value_steps
 from ..core.hysteresis import SELECTION_BIASES
 from ..core.inputs import random_generator
 from ..core.method import NOISE, CopyingMethod, Fit, Previous, Sweep, Verdict, WholeMethod
@@ -24,6 +26,7 @@ from . import EPS_CRITERIA, choice
 from .dbscan import CoreClusters, dbscan
 from .eps_stability import SPECK, measure_levels
 from .hdbscan import Selection, select_clusters
+from .numbering import number_by_first_row
 from .parameters import TREE_PASSES, concentrated_size, default_min_samples, default_min_size
 from .partitioned import MAX_FEATURES, Spread, partitioned_dbscan
 
@@ -53,6 +56,13 @@ class _DensityMethod(WholeMethod):
     def min_samples_for(self, X: np.ndarray, previous: Previous | None) -> int:
         earlier = previous.params.get("min_samples") if previous else None
         return self.min_samples or min(earlier or default_min_samples(X, self.metric), len(X))
+
+    def _step(self, X: np.ndarray) -> float:
+        """How far a typical row is from the next value of its coarsest rounded feature."""
+        if self.metric.name == "precomputed" or self.metric.is_spherical:
+            return 0.0
+        sample = X[sample_indices(len(X), _SAMPLED_ROWS, random_generator(self.seed))]
+        return float(np.median(value_steps(sample, MEASURED_VALUES).max(axis=1)))
 
     def reachability_tree(self, X: np.ndarray, min_samples: int, alpha: float = 1.0) -> SpanningTree:
         _check_enough(X, min_samples)
@@ -92,7 +102,18 @@ class DBSCANMethod(_DensityMethod):
             sweep = choice.choose_eps(levels, self.choose, knee_at, previous, piled)
         else:
             sweep = choice.describe(levels, choice.level_of(levels, self.eps), piled)
-        return replace(sweep, k_distances=choice.quantiles(tree.core_distances), start=tree.core_distances)
+        sweep = replace(sweep, k_distances=choice.quantiles(tree.core_distances), start=tree.core_distances)
+        return self._allowing_for_steps(X, sweep)
+
+    def _allowing_for_steps(self, X: np.ndarray, sweep: Sweep) -> Sweep:
+        """The sweep, which is not `clear` if eps is too short to reach from one whole number to the next."""
+        if sweep.verdict != "clear" or (step := self._step(X)) <= sweep.chosen:
+            return sweep
+        reason = (
+            f"eps {sweep.chosen:.3g} is less than the step of {step:.3g} between a feature's values, "
+            "so each value has clusters of its own, whether or not there is a gap."
+        )
+        return replace(sweep, verdict="weak", reason=reason, advice=("Raise --eps past that step, or use hdbscan.",))
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:
         eps, min_samples = float(sweep.chosen), self.min_samples_for(X, previous)
@@ -134,7 +155,8 @@ class DBSCANMethod(_DensityMethod):
         curve = {name: np.array([value]) for name, value in {"eps": eps, **_summary(labels)}.items()}
         verdict, reason, advice = _judge(f"eps {eps:.3g}", labels, "clear", "and no other eps was tried")
         distances = choice.quantiles(self._sampled_k_distances(rows, neighbours - 1))
-        return Sweep("eps", curve, eps, verdict, reason, advice=advice, k_distances=distances, start=clusters)
+        sweep = Sweep("eps", curve, eps, verdict, reason, advice=advice, k_distances=distances, start=clusters)
+        return self._allowing_for_steps(X, sweep)
 
     def _sampled_k_distances(self, X: np.ndarray, k: int) -> np.ndarray:
         sample = X[sample_indices(len(X), _SAMPLED_ROWS, random_generator(self.seed))]
@@ -163,7 +185,10 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
         min_samples = self.min_samples_for(X, previous)
         size = self.min_size or (previous and previous.params.get("min_size"))
         size = size or max(concentrated_size(X, self.metric) or default_min_size(len(X), min_samples), min_samples)
-        tree = self.reachability_tree(X, min_samples)
+        tree, rounded = self.reachability_tree(X, min_samples), None
+        if not self.min_size and self._step(X) > np.median(tree.core_distances):
+            rounded, X = distinct_rows(X), dithered(X, random_generator(self.seed), MEASURED_VALUES)
+            tree = self.reachability_tree(X, min_samples)
         linkage, core = linkage_matrix(*tree[:3]), tree.core_distances
         levels = measure_levels(X, self.metric, tree, min_samples, [])
         by_eps = choice.choose_eps(levels, "auto", choice.knee_eps(core), None, _piled(tree, min_samples))
@@ -174,6 +199,9 @@ class HDBSCANMethod(_DensityMethod, CopyingMethod):
             # HDBSCAN never keeps the root, so it would publish chance clusters or nothing but noise.
             labels = dbscan(X, by_eps.chosen, min_samples, self.metric).labels
             selection = Selection(labels, (labels != NOISE) * by_eps.chosen / np.maximum(core, by_eps.chosen))
+        if rounded:  # copies of a row, which dithering parted, share its cluster
+            labels, probabilities = (each[rounded.rows][rounded.inverse] for each in selection)
+            selection = Selection(number_by_first_row(labels, labels.max() + 1)[0], probabilities)
         others = [int(size * factor) for factor in _SIZE_FACTORS] if whole_curve or not self.min_size else []
         sizes = sorted({size, *(other for other in others if 2 <= other <= len(X) // 2)})
         rows = [_summary((selection if other == size else select(other)).labels) for other in sizes]

@@ -161,7 +161,8 @@ class QualityMethod(CopyingMethod):
         thresholds, score = curve["threshold"], np.nan_to_num(curve["score"], nan=-1)
         good = np.flatnonzero(score >= score.max() - _PLATEAU)
         good = good[curve["clusters"][good] == curve["clusters"][score.argmax()]]
-        best, how = good[len(good) // 2], "has the best silhouette"
+        best = good[len(good) // 2]
+        how = "has the best score" if score[best] == score.max() else "is amid those with about the best score"
         kept = np.flatnonzero(thresholds == earlier)
         earlier_k = int(curve["clusters"][kept[0]]) if len(kept) else None
         verdict = self._verdict(sample, trials[best], earlier_k)

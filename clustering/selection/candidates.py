@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,11 @@ class Candidate:
     @cached_property
     def stability(self) -> float:
         return measure_stability(self.method, {"k": self.k}, self.rows, self.labels, len(self.rows)).overall
+
+
+class Judged(NamedTuple):
+    candidate: Candidate
+    groups: float  # how many it proves; 1 if none
 
 
 def fit_rows(method: Method, X: np.ndarray, sweep: Sweep) -> Fit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..core.dither import without_copies
 from ..core.method import Method
 from ..core.weights import stand_in_rows
 from ..spanning_tree.method import tree_rows
-from .candidates import Candidate
+from .candidates import Candidate, Judged
 from .choose_k import HANDFUL
 from .proof import Proofs
 from .segmentation import is_flag
@@ -35,15 +35,11 @@ _LIKELIER = 0.03  # per row: what a mixture must gain on k-means' clusters, whic
 _LIKELIER_IF_FEWER = 0.15  # on a few rows, BIC would rather span two round groups with one long Gaussian
 
 
-class Judged(NamedTuple):
-    candidate: Candidate
-    groups: float  # how many it proves; 1 if none
-
-
-def mixture_options(n_features: int, k: int) -> dict[str, Any]:
-    """The settings of a mixture that `auto` tries or continues, given about how many clusters there are."""
+def mixture_options(n_features: int, k: int, is_fixed: bool) -> dict[str, Any]:
+    """The settings of a mixture that `auto` tries or continues, given about how many clusters there are, or exactly."""
     covariance = "full" if n_features <= _FULL_COVARIANCE else "diag"
-    return {"covariance": covariance, "choose": "bic", "n_init": 2, "k_max": max(HANDFUL + 2, k + 3)}
+    search = {} if is_fixed else {"choose": "bic", "k_max": max(HANDFUL + 2, k + 3)}
+    return {"covariance": covariance, "n_init": 2, **search}
 
 
 class Contest:
@@ -110,9 +106,11 @@ class Contest:
         k, n_features = kmeans.candidate.k, self._X.shape[1]
         if self._has_flags or n_features > _WIDE or (k > 2 * HANDFUL and kmeans.groups > 1):
             return None
-        if (mixture := self._tried("gmm", mixture_options(n_features, k if k <= 2 * HANDFUL else 1))) is None:
+        is_fixed = getattr(self._kmeans, "k", None) is not None
+        options = mixture_options(n_features, k if k <= 2 * HANDFUL else 1, is_fixed)
+        if (mixture := self._tried("gmm", options)) is None:
             return None
-        if getattr(mixture.method, "k", None) is None and mixture.k >= mixture.sweep.curve["k"][-1] - 1:
+        if not is_fixed and mixture.k >= mixture.sweep.curve["k"][-1] - 1:
             return Judged(mixture, 1)  # Gaussians tile any shape, and then BIC rises to the end of the range
         rivals = [kmeans.candidate, *filter(None, [tree])]
         return Judged(mixture, max(self._proofs.by_valleys(mixture, tree), self._proofs.by_likelihood(mixture, rivals)))

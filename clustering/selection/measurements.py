@@ -9,6 +9,7 @@ import numpy as np
 from ..core.axes import leading_axes
 from ..core.blocks import sample_indices
 from ..core.distinct import distinct_rows
+from ..core.dither import typical_copies
 from ..core.metrics import Metric
 from ..kmeans.relocation import Stopping
 from ..kmeans.sample import Sample
@@ -52,10 +53,9 @@ class SweptRows:
         self.points = _embedding(X, rng) if metric.name == "precomputed" else X
         self._sampled = sample_indices(len(X), _SAMPLE_ROWS, rng)
         self._sample = self.points[self._sampled]
-        self._repeats = distinct_rows(self._sample).counts
+        distinct = distinct_rows(self._sample)
+        self._repeats, self._copies = distinct.counts, typical_copies(self._sample, distinct)
         self._box = box_variances(self._sample)
-        # The lower quartile: repeating every row adds no evidence, but a few popular rows take none away.
-        self._copies = float(np.quantile(self._repeats, 0.25))
         copies = self._copies * len(X) / len(self._sample) if self._copies > 1 else 1
         self._grain = Grain(_steps(self._sample), copies, rng.standard_normal(1_021))
         width = np.clip(self.points.shape[1] / 16, 1, 4)

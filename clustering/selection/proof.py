@@ -23,7 +23,7 @@ _RESPECTED = 0.9  # of the rows, which must lie on their cluster's side of every
 _HINT = 1.5  # in groups: what bells without valleys count for, which is less than one certain gap
 _FAR_LIKELIER = 0.5  # per row: more than a mixture gains on k-means by tiling a curve
 _GIANT = 0.8  # of the rows
-_SEPARATED = 0.7  # communities that walks stay in; those of tables without groups reach about 0.6
+_SEPARATED = 0.75  # communities that walks stay in; those of tables without groups reach about 0.7
 
 
 class Proofs:

@@ -61,12 +61,13 @@ def sweep_k(
     verdict, reason, advice = explain(evidence, choice, choose)
     if not k and choice.basis != "cloud" and _points_higher(evidence, ks, choose):
         verdict, reason, advice = too_narrow(choice.k, ks[-1], evidence.groups(CERTAIN_DEPTH), k_max is None)
-    merit = merits(evidence, ks, choose) if choice.basis == "given" else choice.merit
+    merit = merits(evidence, ks, choose) if choice.basis == "given" and len(ks) > 1 else choice.merit
     runners_up = sorted(merit.keys() - {choice.k}, key=lambda size: (-merit[size], size))[:_RUNNERS_UP]
     curve = _curve(evidence, ks)
     if choose == "auto" and choice.merit:
         curve["merit"] = np.array([merit.get(size, np.nan) for size in ks])
-    gapless = verdict == "weak" and choice.basis != "likelihood" and 2 * evidence.valleys(choice.k) < choice.k
+    as_gaussians = choice.basis == "likelihood" or evidence.has_likelihood
+    gapless = verdict == "weak" and not as_gaussians and 2 * evidence.valleys(choice.k) < choice.k
     return Sweep("k", curve, choice.k, verdict, reason, tuple(runners_up), advice, gapless=gapless)
 
 

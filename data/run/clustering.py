@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from ...clustering.core.method import Fit, Method, Previous, Sweep
 from ...clustering.core.moments import Moments
+from ...clustering.selection.candidates import Judged
+from ...clustering.selection.stability import Stability
 from ..model.model import SegmentModel
 from ..table.table import Table
 from .dataset import Rows
+from .record import CandidateRecord
 from .run import Segment
 
 
@@ -24,6 +27,7 @@ class Choice:
     sweep: Sweep
     rows: Rows  # those that the sweep saw
     previous: Previous | None  # the continued model, in today's scaled units
+    candidates: tuple[Judged, ...] = ()  # those that `auto` tried, with this one first
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Fitted:
     sweep: Sweep
     fit: Fit
     positions: np.ndarray | None  # in the table, of the rows that `fit.assignment` speaks of
+    stability: Stability | None = None  # in the rule's numbering
+    candidates: tuple[CandidateRecord, ...] = ()
 
 
 @dataclass(frozen=True)

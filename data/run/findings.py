@@ -41,6 +41,7 @@ class Findings:
     profiles: pl.DataFrame | None = None
     meaning: Meaning | None = None
     sweep: pl.DataFrame | None = None
+    comparison: pl.DataFrame | None = None  # of `compare`: a row for each setting
     table: Table | None = None  # the rows with their labels
     added_columns: tuple[str, ...] = ()
     folds: dict[str, Any] | None = None

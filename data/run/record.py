@@ -25,6 +25,20 @@ class SweepRecord(TypedDict):
     advice: list[str]
 
 
+class CandidateRecord(TypedDict):
+    """An algorithm that `auto` tried. Its figures are those of the sample on which all were judged."""
+
+    algorithm: str
+    chosen: bool
+    k: int
+    shares: list[float]  # of the rows, largest first
+    groups: float  # how many it proves
+    stability: float | None
+    agreement: float  # with the chosen one
+    verdict: str
+    options: dict[str, Any]  # those that select it
+
+
 class ChurnRecord(TypedDict):
     churn: float | None
     churn_data: float | None
@@ -73,6 +87,7 @@ class RunRecord(Summary):
     preparation: list[Decision]
     profile: dict[str, dict[str, Any]]
     algorithm: str | None
+    candidates: list[CandidateRecord]  # of the run that chose the algorithm; none if the job named it
     folds: dict[str, Any] | None
     gates: list[Gate]
     notes: list[str]

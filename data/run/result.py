@@ -116,6 +116,11 @@ class Result:
         return self._table(self._findings.sweep, "sweep.parquet")
 
     @cached_property
+    def comparison(self) -> pl.DataFrame | None:
+        """Of `compare`: a row for each setting."""
+        return self._table(self._findings.comparison, "compare.parquet")
+
+    @cached_property
     def model(self) -> Model | None:
         stored = self.run is not None and (self.run.folder / "model.json").exists()
         return self._findings.model or (load_model(self.run) if self.run and stored else None)

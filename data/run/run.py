@@ -16,6 +16,8 @@ from ..store.stored_run import StoredRun
 from ..table.table import Table
 from ..table.workers import Workers
 
+EXPLORING = ("sweep", "compare")  # the commands that publish nothing
+
 
 @dataclass(frozen=True)
 class Run:
@@ -28,12 +30,14 @@ class Run:
     workers: Workers
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    algorithm: str | None = None  # what `auto` stands for, once that is settled for every value of --per
+    assesses: bool = True  # whether stability is measured, which costs too much for many values of --per
     where: str = ""  # such as "region is north", while the stages work on one value of --per
 
     @property
     def publishes(self) -> bool:
-        """Whether it labels the rows and moves `latest`. A sweep does neither."""
-        return self.command != "sweep"
+        """Whether it labels the rows and moves `latest`. A sweep or a comparison does neither."""
+        return self.command not in EXPLORING
 
     def within(self, segment: "Segment") -> "Run":
         """The same run, whose notes and task names say which segment they are about."""

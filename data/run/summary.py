@@ -15,7 +15,16 @@ from ..model.transform import source_columns
 from ..store.stored_run import FORMAT_VERSION, plain_json
 from .clustering import Churn, Clustering
 from .findings import Findings
-from .record import ChurnRecord, ModelSummary, RunRecord, SegmentSummary, Summary, SweepRecord, failures
+from .record import (
+    CandidateRecord,
+    ChurnRecord,
+    ModelSummary,
+    RunRecord,
+    SegmentSummary,
+    Summary,
+    SweepRecord,
+    failures,
+)
 from .run import Baseline, Run
 
 _LIBRARIES = ("numpy", "numba", "polars", "pyarrow", "duckdb", "prefect", "distributed")
@@ -39,9 +48,10 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         fingerprint=source.fingerprint,
         features=source_columns(features.selected),
         left_out=dict(features.left_out),
-        scale=scaling_of(run.job, features.selected) if run.command in ("run", "sweep") else None,
+        scale=scaling_of(run.job, features.selected) if run.command in ("run", "sweep", "compare") else None,
         preparation=_shared_preparation(findings),
-        algorithm=model.algorithm if model else None if run.job.strata else run.job.algorithm,
+        algorithm=model.algorithm if model else None if run.job.strata else run.job.algorithms[0],
+        candidates=_candidates(run, findings, baseline),
         **findings.summary,
         folds=findings.folds,
         gates=list(findings.gates),
@@ -61,6 +71,12 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         versions=_versions(),
     )
     return plain_json(record)
+
+
+def _candidates(run: Run, findings: Findings, baseline: Baseline) -> list[CandidateRecord]:
+    tried = [candidate for each in findings.clusterings if each.fitted for candidate in each.fitted.candidates]
+    is_kept = baseline.continued and run.command == "run" and run.job.algorithm == "auto"
+    return tried or (baseline.continued.record.get("candidates", []) if baseline.continued and is_kept else [])
 
 
 def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
@@ -144,11 +160,15 @@ def _sweep_record(sweep: Sweep) -> SweepRecord:
 def _pooled_metrics(segments: list[SegmentSummary]) -> dict[str, Any]:
     metrics = [segment["metrics"] for segment in segments]
     summed = [name for name in _SUMMED_METRICS if metrics and all(each.get(name) is not None for each in metrics)]
-    scored = [(s, each["rows"]) for each in segments if (s := each["metrics"]["silhouette"]) is not None]
     return {name: sum(each[name] for each in metrics) for name in summed} | {
+        **{name: _mean_over_rows(segments, name) for name in ("silhouette", "stability")},
         "within_ss": [entry for each in metrics for entry in each["within_ss"]],
-        "silhouette": sum(s * rows for s, rows in scored) / sum(rows for _, rows in scored) if scored else None,
     }
+
+
+def _mean_over_rows(segments: list[SegmentSummary], name: str) -> float | None:
+    scored = [(value, each["rows"]) for each in segments if (value := each["metrics"].get(name)) is not None]
+    return sum(value * rows for value, rows in scored) / sum(rows for _, rows in scored) if scored else None
 
 
 def _pooled_sweep(sweeps: list[SweepRecord], per: str) -> SweepRecord | None:

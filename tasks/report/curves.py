@@ -12,10 +12,11 @@ from .wording import aligned, cell, in_units, parameter_name
 
 # In the order shown. A column that is not here is drawn after these, under its own name.
 CRITERIA = {
+    "merit": ("Merit", "What the choice maximised, at each K that it weighed. Higher is better."),
     "within_ss": ("Within sum of squares", "Look for the bend."),
     "stability": ("Stability", "Rows in clusters that last as eps grows. Higher is better."),
     "score": ("Score", "Higher is better."),
-    "separation": ("Separation", "How well random walks keep to the clusters. Higher is better."),
+    "separation": ("Separation", "How far the clusters stand apart. Higher is better."),
     "silhouette": ("Silhouette", "Higher is better."),
     "elbow": ("Elbow", "Higher is a sharper bend."),
     "valleys": ("Valleys", "Dips in density between clusters."),

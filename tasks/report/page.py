@@ -17,6 +17,7 @@ from ...data.run.record import RunRecord
 from . import overview
 from .balance import balance
 from .cards import cards
+from .comparison import comparison
 from .curves import curves
 from .distributions import distributions
 from .markup import Html, folded, joined, section, side_by_side, tag, the_rest
@@ -67,6 +68,7 @@ def opening(findings: Findings, record: RunRecord) -> Html:
 
 def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
     per, meaning = findings.model and findings.model.per, findings.meaning
+    yield section("The settings, side by side", comparison(findings.comparison))
     if per:
         yield section("Segments", overview.segments(record, per), _segments(findings, record, per))
         yield section("How they were found", overview.evidence(record))

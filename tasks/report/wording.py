@@ -46,6 +46,8 @@ def reasoning(sweep: Mapping[str, Any]) -> str:
 
 def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The facts that follow the choice."""
+    if len(candidates := record.get("candidates", ())) > 1:
+        yield "Tried", "; ".join(map(_tried, candidates))
     if fit := _fit(record):
         yield "Fit", fit
     if record["algorithm"]:
@@ -80,6 +82,11 @@ def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("Note", note) for note in record["notes"][:_MOST_NOTES])
 
 
+def _tried(candidate: Mapping[str, Any]) -> str:
+    proven = f"{candidate['groups']:.3g} groups proven" if candidate["groups"] > 1 else "no groups proven"
+    return f"{candidate['algorithm']} at K = {candidate['k']}, {proven}{' (chosen)' * candidate['chosen']}"
+
+
 def _fit(record: Mapping[str, Any]) -> str:
     metrics, params, figures = record["metrics"], record["params"], []
     figures += [f"{name} {params[name]}" for name in ("covariance", "linkage", "min_samples") if name in params]
@@ -90,6 +97,8 @@ def _fit(record: Mapping[str, Any]) -> str:
         figures.append(f"inertia {metrics['inertia']:.7g}, {between:.1%} of variance between clusters")
     if metrics.get("silhouette") is not None:
         figures.append(f"silhouette {metrics['silhouette']:.2f}")
+    if metrics.get("stability") is not None and record["k"] > 1:
+        figures.append(f"stability {metrics['stability']:.2f}")
     return ", ".join(figures)
 
 
