@@ -9,7 +9,7 @@ from .leiden import contracted, joined
 from .walks import group_means
 
 # The halves of a uniform box are this far apart, and those of a Gaussian 2.65.
-_CLOUD_GAP = 12**0.5
+CLOUD_GAP = 12**0.5
 CLEAR_GAP = 5.0  # between two Gaussians, the density then falls to a tenth of their peaks
 _THICK = 0.1  # of a community's edges, where they lead to one other
 _MUTUAL = 0.2  # of the edges that leave it; a community of strays touches many, and would swallow them all
@@ -63,7 +63,7 @@ def _along(X: np.ndarray, members: np.ndarray, mean: np.ndarray, axis: np.ndarra
 def rejoined(graph: Graph, X: np.ndarray, labels: np.ndarray, least_count: int) -> np.ndarray:
     """The labels, with communities joined where many edges cross between them and their gap is only a cut's."""
     while True:
-        cuts = [(each.first, each.second) for each in boundaries(graph, X, labels, True) if each.gap < _CLOUD_GAP]
+        cuts = [(each.first, each.second) for each in boundaries(graph, X, labels, True) if each.gap < CLOUD_GAP]
         if not cuts or labels.max() + 1 <= least_count:
             return labels
         labels = joined(labels.max() + 1, cuts, least_count)[labels]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.blocks import sample_indices
 from ..jit.threads import parallel_map
-from ..neighbours.graph import in_float32, nearest_neighbours, neighbour_graph
+from ..neighbours.graph import in_float32, intrinsic_dimension, nearest_neighbours, neighbour_graph
 from .boundaries import rejoined
 from .leiden import renumbered
 from .levels import Level, find_levels, merged
@@ -22,9 +22,21 @@ _REMNANT = 0.2  # a cluster that is left with less than this share of its rows i
 _STARTS = 3  # levels that are merged down to a given number of clusters
 
 
-def default_neighbours(n_rows: int) -> int:
+def neighbour_count(n_rows: int, asked: int | None = None) -> int:
     """How many nearest rows each row is joined to. A small table gets fewer, or all its rows would be neighbours."""
-    return min(max(n_rows // 8, 2), _NEIGHBOURS)
+    return min(asked or min(max(n_rows // 8, 2), _NEIGHBOURS), n_rows - 1)
+
+
+def quick_partition(X: np.ndarray, k: int, rng: np.random.Generator, n_neighbors: int | None = None) -> np.ndarray:
+    """Like `Communities.exactly`, from one level and so with no walks to judge by. X has k or more different rows."""
+    count = neighbour_count(len(X), n_neighbors)
+    graph = neighbour_graph(nearest_neighbours(in_float32(X), count))
+    *_, level = takewhile(lambda each: each.count >= k, find_levels(graph, rng, k))
+    return merged(graph, X, level.labels, k, _default_shares(len(X), count))
+
+
+def _default_shares(n_rows: int, n_neighbors: int) -> np.ndarray:
+    return np.full(n_rows, min(1.5 / n_neighbors, 0.5))
 
 
 class ScoredPartition(NamedTuple):
@@ -60,17 +72,21 @@ class Communities:
         shares: np.ndarray | None = None,
         least_count: int = 1,
     ) -> None:
-        self.n_neighbors = min(n_neighbors or default_neighbours(len(X)), len(X) - 1)
-        shares = np.full(len(X), min(1.5 / self.n_neighbors, 0.5)) if shares is None else shares
+        self.n_neighbors = neighbour_count(len(X), n_neighbors)
+        shares = _default_shares(len(X), self.n_neighbors) if shares is None else shares
         self.X, self._shares = X, shares * (1 + 1e-9)  # so that rounding fails no cluster of just that size
         self.neighbours = nearest_neighbours(in_float32(X), self.n_neighbors)
         self.graph = graph = neighbour_graph(self.neighbours)
+        self.dimension = intrinsic_dimension(self.neighbours)
         for_levels, for_walks = rng.spawn(2)
-        judged, lengths = sample_indices(len(X), _JUDGED_ROWS, rng), walk_lengths(self.neighbours)
+        judged, lengths = (
+            sample_indices(len(X), _JUDGED_ROWS, rng),
+            walk_lengths(len(X) / self.n_neighbors, self.dimension),
+        )
         found: list = parallel_map(
             lambda task: task(),
             [
-                lambda: find_levels(graph, for_levels, least_count),
+                lambda: list(find_levels(graph, for_levels, least_count)),
                 lambda: [Positions(Z, judged) for Z in diffused(graph, lengths, for_walks)],
             ],
         )

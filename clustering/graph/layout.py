@@ -11,7 +11,7 @@ from ..core.distinct import distinct_rows
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..neighbours.graph import Graph, in_float32, nearest_neighbours, neighbour_graph
-from .communities import default_neighbours
+from .communities import neighbour_count
 
 _EPOCHS = 150
 _PUSHES = 2  # vectors of random rows that push each row in an epoch
@@ -38,7 +38,7 @@ def neighbour_map(X: np.ndarray, seed: int = 0) -> np.ndarray:
     positions[:, : len(rows)] = 1e-2 * rng.standard_normal((2, len(rows)))
     positions[: scores.shape[1], : len(rows)] += scores.T * (_SPREAD / max(scores[:, 0].std(), 1e-9))
     if len(rows) > 2:
-        graph = neighbour_graph(nearest_neighbours(rows, default_neighbours(len(rows))))
+        graph = neighbour_graph(nearest_neighbours(rows, neighbour_count(len(rows))))
         for epoch in range(_EPOCHS):
             starts = rng.integers(max(len(rows) - 15, 1), size=_PUSHES * len(rows), dtype=np.int32)
             _move_rows(graph, starts, 1 - epoch / _EPOCHS, positions[0], positions[1])

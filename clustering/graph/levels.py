@@ -1,5 +1,6 @@
 """Communities at every scale, from handfuls of rows to the graph's connected parts."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,18 +25,16 @@ class Level(NamedTuple):
         return int(self.labels.max()) + 1
 
 
-def find_levels(graph: Graph, rng: np.random.Generator, least_count: int = 1) -> list[Level]:
+def find_levels(graph: Graph, rng: np.random.Generator, least_count: int = 1) -> Iterator[Level]:
     """Communities at falling resolutions, each found from the one before. The first has `least_count` or more."""
     resolution = _STEP ** -np.ceil(2 * np.log2(max(graph.n_nodes / _NODES_PER_RESOLUTION, least_count / 2, 4)))
-    while (first := Level(resolution, leiden(graph, resolution, rng))).count < least_count:
+    while (level := Level(resolution, leiden(graph, resolution, rng))).count < least_count:
         resolution *= 2
-    levels = [first]
-    while levels[-1].count > 2 and resolution > _LEAST_RESOLUTION:
+    yield level
+    while level.count > 2 and resolution > _LEAST_RESOLUTION:
         resolution *= _STEP
-        labels = leiden(graph, resolution, rng, levels[-1].labels)
-        if labels.max() + 1 < levels[-1].count:
-            levels.append(Level(resolution, labels))
-    return levels
+        if (coarser := Level(resolution, leiden(graph, resolution, rng, level.labels))).count < level.count:
+            yield (level := coarser)
 
 
 def merged(graph: Graph, X: np.ndarray, labels: np.ndarray, k: int, shares: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..core.method import Fit, Previous, SampleMethod, Sweep
 from ..core.weights import stand_in_rows
 from ..rules.exemplar import NearestExemplar
 from .boundaries import boundaries
-from .communities import Communities, ScoredPartition
+from .communities import Communities, ScoredPartition, quick_partition
 from .continuation import only, with_new_clusters
 from .prototypes import prototype_rule
 from .verdict import Basis, explain, is_one_cloud
@@ -95,6 +95,14 @@ class GraphMethod(SampleMethod):
         rule, n_neighbors, figures, notes = sweep.start
         params = {"k": rule.n_clusters, "n_neighbors": n_neighbors, "min_size": self.min_size}
         return Fit(rule, params, figures | {"prototypes": len(rule.labels)}, notes=notes)
+
+    def partition(self, X: np.ndarray) -> np.ndarray:
+        """The labels of the rows of X in `k` clusters, sooner than by a sweep, since there is no rule or verdict."""
+        distinct = distinct_rows(X)
+        if (k := min(self.k or 1, len(distinct.rows))) == 1:
+            return np.zeros(len(X), np.int32)
+        rows = X[distinct.rows]
+        return quick_partition(rows, k, np.random.default_rng(self.seed), self.n_neighbors)[distinct.inverse]
 
     @property
     def _range(self) -> tuple[int, float]:

@@ -7,18 +7,20 @@ import numpy as np
 from ..core.blocks import sample_indices
 from ..core.method import Verdict
 from ..selection.null_model import cloud_shape
-from .boundaries import CLEAR_GAP, Boundary
+from .boundaries import CLEAR_GAP, CLOUD_GAP, Boundary
 from .communities import Communities
 
 Basis = Literal["best", "given", "previous", "extended"]
 
 _TESTED_ROWS = 2000
+_FLAT = 12  # intrinsic dimensions
 _CHANCE = 0.2  # wide noise of any shape has less separation than this, and overlapping topics have twice as much
 
 
 def is_one_cloud(communities: Communities, found: list[Boundary], rng: np.random.Generator) -> bool:
     """Whether most boundaries are blurred, and either no level holds its walks or the rows are a Gaussian or a box."""
-    if not found or found[len(found) // 2].gap > CLEAR_GAP:
+    # Small tiles of a plane can lie farther apart than halves of a box, but pieces of a wide cloud do not.
+    if not found or found[len(found) // 2].gap > (CLOUD_GAP if communities.dimension > _FLAT else CLEAR_GAP):
         return False
     X, best = communities.X, max(each.separation for each in communities.partitions)
     return best < _CHANCE or cloud_shape(X[sample_indices(len(X), _TESTED_ROWS, rng)], rng) is not None

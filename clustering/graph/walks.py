@@ -13,21 +13,19 @@ from ..core.blocks import aligned_empty, pack_block
 from ..jit import vectors as v
 from ..jit.compiler import kernel
 from ..kmeans.kernels import nearest_centres
-from ..neighbours.graph import Graph, intrinsic_dimension
-from ..neighbours.scan import Neighbours
+from ..neighbours.graph import Graph
 
 _WIDTH = 48  # three vectors; a cosine is then off by about 0.14, and a mean over a community by far less
 _SHORTEST, _LONGEST = 4, 1024  # steps
 _CROSSINGS = 32  # steps that mix a community when each step reaches as far as the graph is wide
 
 
-def walk_lengths(neighbours: Neighbours) -> list[int]:
+def walk_lengths(neighbourhoods: float, dimension: float) -> list[int]:
     """The numbers of steps at which to judge: powers of two, up to about what it takes a walk to cross the rows.
 
-    Among n rows of intrinsic dimension d, that grows as (n / k)^(2 / d).
+    Among rows that fill n `neighbourhoods` in an intrinsic `dimension` of d, that grows as n^(2 / d).
     """
-    n_rows, k = neighbours.squares.shape
-    longest = np.clip(_CROSSINGS / 2 * (n_rows / k) ** (2 / intrinsic_dimension(neighbours)), _CROSSINGS, _LONGEST)
+    longest = np.clip(_CROSSINGS / 2 * neighbourhoods ** (2 / dimension), _CROSSINGS, _LONGEST)
     return [_SHORTEST << doubling for doubling in range(int(np.log2(longest / _SHORTEST)) + 1)]
 
 

@@ -60,8 +60,10 @@ def test_any_k_is_honoured_with_no_empty_cluster(k):
     X, truth = topics([30] * 6)
     labels = GraphClustering(k, metric="cosine").fit_predict(X)
     assert np.unique(labels).tolist() == list(range(k))
+    quick = GraphMethod(k=k).partition(X.repeat(2, axis=0))[::2]
+    assert np.unique(quick).tolist() == list(range(k))
     if k <= 6:
-        assert len(set(zip(truth, labels, strict=True))) == 6
+        assert len(set(zip(truth, labels, strict=True))) == len(set(zip(truth, quick, strict=True))) == 6
 
 
 @pytest.mark.parametrize(("settings", "expected"), [({"k_max": 4}, range(2, 5)), ({"k_min": 15}, range(15, 99))])

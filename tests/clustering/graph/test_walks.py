@@ -3,7 +3,7 @@ from scipy.sparse import csr_matrix
 from topics import topics
 
 from clusterflow.clustering.graph.walks import Positions, diffused, walk_lengths
-from clusterflow.clustering.neighbours.graph import nearest_neighbours, neighbour_graph
+from clusterflow.clustering.neighbours.graph import intrinsic_dimension, nearest_neighbours, neighbour_graph
 
 X, TOPICS = topics([50, 40, 30], noise=1.5)
 
@@ -28,5 +28,6 @@ def test_silhouettes_use_the_mean_cosine_distance_to_each_community():
 
 def test_walks_are_longer_on_a_plane_than_among_embeddings():
     plane, wide = np.random.default_rng(0).random((1000, 2)), topics([1000])[0]
-    assert walk_lengths(nearest_neighbours(wide, 15)) == [4, 8, 16, 32]
-    assert walk_lengths(nearest_neighbours(plane, 15))[-1] >= 256
+    flat, deep = (intrinsic_dimension(nearest_neighbours(rows, 15)) for rows in (plane, wide))
+    assert walk_lengths(1000 / 15, deep) == [4, 8, 16, 32]
+    assert walk_lengths(1000 / 15, flat)[-1] >= 256
