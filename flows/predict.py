@@ -15,6 +15,7 @@ from ..tasks.baseline import read_baseline
 from ..tasks.combine import findings_of
 from ..tasks.describe import describe
 from ..tasks.drift import measure_resemblance
+from ..tasks.each_segment import each_segment
 from ..tasks.finish import finish
 from ..tasks.gates import check_gates
 from ..tasks.label import apply_model
@@ -80,10 +81,11 @@ def _with_model(job: Job, frame: Any) -> Result:
             return finish(run, repeat)
         segments = split(run, source, baseline)
         model.require_a_segment(segment.value for segment in segments)
-        clusterings = [
-            describe(run.within(segment), apply_model(run.within(segment), segment, model.segments.get(segment.value)))
-            for segment in segments
-        ]
+        clusterings = each_segment(
+            run,
+            segments,
+            lambda run, segment: describe(run, apply_model(run, segment, model.segments.get(segment.value))),
+        )
         findings = findings_of(run, source, Features(model.features), clusterings, model, earlier=model)
         summary, curve = findings.summary | {"sweep": origin.record["sweep"]}, origin.read_table("sweep.parquet")
         findings = replace(findings, model_run=origin.id, summary=summary, sweep=as_polars(curve))

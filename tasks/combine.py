@@ -1,8 +1,8 @@
 """Combine: the clusterings as one model, one table of labels, one of clusters and one of sweeps."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -13,7 +13,8 @@ from ..data.run.clustering import Clustering
 from ..data.run.findings import Findings
 from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
-from ..data.table.table import DerivedPart, MemoryPart, Table, as_polars, with_columns
+from ..data.table.ordering import in_fewer_parts
+from ..data.table.table import DerivedPart, MemoryPart, Part, Table, as_polars, compacted, with_columns
 from ..errors import InputError
 from .explain import explain
 from .moves import trace_moves
@@ -53,36 +54,38 @@ def findings_of(
     findings = explain(run, findings, earlier)
     if not run.publishes:
         return findings
-    tables = [
-        _with_labels(each, findings.model or model, flag_outliers=run.command == "predict") for each in clusterings
-    ]
-    table = replace(tables[0], parts=tuple(part for each in tables for part in each.parts))
+    table = _labelled(run, clusterings, findings.model or model)
     findings = findings.with_table(table, since=clusterings[0].segment.table)
     return findings if run.command == "folds" else trace_moves(run, findings)
 
 
-def _with_labels(clustering: Clustering, model: Model, flag_outliers: bool) -> Table:
-    """A segment's rows with the label columns that users see."""
-    segment, drafts = clustering.segment, clustering.drafts
-    formulas = model.label_columns(drafts.schema.names, segment.value, segment.source.names, flag_outliers)
-    names, pairs = list(formulas), zip(segment.table.parts, drafts.parts, strict=True)
+def _labelled(run: Run, clusterings: Sequence[Clustering], model: Model) -> Table:
+    """The rows of all the segments, with the label columns that users see."""
+    parts: list[Part] = []
+    for each in clusterings:
+        segment, drafts = each.segment, each.drafts
+        formulas = model.label_columns(
+            drafts.schema.names, segment.value, segment.source.names, run.command == "predict"
+        )
+        names, pairs = list(formulas), zip(segment.table.parts, drafts.parts, strict=True)
+        parts += (with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs)
     fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
-    parts = (with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs)
-    return segment.table.widened(parts, fields)
+    table = segment.table.widened(parts, fields)
+    return in_fewer_parts(table, run.workers) if model.per else table
 
 
 def _curve(sweep: Sweep) -> pl.DataFrame:
-    curve = pl.DataFrame(sweep.curve).fill_nan(None)
-    return curve.with_columns(chosen=curve[sweep.parameter] == sweep.chosen)
+    curve = sweep.curve | {"chosen": sweep.curve[sweep.parameter] == sweep.chosen}
+    return pl.DataFrame(curve, nan_to_null=True)
 
 
 def _stacked(frames: list[tuple[Clustering, pl.DataFrame]], per: str | None) -> pl.DataFrame | None:
     """One under another, each headed by its segment's value in the source's own type."""
     if per is None or not frames:
         return frames[0][1] if frames else None
-    headed = []
-    for clustering, frame in frames:
-        value = as_polars(clustering.segment.table.parts[0].read([per]).slice(0, 1)).to_series()
-        name = f"per_{per}" if per.lower() in (*map(str.lower, frame.columns), *COLUMNS) else per
-        headed.append(frame.clone().insert_column(0, value.alias(name).new_from_index(0, frame.height)))
-    return pl.concat(headed, how="diagonal_relaxed")
+    stacked = pl.concat([frame for _, frame in frames], how="diagonal_relaxed", rechunk=True)
+    firsts = (as_polars(each.segment.table.parts[0].read([per]).slice(0, 1)) for each, _ in frames)
+    values = pl.concat(compacted(first[[0]]) for first in firsts).to_series()
+    name = f"per_{per}" if per.lower() in (*map(str.lower, stacked.columns), *COLUMNS) else per
+    owners = np.repeat(np.arange(len(frames)), [frame.height for _, frame in frames])
+    return stacked.insert_column(0, values.alias(name)[owners])

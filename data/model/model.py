@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,10 @@ class Model:
             known = ", ".join(map(str, list(self.segments)[:5]))
             raise InputError(f'No value of "{self.per}" has a model. Spell them as in the fitted table: {known}.')
 
+    @cached_property
+    def _soft_ids(self) -> list[int]:
+        return sorted({int(each) for model in self.segments.values() if model.rule.is_soft for each in model.ids})
+
     def label_columns(
         self, drafted: Sequence[str], segment: str | None, names: Names, flag_outliers: bool
     ) -> dict[str, pl.Expr]:
@@ -151,10 +156,9 @@ class Model:
             columns[self.name_column] = pl.lit(texts).gather((cluster - UNLABELLED).cast(pl.UInt32))
         if flag_outliers:
             columns[names.outlier] = pl.col("outlier") if "outlier" in drafted else cluster == NOISE
-        soft = [other for other in self.segments.values() if other.rule.is_soft]
-        own = {each: f"p{index}" for index, each in enumerate(model.ids.tolist())} if soft and model else {}
+        own = {each: f"p{index}" for index, each in enumerate(model.ids.tolist())} if self._soft_ids and model else {}
         absent = pl.when(cluster != UNLABELLED).then(pl.lit(0.0, pl.Float64))
-        for each in sorted({int(each) for other in soft for each in other.ids}):
+        for each in self._soft_ids:
             columns[names.membership(each)] = pl.col(own[each]) if own.get(each) in drafted else absent
         return columns
 

@@ -23,7 +23,7 @@ class Gather:
         rows = rows if self.schema == rows.schema else rows.cast(self.schema)
         self._batches = rows.to_batches()
         if len(self._batches) > 1 + rows.num_rows // _FEW_ROWS:
-            self._batches = _joined(rows).to_batches()
+            self._batches = in_one_batch(rows).to_batches()
         self._starts = np.cumsum([0, *map(len, self._batches)])
 
     def ascending(self, positions: np.ndarray) -> pa.Table:
@@ -58,12 +58,12 @@ class Gather:
     def _joined_rows(self, positions: np.ndarray) -> tuple[list[pa.RecordBatch], np.ndarray]:
         """Rows that include those at `positions`, in one batch if possible, and where those are among them."""
         if len(positions) >= self._starts[-1]:
-            return _joined(pa.Table.from_batches(self._batches)).to_batches(), positions
+            return in_one_batch(pa.Table.from_batches(self._batches)).to_batches(), positions
         wanted, places = np.unique(positions, return_inverse=True)
-        return _joined(self.ascending(wanted)).to_batches(), places
+        return in_one_batch(self.ascending(wanted)).to_batches(), places
 
 
-def _joined(rows: pa.Table) -> pa.Table:
+def in_one_batch(rows: pa.Table) -> pa.Table:
     """In one batch, if Arrow can: dictionaries that differ may outgrow their index type."""
     try:
         return rows.combine_chunks()

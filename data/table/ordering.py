@@ -16,13 +16,14 @@ import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_map
 from ...errors import InputError
-from .gather import Gather
+from .gather import Gather, in_one_batch
 from .scratch import Scratch, SpilledPart, discard
 from .segments import segment_positions
 from .table import MemoryPart, Part, Table, as_polars, compacted, comparable, footprint, polars_type
 from .workers import Workers
 
 _MARKS_PER_PART = 512  # keys drawn from each part to find even ranges
+_JOINED_BYTES = 8 << 20  # from here, the rows of a part cost more than its being one
 _WAVES = 8
 _LEAST_WAVE = 6  # ranges for each worker, so that workers seldom wait for one another
 
@@ -78,6 +79,25 @@ def by_segment(table: Table, per: str | None, workers: Workers) -> dict[str | No
             pieces.setdefault(value, []).append(part)
     values = sorted(pieces, key=lambda value: (value is None, value))
     return {value: replace(table, parts=_coalesced(pieces[value], workers.scratch)) for value in values}
+
+
+def in_fewer_parts(table: Table, workers: Workers) -> Table:
+    """The same rows in the same order, with small neighbouring parts joined: every later stage pays for each part."""
+    batches: list[list[Part]] = []
+    room = 0
+    for part in table.parts:
+        if (size := footprint([part])) > room:
+            batches.append([])
+            room = min(workers.scratch.part_bytes, _JOINED_BYTES)
+        batches[-1].append(part)
+        room -= size
+    return replace(table, parts=tuple(workers.map(partial(_joined, table.schema.names, workers.scratch), batches)))
+
+
+def _joined(columns: Sequence[str], scratch: Scratch, parts: list[Part]) -> Part:
+    if len(parts) == 1:
+        return parts[0]
+    return scratch.keep(in_one_batch(pa.concat_tables(part.read(columns) for part in parts)), like=parts[0])
 
 
 def _keys(rows: pa.Table, key: Sequence[str]) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from ...data.meaning.summary import Meaning
 from ...data.run.clustering import Clustering
 from ...data.run.findings import Findings
 from ...data.run.record import RunRecord
+from ..each_segment import FEW_SEGMENTS, MOST_SEGMENTS
 from . import overview
 from .balance import balance
 from .cards import cards
@@ -29,8 +30,6 @@ from .views import segment_mark
 from .wording import counted, headline, parameter_name
 
 _ASSETS = Path(__file__).parent / "assets"
-_MOST_SEGMENTS = 30  # that all get cards and profiles
-_FEW_SEGMENTS = 3  # that get them, of more
 _CHARTED_SEGMENTS = 12
 _LEVEL = 2  # as quick as zlib's level 1; level 6 would save a tenth of the size for twice the time
 _PIECE = 2**19  # bytes of the library that one thread compresses at a time
@@ -57,7 +56,7 @@ def opening(findings: Findings, record: RunRecord) -> Html:
     if not meaning:
         return Html()
     ranked = _by_size(findings, record)
-    shown = ranked[: _MOST_SEGMENTS if len(ranked) <= _MOST_SEGMENTS else _FEW_SEGMENTS]
+    shown = ranked if len(findings.clusterings) <= MOST_SEGMENTS else ranked[:FEW_SEGMENTS]
     content = [
         [per and tag("h2", _heading(per, clustering, found)), cards(meaning, clustering)] for clustering, found in shown
     ]
@@ -123,8 +122,8 @@ def _heading(per: str, clustering: Clustering, found: Mapping[str, Any]) -> list
 def _segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]:
     """The evidence for each of a few segments, or for the largest of many. Those past the first few get no charts."""
     ranked, meaning = _by_size(findings, record), findings.meaning
-    is_few = len(ranked) <= _MOST_SEGMENTS
-    for rank, (clustering, found) in enumerate(ranked if is_few else ranked[:_FEW_SEGMENTS]):
+    is_few = len(findings.clusterings) <= MOST_SEGMENTS
+    for rank, (clustering, found) in enumerate(ranked if is_few else ranked[:FEW_SEGMENTS]):
         assert meaning
         content: list[Any] = [overview.verdict(found["sweep"]), overview.changes(found), _profiles(meaning, clustering)]
         if rank < _CHARTED_SEGMENTS:
