@@ -9,7 +9,7 @@ import polars as pl
 from ..clustering.core.blocks import sample_indices
 from ..clustering.core.weights import stand_in_rows
 from ..clustering.scores.silhouette import metric_subset
-from ..clustering.selection.candidates import Judged, measure_stability
+from ..clustering.selection.candidates import Judged, Refits, refit
 from ..clustering.selection.stability import adjusted_rand
 from ..clustering.selection.trust import judged
 from ..data.run.clustering import Choice, Clustering, Fitted
@@ -20,6 +20,7 @@ from .stage import stage
 
 MOST_ASSESSED = 32  # values of --per; with more, fitting each again would be most of the run
 _LABELLED_VALUES = 2**19  # rows × dimensions among which the members of small clusters are sought
+_LEAST_LABELLED = 4_096
 
 
 def _found(fitted: Fitted) -> str:
@@ -31,21 +32,30 @@ def assess(run: Run, data: Dataset, choice: Choice, fitted: Fitted) -> Fitted:
     """Cluster subsamples again, and finish the verdict with what comes back."""
     if not run.assesses:
         return fitted
-    rows, fit = data.sample if choice.rows.positions is None else data.matrix, fitted.fit
-    is_distances, size = data.metric.name == "precomputed", max(_LABELLED_VALUES // rows.X.shape[1], 4_096)
-    drawn = np.arange(len(rows.X)) if rows.weights is None else stand_in_rows(rows.weights)
-    drawn = drawn[sample_indices(len(drawn), size, np.random.default_rng(run.job.seed))]
-    own = fit.assignment if fitted.positions is not None else None
-    labels = own.labels[drawn] if own else fit.rule.assign(rows.X[drawn]).labels
-    X = metric_subset(rows.X, drawn, data.metric)
-    stability = measure_stability(choice.method, fit.params, X, labels, choice.method.counted_rows(rows.stands_for))
-    clusters = np.append(stability.clusters, np.full(fit.rule.n_clusters - len(stability.clusters), np.nan))
-    swept = judged(fitted.sweep, None if is_distances else X, stability.overall, run.job.seed)
+    X, labels, refits = _refitted(run, data, choice, fitted)
+    stability = refits.stability(labels)
+    clusters = np.append(stability.clusters, np.full(fitted.fit.rule.n_clusters - len(stability.clusters), np.nan))
+    swept = judged(fitted.sweep, None if data.metric.name == "precomputed" else X, stability.overall, run.job.seed)
     candidates = [_record(each, choice.candidates[0]) for each in choice.candidates[1:]]
     if choice.candidates:
         chosen = _record(choice.candidates[0], choice.candidates[0], stability.overall)
         candidates.insert(0, chosen | {"verdict": swept.verdict})
     return replace(fitted, sweep=swept, stability=stability._replace(clusters=clusters), candidates=tuple(candidates))
+
+
+def _refitted(run: Run, data: Dataset, choice: Choice, fitted: Fitted) -> tuple[np.ndarray, np.ndarray, Refits]:
+    """Some rows, the labels that the fit gives them, and their subsamples clustered again."""
+    fit, winner = fitted.fit, choice.candidates[0].candidate if choice.candidates and not choice.previous else None
+    if winner and winner.algorithm != "kmeans" and winner.k == fit.rule.n_clusters:  # the contest has done the work
+        return winner.rows, fit.rule.assign(winner.rows).labels, winner.refits
+    rows = data.sample if choice.rows.positions is None else data.matrix
+    drawn = np.arange(len(rows.X)) if rows.weights is None else stand_in_rows(rows.weights)
+    size = max(_LABELLED_VALUES // rows.X.shape[1], _LEAST_LABELLED)
+    drawn = drawn[sample_indices(len(drawn), size, np.random.default_rng(run.job.seed))]
+    own = fit.assignment if fitted.positions is not None else None
+    labels = own.labels[drawn] if own else fit.rule.assign(rows.X[drawn]).labels
+    X = metric_subset(rows.X, drawn, data.metric)
+    return X, labels, refit(choice.method, fit.params, X, labels, choice.method.counted_rows(rows.stands_for))
 
 
 def with_stability(clustering: Clustering) -> Clustering:

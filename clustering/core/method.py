@@ -140,6 +140,10 @@ class Method(ABC):
             raise InputError("This algorithm cannot weigh rows. Leave out --row-weight, or choose another algorithm.")
         return replace(self, weights=weights)
 
+    def partition(self, X: np.ndarray) -> np.ndarray | None:
+        """The labels of X at the method's fixed parameters, where that is quicker than a sweep and a fit. Else None."""
+        return None
+
     def counted_rows(self, n_rows: int) -> int:
         """How many rows `n_rows` stand for."""
         return n_rows if self.weights is None else max(round(n_rows * self.weights.mean()), 1)

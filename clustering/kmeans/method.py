@@ -128,6 +128,9 @@ class CentreMethod(KMeansSettings, PartitioningMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class KMeansMethod(CentreMethod):
+    def partition(self, X: np.ndarray) -> np.ndarray | None:
+        return self._fit_one(X, self.k)[1] if self.k else None
+
     def _fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None) -> Fit:
         def run(centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:
             return lloyd(blocks, centres, self.metric, stopping)

@@ -12,6 +12,7 @@ from ..core.driver import Solution
 from ..core.hysteresis import LIKELIHOOD_GAIN, continued_or_fresh
 from ..core.method import Fit, Previous, Rule, Sweep
 from ..core.partitioning import PartitioningMethod, cheapest_rows
+from ..kmeans.sample import has_distinct
 from ..kmeans.seeding import given_centres
 from ..rules.gaussian import GaussianScore
 from .em import EM, MAX_ITER, Mixture, default_tolerance
@@ -59,6 +60,14 @@ class MixtureMethod(PartitioningMethod):
         self._refuse_past_the_limit(k or _SWEPT_COMPONENTS, X.shape[1])
         search = self.search(X, np.random.default_rng(self.seed))
         return sweep_mixtures(search, **self.sweep_options(n_rows, previous, whole_curve, k=k))
+
+    def partition(self, X: np.ndarray) -> np.ndarray | None:
+        search = self.search(X, np.random.default_rng(self.seed))
+        if not self.k or len(search.rows) < len(X) or not has_distinct(X, self.k):
+            return None
+        if not search.models[-1].diagonal:  # tilted components may cross, which only splitting finds
+            search.grow_to(self.k)
+        return search.labels(self.k)
 
     def _refuse_past_the_limit(self, k: int, n_features: int) -> None:
         """Only a model that the user named can be too large: on wide rows, "auto" tries diagonal ones alone."""

@@ -13,7 +13,7 @@ from ..core.method import NOISE, BlockMethod, Fit, Method, SampleMethod, Sweep, 
 from ..kmeans.method import KMeansMethod
 from ..rules.centre import NearestCentre
 from ..scores.silhouette import metric_subset
-from .stability import Stability, stability, subsamples
+from .stability import Relabelled, Stability, stability, subsamples
 
 _ROWS = 2_048, 4_096  # the least and the most that are clustered again
 _ROWS_PER_CLUSTER = 40
@@ -49,8 +49,12 @@ class Candidate:
         return int(self.sweep.chosen)
 
     @cached_property
+    def refits(self) -> "Refits":
+        return refit(self.method, {"k": self.k}, self.rows, self.labels, len(self.rows))
+
+    @property
     def stability(self) -> float:
-        return measure_stability(self.method, {"k": self.k}, self.rows, self.labels, len(self.rows)).overall
+        return self.refits.stability(self.labels).overall
 
 
 class Judged(NamedTuple):
@@ -66,31 +70,43 @@ def fit_rows(method: Method, X: np.ndarray, sweep: Sweep) -> Fit:
     return method.fit(X, sweep)
 
 
-def measure_stability(
-    method: Method, params: Mapping[str, Any], X: np.ndarray, labels: np.ndarray, n_rows: int
-) -> Stability:
-    """How stable the clusters `labels` are, when `method` is held at a fit's `params` and given subsamples of X.
+class Refits(NamedTuple):
+    """Subsamples of some rows, each clustered on its own."""
+
+    rows: np.ndarray  # positions among the rows that were offered
+    subsamples: list[Relabelled]  # with positions among `rows`
+
+    def stability(self, labels: np.ndarray) -> Stability:
+        """That of any clusters of the rows that were offered."""
+        count = int(labels.max()) + 1
+        if count == 1 or not self.subsamples:
+            value = 1.0 if count == 1 else np.nan
+            return Stability(value, np.full(max(count, 0), value))
+        return stability(labels[self.rows], self.subsamples, count)
+
+
+def refit(method: Method, params: Mapping[str, Any], X: np.ndarray, labels: np.ndarray, n_rows: int) -> Refits:
+    """Cluster subsamples of X again, with `method` held at the `params` of the fit that gave `labels`.
 
     X is all of `n_rows` rows or a sample of them, and each row counts once.
     """
     count, rng = int(labels.max()) + 1, np.random.default_rng(method.seed)
     if not 1 < count <= _MOST_CLUSTERS:
-        value = 1.0 if count == 1 else np.nan
-        return Stability(value, np.full(max(count, 0), value))
+        return Refits(np.empty(0, int), [])
     rows = sample_indices(len(X), int(np.clip(_ROWS_PER_CLUSTER * count, *_ROWS)), rng)
     for label in np.flatnonzero(np.bincount(labels[rows] - NOISE, minlength=count + 1)[1:] < _LEAST_MEMBERS):
         rows = np.union1d(rows, np.flatnonzero(labels == label)[:_LEAST_MEMBERS])
     held = _held(method, params, len(rows) / n_rows)
 
-    def relabel(positions: np.ndarray) -> np.ndarray:
+    def relabel(positions: np.ndarray) -> Relabelled:
         subsample = metric_subset(X, rows[positions], method.metric)
         try:
-            return _labels(replace(held, seed=int(rng.integers(2**32))), subsample)
+            return Relabelled(positions, _labels(replace(held, seed=int(rng.integers(2**32))), subsample))
         except InputError:  # too few rows are left for these settings, so nothing of the clusters comes back
-            return np.full(len(positions), NOISE)
+            return Relabelled(positions, np.full(len(positions), NOISE))
 
-    quick = type(method) is KMeansMethod and len(rows) * X.shape[1] <= _QUICK_VALUES
-    return stability(labels[rows], relabel, subsamples(len(rows), rng, 5 if quick else 3))
+    is_quick = type(method) is KMeansMethod and len(rows) * X.shape[1] <= _QUICK_VALUES
+    return Refits(rows, [relabel(positions) for positions in subsamples(len(rows), rng, 5 if is_quick else 3)])
 
 
 def _held(method: Method, params: Mapping[str, Any], share: float) -> Method:
@@ -115,10 +131,8 @@ def _held(method: Method, params: Mapping[str, Any], share: float) -> Method:
 
 def _labels(method: Method, X: np.ndarray) -> np.ndarray:
     """The labels that a method gives the rows of X when it sees no others."""
-    if type(method) is KMeansMethod and method.k:  # a sweep would fit the one K twice, and score it
-        blocks = ArrayBlocks(X)
-        centres = method.solve(blocks, method.k, np.random.default_rng(method.seed)).state.centres
-        return NearestCentre(centres + blocks.origin, method.metric).assign(X).labels
+    if (labels := method.partition(X)) is not None:
+        return labels
     if (sweep := method.sweep(X, len(X))).labels is not None:
         return sweep.labels
     fit = fit_rows(method, X, sweep)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.metrics import Metric
 from ..kmeans.path import KMeansPath
-from .stability import stability, subsamples
+from .stability import Relabelled, stability, subsamples
 
 _SHUFFLES = 1, 6  # the least and the most; a small table needs several, and can afford them
 _SHUFFLED_ROWS = 2_048  # in all the shuffles together
@@ -68,9 +68,8 @@ class Segmentations:
         return {k: self.explained(k) / max(k, _FEWEST) ** _UNRELATED_PRICE for k in ks}
 
     def stability(self, k: int) -> float:
-        paths = iter(path for _, path in self._subsamples)
-        positions = [rows for rows, _ in self._subsamples]
-        return stability(self._path[k].labels, lambda _: next(paths)[k].labels, positions).overall
+        relabelled = [Relabelled(rows, path[k].labels) for rows, path in self._subsamples]
+        return stability(self._path[k].labels, relabelled, k).overall
 
     @cached_property
     def _shuffles(self) -> list[KMeansPath]:

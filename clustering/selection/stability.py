@@ -1,6 +1,5 @@
 """How much of each cluster comes back when the rows are clustered again without some of them (Hennig, 2007)."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +15,22 @@ class Stability(NamedTuple):
     clusters: np.ndarray  # (clusters,) from 0 to 1; NaN for one without rows
 
 
+class Relabelled(NamedTuple):
+    """A subsample, and the clusters that it has on its own."""
+
+    positions: np.ndarray
+    labels: np.ndarray
+
+
 def subsamples(n_rows: int, rng: np.random.Generator, count: int = _FOLDS) -> list[np.ndarray]:
     """The ascending positions of `count` subsamples, at most five, each of four fifths of the rows."""
     folds = rng.permutation(n_rows) % _FOLDS
     return [np.flatnonzero(folds != fold) for fold in range(min(count, n_rows))]
 
 
-def stability(
-    labels: np.ndarray, relabel: Callable[[np.ndarray], np.ndarray], positions: list[np.ndarray]
-) -> Stability:
-    """Each cluster's mean Jaccard index with its best match among the clusters of each subsample.
-
-    `relabel` clusters the rows at some positions, and returns their labels. Noise is no cluster, and matches none.
-    """
-    count = int(labels.max()) + 1
-    matches = np.array([best_matches(labels[rows], relabel(rows), count) for rows in positions])
+def stability(labels: np.ndarray, relabelled: list[Relabelled], count: int) -> Stability:
+    """For each of `count` clusters, its mean Jaccard index with its best match in each subsample, noise aside."""
+    matches = np.array([best_matches(labels[positions], others, count) for positions, others in relabelled])
     seen = np.isfinite(matches).sum(axis=0)
     means = np.divide(np.nansum(matches, axis=0), seen, out=np.full(count, np.nan), where=seen > 0)
     sizes = np.bincount(labels[labels >= 0], minlength=count) * (seen > 0)
