@@ -22,7 +22,13 @@ from .bodies import BODIES, execute
 from .form import job_of, signature
 from .server import prefect_api
 
-_COMMANDS = {"cluster_flow": "run", "sweep_flow": "sweep", "predict_flow": "predict", "folds_flow": "folds"}
+_COMMANDS = {
+    "cluster_flow": "run",
+    "sweep_flow": "sweep",
+    "predict_flow": "predict",
+    "folds_flow": "folds",
+    "compare_flow": "compare",
+}
 _DEPLOYED_RETRIES = 2
 
 # A frame goes around Prefect, which would store it as a parameter.
@@ -90,7 +96,13 @@ def _final_state(command: str, job: Job) -> Any:
     result.flow_run = flow_run.name
     for note in [result.unchanged] if result.unchanged else result.record["notes"]:
         get_run_logger().info("%s", note)
-    name = "Unchanged" if result.unchanged else "Published" if result.run and command != "sweep" else "Completed"
+    name = (
+        "Unchanged"
+        if result.unchanged
+        else "Published"
+        if result.run and result.record["status"] != "sweep"
+        else "Completed"
+    )
     return Completed(name=name, message=result.unchanged, data=result)
 
 
@@ -127,6 +139,7 @@ if TYPE_CHECKING:
     sweep_flow: JobFlow
     predict_flow: JobFlow
     folds_flow: JobFlow
+    compare_flow: JobFlow
 
 
 def __getattr__(name: str) -> JobFlow:
