@@ -12,10 +12,11 @@ N_SEGMENTS = each_segment.MOST_SEGMENTS + 1
 def shops():
     rng, sizes = np.random.default_rng(0), 20 + np.arange(N_SEGMENTS)
     X = rng.normal(size=(sizes.sum(), 2)) + 9 * rng.integers(2, size=(sizes.sum(), 1))
-    return pl.DataFrame(X, ["a", "b"]).with_row_index("id").with_columns(shop=np.repeat(np.arange(N_SEGMENTS), sizes))
+    rows = pl.DataFrame(X, ["a", "b"]).with_row_index("id")
+    return rows.with_columns(shop=np.repeat(np.arange(N_SEGMENTS), sizes), note=pl.lit("x" * 200))
 
 
-@pytest.mark.parametrize("options", [{}, {"memory_limit": 400_000}], ids=["held", "streamed"])
+@pytest.mark.parametrize("options", [{}, {"memory_limit": 2**20}], ids=["held", "streamed"])
 def test_many_segments_are_one_stage_that_keeps_few_samples_and_gives_the_same_labels(monkeypatch, tmp_path, options):
     options = options | {"key": "id", "per": "shop", "k": 2, "algorithm": "kmeans"}
     shown = []
