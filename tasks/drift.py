@@ -45,7 +45,7 @@ def measure_drift(run: Run, findings: Findings, baseline: Baseline) -> Findings:
             sketch = sketch.with_range(feature.name, profile.low, profile.high)
     drift = Drift(replace(memory, sketch=sketch))
     if published and (before := memory.sketch or _sketch_of_labels(published, findings.features.selected)):
-        comparison = Comparison(before, sketch, memory.usual, run.job.allow_drift)
+        comparison = Comparison(before, sketch, memory.usual, {*run.job.allow_drift, *_reread(findings, baseline)})
         distributions = comparison.distributions(_mix(published, findings))
         drift = _concluded(comparison, memory, distributions, comparison.disorder(), comparison.growth())
     return _with_drift(run, findings, drift, published)
@@ -95,7 +95,16 @@ def _concluded(
     growth: Excess | None = None,
 ) -> Drift:
     memory = replace(memory, sketch=comparison.after, usual=memory.usual.with_night(comparison.sizes))
-    return Drift(memory, comparison.distances(), distributions, disorder, growth)
+    return Drift(memory, comparison.distances(), distributions, disorder, growth, comparison.usual)
+
+
+def _reread(findings: Findings, baseline: Baseline) -> list[str]:
+    """The features whose values an edit of the job has made to mean something else, as with --null."""
+    was = {
+        each.name: (each.kind, each.missing_codes) for each in (baseline.earlier.features if baseline.earlier else ())
+    }
+    now = {each.name: (each.kind, each.missing_codes) for each in findings.features.selected}
+    return [name for name in now if was.get(name, now[name]) != now[name]]
 
 
 def _mix(before: StoredRun, findings: Findings) -> Mix | None:

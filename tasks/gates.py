@@ -9,7 +9,6 @@ from typing import Any
 from ..data.drift.comparison import TABLE, Excess
 from ..data.drift.limits import Usual
 from ..data.drift.measures import SIGMAS
-from ..data.drift.memory import Memory
 from ..data.run.findings import Findings
 from ..data.run.record import Gate, failures
 from ..data.run.run import Baseline, Run
@@ -33,19 +32,14 @@ def check_gates(run: Run, findings: Findings, baseline: Baseline) -> Findings:
     if run.command == "predict":
         gates.append(_excess_gate("resemblance", drift.distributions, "The rows do not resemble the fitted ones"))
     if run.command == "run" and (published := baseline.comparable):
-        usual = Memory.read(published).usual
-        gates += _against(job, findings, published.record, usual, continues=baseline.model is not None)
-        if drift.memory:
-            size = abs(math.log(findings.source.table.n_rows / published.record["rows"]))
-            usual = drift.memory.usual.with_night({TABLE: {"fewer rows": size}})
-            drift = replace(drift, memory=replace(drift.memory, usual=usual))
+        gates += _against(job, findings, published.record, continues=baseline.model is not None)
     if run.command == "run" and findings.model:
         gates += _alone(job, findings)
     if findings.folds and findings.folds["drawn_in"] and not job.time:
         gates.append(_holdout_gate(findings.folds, findings.source.table.n_rows))
     if findings.table and (failed := [gate for gate in gates if not gate["passed"]]):
         failed[-1]["message"] = f"{failed[-1]['message']} {_remedy(run)}"
-    return replace(findings, gates=tuple(gates), drift=drift)
+    return replace(findings, gates=tuple(gates))
 
 
 def rows_gate(job: Job, rows: int, before: int, usual: Usual | None = None, may_tighten: bool = True) -> Gate:
@@ -81,14 +75,14 @@ def _excess_gate(name: str, excesses: Sequence[Excess], headline: str) -> Gate:
     return gate(name, worst, 1, bool(failed), f"{headline}: {'; '.join(said[:_MOST_NAMED])}{more}.")
 
 
-def _against(job: Job, findings: Findings, before: Mapping[str, Any], usual: Usual, continues: bool) -> Iterator[Gate]:
+def _against(job: Job, findings: Findings, before: Mapping[str, Any], continues: bool) -> Iterator[Gate]:
     summary, drift, n_rows = findings.summary, findings.drift, findings.source.table.n_rows
     faults = [*findings.features.lost, *(fault for each in findings.clusterings for fault in each.lost)]
     message = f"Feature {', '.join(faults[:8])}. Repair the source, or pass --exclude to fit without it."
     yield gate("features", len(faults), 0, bool(faults), message)
     # An edit of the job may itself leave rows unlabelled.
     counts = (n_rows - continues * summary["unlabelled"], before["rows"] - continues * before["unlabelled"])
-    rows = rows_gate(job, *counts, usual, may_tighten=not (summary["changes"] or {}).get("retired"))
+    rows = rows_gate(job, *counts, drift.usual, may_tighten=not (summary["changes"] or {}).get("retired"))
     if drift.growth and drift.growth.ratio > 1:
         rows = gate("rows", drift.growth.ratio, 1, True, f"{drift.growth.change.words}, far more than usual.")
     yield rows

@@ -24,6 +24,7 @@ def fit_steadily(run: Run, data: Dataset, choice: Choice, precedent: Precedent |
 
     The dataset comes back too, since the published model keeps its own scaling.
     """
+    choice = replace(choice, previous=None) if run.job.refit else choice
     unheard = replace(run, notes=[])  # only the fit that is kept has its say
     proposal = kept = fit(unheard, data, choice)
     # A model that no longer describes most rows is not worth keeping.

@@ -119,6 +119,7 @@ class Comparison:
         before, after = self.before, self.after
         size, noise = math.log(after.rows / before.rows), SIGMAS * math.sqrt(1 / before.rows + 1 / after.rows)
         are_new = before.distinct and after.distinct and after.distinct / before.distinct > math.exp(size / 2)
+        self.sizes[TABLE]["fewer rows"] = abs(size)  # the return from a dip shows its depth too
         words = f"Rows rose from {before.rows:,} to {after.rows:,}"
         return self.judge(TABLE, Change("more rows", max(size, 0), max(noise, _SURGE if are_new else 0), words))
 

@@ -29,7 +29,7 @@ def changes(before: ColumnSketch, after: ColumnSketch) -> Iterator[Change]:
     was, now = before.missing / before.rows, after.missing / after.rows
     words = f"was {_share(was)} null and is now {_share(now)} null"
     yield Change("nulls", max(share_gap(was, now), 0), SIGMAS * _error(before.rows, after.rows), words)
-    if not (before.present and after.present):
+    if not (before.present and after.present) or (before.shape is None) != (after.shape is None):
         return
     noise = SIGMAS * _error(before.present, after.present)
     if before.shape is None or after.shape is None:
@@ -86,7 +86,7 @@ def correlation(one: ColumnSketch, other: ColumnSketch) -> float:
 
 def strangeness(fitted: ColumnSketch, after: ColumnSketch) -> Change | None:
     """The share of rows with values that the fitted rows seldom had. Any ordinary subset of those scores near 0."""
-    if not (fitted.present and after.present):
+    if not (fitted.present and after.present) or (fitted.shape is None) != (after.shape is None):
         return None
     if fitted.shape and after.shape:
         low, high, values = _at(fitted.shape, 0.01), _at(fitted.shape, 0.99), np.array(after.shape.quantiles[BODY])

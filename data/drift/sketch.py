@@ -99,7 +99,10 @@ def _scalars(column: pl.Series, is_text: bool) -> Iterator[pl.Series]:
     """The column as text or numbers. A list gives its length as a vector, and a few projections of it."""
     if not column.dtype.is_nested():
         is_number = column.dtype.is_numeric() or column.dtype.is_temporal()
-        yield column if is_number and not is_text else column.cast(pl.String)
+        if is_number and not is_text:
+            yield column
+        else:  # a CSV may give the level 3 as 3.0
+            yield column.cast(pl.String).str.strip_suffix(".0" if column.dtype.is_float() else "")
         return
     lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
     width = int(lists.list.len().max() or 1)  # type: ignore[arg-type]

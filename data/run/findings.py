@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from ..drift.comparison import Excess
+from ..drift.limits import Usual
 from ..drift.memory import Memory
 from ..meaning.summary import Meaning
 from ..model.model import Model
@@ -25,6 +26,7 @@ class Drift:
     distributions: Sequence[Excess] = ()
     disorder: Sequence[Excess] = ()
     growth: Excess | None = None
+    usual: Usual = field(default_factory=Usual)  # before this run
 
 
 @dataclass(frozen=True)

@@ -230,3 +230,12 @@ def test_predict_inherits_the_key_and_takes_any_ordinary_subset(first_night, tmp
     assert result.labels["cluster_previous"].drop_nulls().to_list() == fitted[:3]["cluster"].to_list()
     repeated = pl.concat([customers_on(150)] * 2)
     assert clusterflow.predict(repeated, model=model).record["key"] == ["row_number"]
+
+
+def test_naming_a_missing_code_is_an_edit_and_no_breakage(tmp_path):
+    rows, job = (
+        customers(600).with_columns(spend=pl.when(pl.col("id") % 4 == 0).then(0).otherwise("spend")),
+        QUICK | {"k": 3},
+    )
+    clusterflow.run(rows, out=tmp_path, **job)
+    assert clusterflow.run(rows, null="spend=0", out=tmp_path, **job).record["imputed"] == 150
