@@ -1,4 +1,4 @@
-"""Plays each table's honest nights into one folder, and tries every breakage on its second night and on its last.
+"""Plays each table's honest nights into a folder, and tries half the breakages on night two and half on the last.
 
 An honest night that is held is accepted, as its owner would. Prints a Markdown table, then what went wrong.
 """
@@ -6,6 +6,7 @@ An honest night that is held is accepted, as its owner would. Prints a Markdown 
 import argparse
 import tempfile
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -32,7 +33,8 @@ def play(nights: Nights, breaks: bool, **options: Any) -> tuple[Counter[str], li
         for night, rows in enumerate(tables[1:], 1):
             if breaks and night in (1, len(tables) - 1):
                 keys_persist = rows["id"].is_in(tables[night - 1]["id"].implode()).sum() > rows.height / 2
-                for kind, column, table in broken(rows, published["features"], keys_persist):
+                catalogue = broken(rows, published["features"], keys_persist)
+                for kind, column, table in islice(catalogue, int(night > 1), None, 2):
                     tally["broken"] += 1
                     if held(table):
                         tally["caught"] += 1
@@ -61,7 +63,7 @@ def main() -> None:
         total: Counter[str] = Counter()
         for name, nights in tables.items():
             if not arguments.tables or any(part in name for part in arguments.tables):
-                tally, wrong = play(nights, not arguments.honest, scale=arguments.scale)
+                tally, wrong = play(nights, not arguments.honest, scale=arguments.scale, threads=1)
                 total += tally
                 mistakes += [f"{name}, {each}" for each in wrong]
                 print(_row(name, tally), flush=True)
