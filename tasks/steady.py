@@ -38,7 +38,7 @@ def fit_steadily(run: Run, data: Dataset, choice: Choice, precedent: Precedent |
             if not _is_steady(run.job, kept, _judge(data, kept, precedent), precedent):
                 data = replace(data, transform=model.transform)
                 kept = replace(kept, fit=Fit(model.rule, dict(model.params)), positions=None)
-            kept = _explained(kept, proposal)
+            kept = replace(_explained(kept, proposal), refit_waits=True)
             run.note(_waiting(proposal, kept, change))
     run.note(*kept.fit.notes)
     return data, kept

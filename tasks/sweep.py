@@ -46,8 +46,12 @@ def sweep(run: Run, data: Dataset, baseline: Baseline, whole_curve: bool = False
 
 
 def is_open_choice(run: Run, baseline: Baseline) -> bool:
-    """Whether the algorithm has yet to be chosen: the job allows several, and no model is being continued."""
-    return len(run.job.algorithms) > 1 and not run.algorithm and (not baseline.model or run.job.refit)
+    """Whether the algorithm has yet to be chosen: the job allows several, and no model is being continued.
+
+    --refit opens the choice again, unless a better fit of the chosen algorithm is waiting for it.
+    """
+    is_settled = baseline.continued and (not run.job.refit or baseline.continued.record.get("refit_waits"))
+    return len(run.job.algorithms) > 1 and not run.algorithm and not is_settled
 
 
 def contest(run: Run, data: Dataset, whole_curve: bool = False) -> list[Judged]:

@@ -40,6 +40,7 @@ class Fitted:
     positions: np.ndarray | None  # in the table, of the rows that `fit.assignment` speaks of
     stability: Stability | None = None  # in the rule's numbering
     candidates: tuple[CandidateRecord, ...] = ()
+    refit_waits: bool = False  # a better fit was found, but would have moved too many rows
 
 
 @dataclass(frozen=True)

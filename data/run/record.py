@@ -96,6 +96,7 @@ class RunRecord(Summary):
     lineage: str
     next_id: int
     first_id: int
+    refit_waits: bool
     drift: dict[str, float]
     model_run: str | None
     names: dict[str, str]

@@ -61,6 +61,7 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         lineage=baseline.published.record["lineage"] if baseline.published and run.command == "run" else run.id,
         next_id=max(baseline.next_id, highest_id + 1),
         first_id=baseline.first_id,
+        refit_waits=any(each.fitted.refit_waits for each in findings.clusterings if each.fitted),
         drift={name: round(distance, 4) for name, distance in findings.drift.distances.items()},
         model_run=findings.model_run,
         profile={name: profile._asdict() for name, profile in features.profiles.items()},

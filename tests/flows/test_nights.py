@@ -107,12 +107,13 @@ def rectangle(width):
     return pl.DataFrame({"id": range(2000), "x": x * width, "y": y})
 
 
-@pytest.mark.parametrize("algorithm", ["kmeans", "fuzzy-cmeans", "agglomerative"])
+@pytest.mark.parametrize("algorithm", ["auto", "fuzzy-cmeans", "agglomerative"])
 def test_a_better_fit_that_would_move_many_rows_waits_for_refit(algorithm, tmp_path):
     job = QUICK | {"k": 2, "algorithm": algorithm, "scale": "none", "out": tmp_path}
     clusterflow.run(rectangle(0.85), **job)
     waiting = clusterflow.run(rectangle(1.2), **job).record
     assert waiting["churn"] < 0.1
+    assert waiting["refit_waits"]
     assert any("Pass --refit" in note for note in waiting["notes"])
     adopted = clusterflow.run(rectangle(1.2), refit=True, max_churn=0.1, **job).record
     assert (adopted["churn_model"] > 0.3, adopted["cluster_ids"]) == (True, [0, 1])
