@@ -36,7 +36,7 @@ def find_twins(X: np.ndarray, probes: np.ndarray, metric: Metric, embedded: bool
     """
     X = X - np.median(X[:: max(len(X) // 64, 1)], axis=0)
     squares = np.einsum("ij,ij->i", X, X)
-    lengths = X[probes] @ (-2 * X.T)
+    lengths = -2 * X[probes] @ X.T
     lengths += squares
     lengths += squares[probes, None]
     np.sqrt(np.maximum(lengths, 0, out=lengths), out=lengths)
@@ -44,7 +44,8 @@ def find_twins(X: np.ndarray, probes: np.ndarray, metric: Metric, embedded: bool
     if k < 2 or not typical > _ROUNDING * np.sqrt(squares.max()) / 10:
         return None
     lengths[np.arange(len(probes)), probes] = np.inf
-    nearest = np.sort(np.partition(lengths, k - 1, axis=1)[:, :k], axis=1)
+    pieces = np.array_split(lengths, len(lengths) // 32 + 1)  # a copy of the whole would cost more than the search
+    nearest = np.vstack([np.sort(np.partition(piece, k - 1, axis=1)[:, :k], axis=1) for piece in pieces])
     nearest[nearest < _ROUNDING * typical] = 0
     offsets = abs(X[probes] - X[lengths.argmin(axis=1)])
     if embedded:

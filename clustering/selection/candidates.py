@@ -10,6 +10,7 @@ import numpy as np
 from ...errors import InputError
 from ..core.blocks import ArrayBlocks, sample_indices
 from ..core.method import NOISE, BlockMethod, Fit, Method, SampleMethod, Sweep, WholeMethod
+from ..jit.threads import parallel_map
 from ..kmeans.method import KMeansMethod
 from ..rules.centre import NearestCentre
 from ..scores.silhouette import metric_subset
@@ -32,6 +33,7 @@ class Candidate:
     sweep: Sweep
     rows: np.ndarray
     labels: np.ndarray
+    is_rough: bool = False  # whether it was only begun, far enough to lose; it then has no stability
 
     @classmethod
     def of(
@@ -54,7 +56,7 @@ class Candidate:
 
     @property
     def stability(self) -> float:
-        return self.refits.stability(self.labels).overall
+        return np.nan if self.is_rough else self.refits.stability(self.labels).overall
 
 
 class Judged(NamedTuple):
@@ -98,15 +100,18 @@ def refit(method: Method, params: Mapping[str, Any], X: np.ndarray, labels: np.n
         rows = np.union1d(rows, np.flatnonzero(labels == label)[:_LEAST_MEMBERS])
     held = _held(method, params, len(rows) / n_rows)
 
-    def relabel(positions: np.ndarray) -> Relabelled:
+    def relabel(draw: tuple[np.ndarray, int]) -> Relabelled:
+        positions, seed = draw
         subsample = metric_subset(X, rows[positions], method.metric)
         try:
-            return Relabelled(positions, _labels(replace(held, seed=int(rng.integers(2**32))), subsample))
+            return Relabelled(positions, _labels(replace(held, seed=seed), subsample))
         except InputError:  # too few rows are left for these settings, so nothing of the clusters comes back
             return Relabelled(positions, np.full(len(positions), NOISE))
 
     is_quick = type(method) is KMeansMethod and len(rows) * X.shape[1] <= _QUICK_VALUES
-    return Refits(rows, [relabel(positions) for positions in subsamples(len(rows), rng, 5 if is_quick else 3)])
+    draws = [(positions, int(rng.integers(2**32))) for positions in subsamples(len(rows), rng, 5 if is_quick else 3)]
+    # A graph's search for communities keeps one thread busy, so several are run side by side.
+    return Refits(rows, parallel_map(relabel, draws, None if isinstance(method, SampleMethod) else 1))
 
 
 def _held(method: Method, params: Mapping[str, Any], share: float) -> Method:

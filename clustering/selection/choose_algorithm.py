@@ -1,16 +1,19 @@
 """Choosing the algorithm: the candidate that proves the most groups wins, and k-means wins a tie."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ..core.blocks import sample_indices
+from ..core.blocks import ArrayBlocks, sample_indices
 from ..core.dither import without_copies
-from ..core.method import Method
+from ..core.method import Method, Verdict
 from ..core.weights import stand_in_rows
+from ..kmeans.lloyd import lloyd
+from ..kmeans.relocation import Stopping
 from ..spanning_tree.method import tree_rows
 from .candidates import Candidate, Judged
 from .choose_k import HANDFUL
@@ -28,6 +31,7 @@ _GRAPH = 8, 200  # measured columns and rows, with fewer of which the graph only
 _WIDE = 32  # measured columns that are too many for a mixture, and enough to outvote a few categories
 _EMBEDDING = 100  # measured columns, from which distances are too much alike for anything but the graph
 
+_FEW_PASSES = Stopping(max_iter=4)
 _ALIKE = 0.95  # adjusted Rand index: partitions that differ by a few rows at their borders
 _REPEATABLE = 0.6  # the least stability with which a candidate may displace another
 _TIED = 0.4  # a difference in groups that comes of one doubtful boundary
@@ -80,10 +84,20 @@ class Contest:
         """The graph, and k-means at the graph's K. Its own sweep is dear, so that runs only if it may tie."""
         if (graph := self._tried("graph", {}, on_sample=False)) is None:
             return [Judged(self._kmeans_candidate(), 1)]
-        rival = self._tried("kmeans", {"k": graph.k})
+        rival: Candidate | None = self._from_means(graph)
+        if rival and adjusted_rand(rival.labels, graph.labels) >= _ALIKE:
+            rival = self._tried("kmeans", {"k": graph.k})
         if rival is None or adjusted_rand(rival.labels, graph.labels) >= _ALIKE:
             rival = self._kmeans_candidate()
         return [Judged(rival, 1), Judged(graph, graph.k)]
+
+    def _from_means(self, graph: Candidate) -> Candidate:
+        """K-means from the means of the graph's clusters. If it leaves those, no other start would find them."""
+        blocks, metric = ArrayBlocks(self.rows), self._kmeans.metric
+        centres = lloyd(blocks, graph.sweep.start.rule.centres - blocks.origin, metric, _FEW_PASSES).state.centres
+        verdict: Verdict = "none" if graph.sweep.verdict == "none" else "weak"
+        sweep = replace(graph.sweep, verdict=verdict, reason="It was only begun.", start=centres + blocks.origin)
+        return replace(Candidate.of("kmeans", {"k": graph.k}, self._kmeans, sweep, self.rows), is_rough=True)
 
     def _of_table(self) -> list[Judged]:
         """K-means, and each other family that suits the rows, in order of preference."""

@@ -160,3 +160,11 @@ def test_a_job_publishes_predicts_and_continues(tmp_path):
     second = clusterflow.run(pl.concat([embedded(X), embedded(new, 1000)]), **job)
     assert second.labels.sort("id")["cluster"].to_list() == [*truth, *new_truth]
     assert "kept from the previous run" in second.record["sweep"]["reason"]
+
+
+def test_a_default_job_takes_the_graph_for_embeddings_that_k_means_would_cut_otherwise():
+    X, truth = topics([900, 60, 40, 30, 30, 20], 128, noise=1.0)
+    result = clusterflow.run(embedded(X), key="id")
+    assert adjusted_rand_score(truth, result.labels.sort("id")["cluster"]) > 0.98
+    assert [each["algorithm"] for each in result.record["candidates"]] == ["graph", "kmeans"]
+    assert result.record["metrics"]["stability"] > 0.9
