@@ -53,7 +53,7 @@ def distinct(ordered: np.ndarray) -> np.ndarray:
 def bulk(ordered: np.ndarray, ratio: float = WIDE_GAP, widest: float = math.inf) -> Bulk:
     """Grow the middle 80 % outward, over every gap up to `ratio` times the span so far, and at most `widest`."""
     n = len(ordered)
-    if n < _FEWEST_ROWS:
+    if n < 10:  # no value is then outside the middle
         return Bulk(0, n, min(10 * ratio * (ordered[-1] - ordered[0]), widest))
     low, high = ordered[n // 10], ordered[n - 1 - n // 10]
     if low == high:  # a pile, such as zeros: the span is that of the other values, without their extremes
@@ -80,11 +80,14 @@ def valley(ordered: np.ndarray) -> float | None:
     places, offsets = np.searchsorted(values, ordered), np.arange(n) * _GOLDEN % 1
     spread = np.sort(ordered - reach[places] + offsets * (reach[places] + reach[places + 1]))
     edges = np.linspace(spread[n // 200], spread[-1 - n // 200], int(np.clip(n**0.5 / 1.5, 7, 24)) + 1)
-    counts = np.diff(np.searchsorted(spread, edges))
-    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    deviations = (peaks - counts) / np.sqrt(np.maximum(peaks + counts, 1)) * (counts < _VALLEY_DEPTH * peaks)
-    deepest = int(deviations.argmax())
-    return float(edges[deepest : deepest + 2].mean()) if deviations[deepest] > _VALLEY_DEVIATIONS else None
+    below = np.searchsorted(spread, edges)
+    for width in (1, 3):  # a small mode shows only in wider bins
+        counts = below[width:] - below[:-width]
+        peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        deviations = (peaks - counts) / np.sqrt(np.maximum(peaks + counts, 1)) * (counts < _VALLEY_DEPTH * peaks)
+        if deviations[deepest := int(deviations.argmax())] > _VALLEY_DEVIATIONS:
+            return float(edges[deepest] + edges[deepest + width]) / 2
+    return None
 
 
 def long_tail_knee(ordered: np.ndarray) -> float | None:

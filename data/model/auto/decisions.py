@@ -16,7 +16,7 @@ from ..row_weights import stand_in_sample
 from ..tails import distinct, long_tail_knee
 from ..transform import LARGEST_VALUE, unusable_value
 from .geometry import WIDE_BLOCK, blocks, is_hour_of_day, places
-from .missing_codes import numeric_codes, text_codes
+from .missing_codes import date_codes, numeric_codes, text_codes
 from .repeats import exclusive_flags, repeated_columns
 from .screening import is_last_resort, is_numbered_category, is_time_of_day, why_left_out
 from .weights import weigh
@@ -89,9 +89,11 @@ def _encoding(column: pl.Series, job: Job) -> Feature:
         return replace(feature, treatment="raw" if asked == "raw" and kind != "boolean" else "flag")
     if kind in ("list", "time", "hour") or asked in ("block", "latitude", "longitude"):
         return replace(feature, treatment="block")
-    if asked or kind != "number":
+    if asked or kind == "duration":
         return replace(feature, treatment="number")
     ordered = _ordered(feature.numbers(column).to_numpy())
+    if kind != "number":
+        return replace(feature, treatment="number", missing_codes=(*feature.missing_codes, *date_codes(ordered)))
     found = numeric_codes(ordered[np.isfinite(ordered)])
     feature = replace(feature, missing_codes=(*feature.missing_codes, *found))
     ordered = ordered[~np.isin(ordered, found)] if found else ordered

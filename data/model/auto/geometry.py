@@ -8,6 +8,7 @@ import polars as pl
 
 from ..identifiers import words_of
 from ..tails import bulk, long_tail_knee, quantiles
+from .limits import Column
 
 WIDE_BLOCK = 16  # columns; from here on, a block is an embedding, an image or a spectrum
 
@@ -69,17 +70,10 @@ def blocks(columns: Mapping[str, np.ndarray], flags: set[str]) -> dict[str, list
 
 
 def _share_a_unit(columns: list[np.ndarray]) -> bool:
-    spreads = np.sort([_spread(ordered) for ordered in columns])
+    spreads = np.sort([Column(ordered, ordered, bulk(ordered)).span if len(ordered) else 0 for ordered in columns])
     if len(columns) >= WIDE_BLOCK:  # an image's border hardly varies, but nothing may tower over the rest
         return bool(spreads[-1] <= _SAME_UNIT * np.median(spreads))
     amounts = (ordered for ordered in columns if len(ordered) and ordered[0] >= 0)
     return bool(spreads[-1] <= (_SAME_MAP if len(columns) <= 3 else _SAME_UNIT) * spreads[0]) and not any(
         map(long_tail_knee, amounts)
     )
-
-
-def _spread(ordered: np.ndarray) -> float:
-    if not len(ordered):
-        return 0.0
-    start, stop, _ = bulk(ordered)
-    return float(ordered[stop - 1] - ordered[start])

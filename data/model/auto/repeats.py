@@ -94,6 +94,10 @@ def _partition(values: np.ndarray) -> bytes | None:
     if len(np.unique(values[:256])) > 64:
         return None
     _, first, position, counts = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
-    if len(counts) * _ROWS_PER_LEVEL > len(values) or len(values) - counts.max() < _ROWS_PER_LEVEL:
+    if (
+        len(values) < _ROWS_PER_LEVEL * len(counts)
+        or np.median(counts) < 3
+        or len(values) - counts.max() < _ROWS_PER_LEVEL
+    ):
         return None
     return first[position].tobytes()

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from ..features import CLOCK, kind_of
@@ -35,11 +36,13 @@ _NAME_IT = "name it in --features to use it"
 def why_left_out(name: str, sample: pl.Series, n_rows: int) -> str | None:
     """Why a column is not a feature by default, from a sample of the table's `n_rows` rows; None if it is one."""
     kind, words = kind_of(sample.dtype), words_of(name)
-    values = sample.alias("values").drop_nulls()
-    if not len(values):
+    if sample.null_count() == len(sample):
         return None
     if _is_about_loading(words):
         return f"bookkeeping, by its name; {_NAME_IT}"
+    if sample.dtype.is_float() and not _is_calendar(words) and (np.modf(sample[:16].to_numpy())[0] > 0).any():
+        return None  # a measurement, and a wide table has thousands
+    values = sample.alias("values").drop_nulls()
     if kind == "number":
         return why_an_identifier(sample, n_rows) or _why_no_quantity(words, values)
     if kind == "list":
@@ -55,8 +58,8 @@ def is_time_of_day(sample: pl.Series) -> bool:
 
 def is_numbered_category(name: str, sample: pl.Series) -> bool:
     """Whether a column holds a few whole numbers under a name such as "region" or "payment_type"."""
-    values = sample.alias("values").drop_nulls()
-    return values.dtype.is_integer() and _names_a_sort(words_of(name)) and 2 < values.n_unique() <= _FEW_NAMES
+    is_named = sample.dtype.is_integer() and _names_a_sort(words_of(name))
+    return is_named and 2 < sample.alias("values").drop_nulls().n_unique() <= _FEW_NAMES
 
 
 def is_last_resort(reason: str) -> bool:
