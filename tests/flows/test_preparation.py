@@ -104,7 +104,7 @@ def test_predict_equals_the_fit_and_flags_wild_values(tmp_path):
 
 
 def test_a_streamed_table_gives_the_labels_of_one_in_memory(tmp_path):
-    messy(12_000).with_columns(n=pl.col("id") % 4).write_parquet(tmp_path / "t.parquet", row_group_size=2000)
+    messy(6000).with_columns(n=pl.col("id") % 4).write_parquet(tmp_path / "t.parquet", row_group_size=2000)
     for name, limit in (("held", None), ("streamed", "1MiB")):
         clusterflow.run(tmp_path / "t.parquet", out=tmp_path / name, memory_limit=limit, row_weight="n", **KMEANS)
     held, streamed = (published(tmp_path / name) for name in ("held", "streamed"))

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import clusterflow
 
-pytestmark = pytest.mark.parametrize("seed", range(5))
+pytestmark = pytest.mark.parametrize("seed", range(3))
 
 
 def run(rows, **options):

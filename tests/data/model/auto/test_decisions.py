@@ -142,7 +142,7 @@ def test_a_wild_element_does_not_squash_an_embedding():
 
 def test_a_block_keeps_its_geometry():
     for rng in seeds():
-        points = mixed_with(rng.standard_t(3, N) * 5, rng.normal(400, 1, 10), 10), rng.uniform(0, 20, N)
+        points = mixed_with(rng.standard_t(3, N) * 5, rng.normal(400, 1, 10), 10), rng.uniform(0, 60, N)
         found = scaled(dict(zip(["pos_x", "pos_y"], points, strict=True)))
         offsets, own = np.transpose(points)[~found.wild], found.X[~found.wild]
         offsets, own = offsets - offsets[0], own - own[0]
