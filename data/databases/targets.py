@@ -75,7 +75,7 @@ def find_targets(
         labels,
         profiles if has_profiles or profiles.is_ours else None,
         history if job.history or Stamp.on(history) else None,  # one that fell behind would be wrong
-        enriched if source.table else None,
+        enriched if source.table or enriched.is_ours else None,
     )
     lineage = {str(relation) for relation in database.lineage(source.read)}
     for target in filter(None, targets):

@@ -133,7 +133,7 @@ def _write(database: Database, targets: Targets, source: Source, run: StoredRun,
         (labels, source.read, key if source.table else ()),
         (profiles, source.read, ()),
         (history, (labels,), key),
-        (targets.enriched, source.read, ()),
+        (targets.enriched, source.read if source.table else (), ()),
     ]
     return [note for made, read, by in rules if made and read for note in database.restrict(made, read, by)]
 

@@ -351,3 +351,9 @@ def test_ctrl_c_while_rows_are_going_in(warehouse, monkeypatch, interrupt_when):
     with pytest.raises(KeyboardInterrupt):
         warehouse.write(run)
     assert warehouse.rows("SELECT * FROM orders_clusters") == [(1, 0), (2, 0), (3, 1)]
+
+
+def test_a_view_from_an_earlier_job_does_not_stop_a_key_from_changing_type(warehouse):
+    warehouse.publish()
+    warehouse.publish([4], ["a"], job=warehouse.job(table=None, query="SELECT id::text AS id FROM orders"))
+    assert warehouse.rows("SELECT * FROM orders_clusters") == [("a", 4)]
