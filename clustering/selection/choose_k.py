@@ -48,8 +48,8 @@ def merits(evidence: Trials, ks: range, choose: str) -> dict[int, float]:
         # With under two rows to a cluster, elbows and valleys are accidents.
         judged = [k for k in ks if 1 < k <= max(2, evidence.table.distinct(2 * k) // 2)]
         if choose == "auto":
-            # Combinations of codes have gaps between them at any K, so many of them need an elbow as well.
-            judged = [k for k in judged if k <= HANDFUL or evidence.is_sharp(k) or not evidence.table.is_coarse]
+            # Combinations of codes have gaps between them at any K, so they need an elbow as well.
+            judged = [k for k in judged if evidence.is_sharp(k) or not evidence.table.is_coarse]
             # A finer K gets no credit for the valleys between clusters that are certainly apart.
             finest = max((k for k in judged if evidence.is_separated(k)), default=1)
             # Valleys prove that there are so many groups, in whichever partition they were seen.
@@ -145,8 +145,8 @@ def _is_convincing(evidence: Trials, k: int, margin: float) -> bool:
     table, trial = evidence.table, evidence.trials[k]
     if evidence.is_exact(k):
         return True
-    if trial.sizes.max() > GIANT * trial.sizes.sum() and table.is_long_tailed(trial.largest):
-        return False  # the body of a skewed table, and its outliers
+    if trial.sizes.max() > GIANT * trial.sizes.sum() and not table.is_plain(trial.largest):
+        return False  # the body of a table, which has yet to be segmented, and its outliers
     if evidence.is_clear(k):
         return True
     if evidence.score(k) < CONVINCING + margin:

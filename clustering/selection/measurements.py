@@ -19,6 +19,7 @@ from ..scores.silhouette import metric_subset, silhouette_score
 from .gap import box_variances, gap_statistic
 from .likelihood import gaussian_fit, skewness_and_kurtosis
 from .null_model import Cloud, cloud_shape, is_long_tailed
+from .outline import outline
 from .segmentation import Segmentations
 from .valleys import Grain, valley_depths
 
@@ -150,6 +151,13 @@ class SweptRows:
 
     def cloud_shape(self, leniency: float) -> Cloud | None:
         return cloud_shape(self._sample, np.random.default_rng(self._seed), leniency)
+
+    def is_plain(self, part: np.ndarray) -> bool:
+        """Whether part of the scored sample is one symmetric cloud of measurements, with nothing in it to segment."""
+        rows = self.points[self._scored[part]]
+        if self.is_coarse or self.is_long_tailed(part):
+            return False
+        return not np.ptp(rows, axis=0).any() or outline(rows, np.zeros(len(rows), int)).is_symmetric
 
     def is_long_tailed(self, part: np.ndarray | slice) -> bool:
         """Whether part of the scored sample has a long tail, which k-means cuts off whether or not there is a gap."""

@@ -13,20 +13,20 @@ from .stability import Relabelled, stability, subsamples
 
 _SHUFFLES = 1, 6  # the least and the most; a small table needs several, and can afford them
 _SHUFFLED_ROWS = 2_048  # in all the shuffles together
-_RELATED = 0.015  # of the variance: what k-means' luck may leave between two tables that are alike
+_RELATED = 0.01, 1.04  # a share of the variance and a factor: what k-means' luck leaves between tables that are alike
 _SUBSAMPLES = 3
 _PRICE, _UNRELATED_PRICE = 0.6, 0.75  # a further segment must add this share of what each one so far explains
-_FEWEST = 2.5  # two segments tell their owner little, so they are priced as this many
 
 
 def is_flag(X: np.ndarray) -> np.ndarray:
-    """Which columns take at most two values, as a flag or a level of a category does."""
-    return ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+    """Which columns are a flag or a level of a category: they take two values, and a third where it is imputed."""
+    between = (X.min(axis=0) < X) & (X.max(axis=0) > X)
+    return (~between | (X[between.argmax(axis=0), np.arange(X.shape[1])] == X)).all(axis=0)
 
 
 def feature_numbers(X: np.ndarray) -> np.ndarray:
     """The feature that each column belongs to. Adjacent flags that are never set together are one category."""
-    flags, is_set = is_flag(X), X.min(axis=0) < X
+    flags, is_set = is_flag(X), (X.min(axis=0) < X) & (X.max(axis=0) == X)
     starts, taken = np.ones(X.shape[1], bool), is_set[:, 0]
     for column in range(1, X.shape[1]):
         starts[column] = not (flags[column] and flags[column - 1]) or (taken & is_set[:, column]).any()
@@ -59,13 +59,13 @@ class Segmentations:
     def is_related(self, k: int) -> bool:
         """Whether k segments explain clearly more than they do of shuffled columns."""
         luck = 3 * np.std([_explained(path, k) for path in self._shuffles])
-        return bool(self.explained(k) > self.explained_by_chance(k) + _RELATED + luck)
+        return bool(self.explained(k) > _RELATED[0] + _RELATED[1] * self.explained_by_chance(k) + luck)
 
     def merits(self, ks: list[int]) -> dict[int, float]:
         """What each K explains beyond chance, for its number of segments. If none does, what it explains at all."""
         if related := [k for k in ks if self.is_related(k)]:
-            return {k: (self.explained(k) - self.explained_by_chance(k)) / max(k, _FEWEST) ** _PRICE for k in related}
-        return {k: self.explained(k) / max(k, _FEWEST) ** _UNRELATED_PRICE for k in ks}
+            return {k: (self.explained(k) - self.explained_by_chance(k)) / k**_PRICE for k in related}
+        return {k: self.explained(k) / k**_UNRELATED_PRICE for k in ks}
 
     def stability(self, k: int) -> float:
         relabelled = [Relabelled(rows, path[k].labels) for rows, path in self._subsamples]

@@ -64,7 +64,7 @@ def sweep_k(
     merit = merits(evidence, ks, choose) if choice.basis == "given" and len(ks) > 1 else choice.merit
     runners_up = sorted(merit.keys() - {choice.k}, key=lambda size: (-merit[size], size))[:_RUNNERS_UP]
     curve = _curve(evidence, ks)
-    if choose == "auto" and choice.merit:
+    if choice.merit and (choose == "auto" or choice.basis == "segments"):
         curve["merit"] = np.array([merit.get(size, np.nan) for size in ks])
     as_gaussians = choice.basis == "likelihood" or evidence.has_likelihood
     gapless = verdict == "weak" and not as_gaussians and 2 * evidence.valleys(choice.k) < choice.k

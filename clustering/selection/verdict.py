@@ -25,14 +25,15 @@ def explain(evidence: Trials, choice: ChosenK, choose: str) -> tuple[Verdict, st
         if k > 1:
             return "none", f"{reason}, so K = {k} is only one way to cut it.", ()
         return "none", f"{reason}, so K = 1.", (_CUT_ANYWAY,)
-    if basis == "segments" and k > 1:
-        lack = "The curve has no elbow" if choose == "elbow" else "No K has convincing gaps"
-        reason = f"{lack}, so the table is segmented, and K = {k} explains the most for its number of segments."
+    if basis == "segments" and k > 1 and not evidence.is_clear(k):
+        lack = "The curve has no elbow" if choose == "elbow" else "No K has both an elbow and gaps"
+        reason = f"{lack}, so the table is segmented: K = {k} has the most merit."
         return "weak", reason, ("Another number of segments may serve as well: pass --k to set it.",)
     opening = {
         "criterion": f"has {_CRITERION_NAMES.get(choose)}",
         "valleys": "has the most merit, by its elbow and its valleys together",
         "likelihood": "has the most merit as a set of Gaussians",
+        "segments": "has the most merit as a segmentation",
         "previous": "is kept from the previous run, as no other is clearly better",
     }.get(basis, "was asked for")
     if basis == "valleys" and evidence.is_exact(k):
