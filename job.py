@@ -8,6 +8,7 @@ import shlex
 import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
@@ -492,6 +493,7 @@ def option_names(*groups: str) -> list[str]:
     return [name for name, details in option_details().items() if not groups or details["group"] in groups]
 
 
+@cache
 def option_details() -> dict[str, dict[str, Any]]:
     """Each option's group, placeholder, description, default and named choices, by its public key."""
     details = {
