@@ -25,7 +25,8 @@ from ..tasks.load import load
 from ..tasks.open_run import open_run
 from ..tasks.precedent import consult_previous
 from ..tasks.publish import publish
-from ..tasks.repeat import find_repeat
+from ..tasks.repeat import find_repeat, is_only_renamed
+from ..tasks.restate import restate_segments
 from ..tasks.scale import scale
 from ..tasks.select_features import SMALL_SEGMENT, segment_features, select_features
 from ..tasks.split import split
@@ -42,7 +43,8 @@ def cluster(job: Job, frame: Any = None) -> Result:
             return finish(run, repeat)
         features = select_features(run, source, baseline)
         segments = [] if features.lost else split(run, source, baseline)
-        clusterings = cluster_segments(run, segments, features, baseline)
+        find = restate_segments if is_only_renamed(run, source, baseline) else cluster_segments
+        clusterings = find(run, segments, features, baseline)
         findings = assign_folds(run, combine(run, source, features, clusterings, baseline), baseline)
         return finish(run, publish(run, check_gates(run, findings, baseline), baseline))
 

@@ -1,5 +1,7 @@
 """Repeat: a run with the input and the job of an earlier one makes no new run."""
 
+from collections.abc import Iterable
+
 from ..data.run.findings import Findings
 from ..data.run.result import Result
 from ..data.run.run import Baseline, Run, Source
@@ -32,18 +34,31 @@ def find_repeat(run: Run, source: Source, baseline: Baseline, model_run: str | N
     return Result(findings, same.record, same, Views(findings, same.record, same), unchanged=note)
 
 
+def is_only_renamed(run: Run, source: Source, baseline: Baseline) -> bool:
+    """Whether the run differs from the published one in nothing but --name and --describe."""
+    store, published = run.store, baseline.published
+    return bool(store and published and _is_like(run, store, source, published, None, ("name", "describe")))
+
+
 def _identical_run(
     run: Run, store: Store, source: Source, baseline: Baseline, model_run: str | None
 ) -> StoredRun | None:
     """The published run, or a later one that was held or rolled back, that had this very input and job."""
     for other in (*filter(None, [baseline.published]), *store.since_latest()):
-        record = other.record
-        then = (record["fingerprint"], tuple(record["key"]), record["model_run"], record["command"])
-        ignored = _NO_BEARING | (_AGAINST_THE_LAST if store.was_published(other) else set())
-        ignored |= set() if run.job.refit else {"refit"}
-        same_input = then == (source.fingerprint, source.key, model_run, run.command)
-        if same_input and not differences(run.job, other) - ignored:
-            stale = record["previous_run"] != store.latest_id() and other != baseline.published
+        if _is_like(run, store, source, other, model_run):
+            stale = other.record["previous_run"] != store.latest_id() and other != baseline.published
             if not stale or other.id in store.rolled_back():
                 return other
     return None
+
+
+def _is_like(
+    run: Run, store: Store, source: Source, other: StoredRun, model_run: str | None, but_for: Iterable[str] = ()
+) -> bool:
+    """Whether a stored run had this input and, apart from some options, this job."""
+    record = other.record
+    then = (record["fingerprint"], tuple(record["key"]), record["model_run"], record["command"])
+    ignored = {*_NO_BEARING, *but_for} | (_AGAINST_THE_LAST if store.was_published(other) else set())
+    ignored |= set() if run.job.refit else {"refit"}
+    same_input = then == (source.fingerprint, source.key, model_run, run.command)
+    return same_input and not differences(run.job, other) - ignored

@@ -59,7 +59,7 @@ class Attribute:
 
         A date is days since 1970, a timestamp seconds since then, a time or duration seconds, and a level its position.
         """
-        values = rows.get_column(self.column)
+        values = rows.get_column(self.column).alias("values")  # Polars takes some names for patterns
         if self.element is not None:
             lists = values.arr if isinstance(values.dtype, pl.Array) else values.list
             values = lists.get(self.element, null_on_oob=True)
@@ -125,7 +125,7 @@ def is_embedding(feature: Feature) -> bool:
 
 def is_personal(name: str, values: pl.Series) -> bool:
     """Whether a column is called, or looks like, a name, an email address or a telephone number."""
-    probe = values[:20].cast(pl.String).drop_nulls() if kind_of(values.dtype) == "category" else ()
+    probe = values[:20].alias("values").cast(pl.String).drop_nulls() if kind_of(values.dtype) == "category" else ()
     by_look = any(map(_CONTACT.fullmatch, probe)) or 2 * sum(map(_is_full_name, probe)) > len(probe)
     return by_look or bool(_PERSONAL_WORDS.intersection(words_of(name)))
 

@@ -100,7 +100,8 @@ def _with_figure(trait: Trait) -> str:
 
 
 def _spoken(trait: Trait) -> Trait:
-    return trait._replace(column=_words(trait.column), level=trait.level and trait.level.replace("_", " "))
+    level = trait.short_level and trait.short_level.replace("_", " ")
+    return trait._replace(column=_words(trait.column), short_level=level)
 
 
 @lru_cache(1024)

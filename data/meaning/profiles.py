@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ...clustering.conditions.sample import Sample
 from ...clustering.jit.threads import parallel_map
@@ -12,7 +11,7 @@ from ...sql.text import literal, template
 from ..table.queries import query
 from .attributes import Attribute
 from .strata import Drawn, Strata
-from .tally import Tally, as_columns, level_starts
+from .tally import Tally, as_rows, level_starts
 
 OTHER = "(other)"
 QUANTILES = ("p05", "q1", "median", "q3", "p95")
@@ -27,11 +26,12 @@ SCHEMA = pl.Schema(
 _MIDDLE = 0.5  # a cluster is in the middle if its lesser shift is this much of its greater one
 _QUERY_COLUMNS = 8
 _MOST_TERMS, _MOST_EXAMPLES = 12, 3
+_TERM_COLUMNS = ("stratum", "kind", "level", "score", "rows", "share", "overall_share")
 _TEXT_LENGTH, _EXAMPLE_LENGTH = 2000, 240  # characters that are read, and shown
 _STOP_WORDS = """a about after all also am an and any are as at be been but by can could did do does for from get had
 has have he her here his how i i'd i'm i've if in into is it it's its just like me my of on or our please she should so
 some than that the their them then there these they this to us was we were what what's when where which who why will
-with would you your"""
+with would you your both got may that's there's"""
 
 
 def profile_table(
@@ -112,11 +112,10 @@ def _quantiles(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn) ->
 
     def measure(first: int) -> None:
         values = (each.measured(drawn.rows, each.numbers(drawn.rows)) for each in attributes[first:][:_QUERY_COLUMNS])
-        rows = pa.table({"stratum": groups} | as_columns([np.concatenate([each, each[even]]) for each in values]))
+        rows = as_rows([np.concatenate([each, each[even]]) for each in values], stratum=groups)
         present, *lists = query(template("profiles/quantiles.sql"), rows)
         for index, column in enumerate(lists, first):
-            known = present.to_numpy()[column.is_valid().to_numpy()]
-            found[known, index] = column.combine_chunks().flatten().to_numpy().reshape(-1, len(QUANTILES))
+            found[present.to_numpy(), index] = column.cast(pl.Array(pl.Float64, len(QUANTILES))).to_numpy()
 
     parallel_map(measure, range(0, len(attributes), _QUERY_COLUMNS))
     return found[:n_strata], found[n_strata + strata.segment_of]
@@ -148,13 +147,13 @@ def _levels(strata: Strata, attributes: Sequence[Attribute], totals: Tally) -> I
 
 
 def _terms(strata: Strata, attribute: Attribute, drawn: Drawn) -> pl.DataFrame:
-    text = drawn.rows.get_column(attribute.column).cast(pl.String).str.head(_TEXT_LENGTH)
+    text = drawn.rows.get_column(attribute.column).alias("text").cast(pl.String).str.head(_TEXT_LENGTH)
     columns = {"stratum": drawn.strata, "segment": strata.segment_of[drawn.strata], "weight": drawn.weights}
     statement = template("profiles/terms.sql").format(
         stop_words=", ".join(map(literal, _STOP_WORDS.split())), most_terms=_MOST_TERMS, most_examples=_MOST_EXAMPLES
     )
     found = query(statement, pl.DataFrame(columns | {"text": text}).with_row_index("id"))
-    frame = pl.DataFrame(pa.table(found, ["stratum", "kind", "level", "score", "rows", "share", "overall_share"]))
+    frame = pl.DataFrame(dict(zip(_TERM_COLUMNS, found, strict=True)))
     level, share, overall = pl.col("level"), pl.col("share"), pl.col("overall_share")
     return frame.drop("score").with_columns(
         level=pl.when(level.str.len_chars() > _EXAMPLE_LENGTH)

@@ -120,7 +120,7 @@ def _roundest(low: float, high: float, attribute: Attribute) -> float:
     coarsest = -math.floor(math.log10(high / 2 - low / 2 or 1e-300)) - 2
     if attribute.kind == "date":
         return float(math.floor(middle + 0.5))
-    rounded = (round(middle, digits) for digits in range(coarsest, coarsest + 4))
+    rounded = (round(each, digits) for digits in range(coarsest, coarsest + 4) for each in (middle, high))
     return 0.0 if low < 0 < high else next((each for each in rounded if low < each <= high), high) + 0.0
 
 
@@ -137,8 +137,8 @@ def _threshold_sql(attribute: Attribute, threshold: float) -> str:
     if attribute.kind == "timestamp":
         moment = (datetime(1970, 1, 1) + timedelta(seconds=threshold)).isoformat(" ")
         return f"TIMESTAMPTZ '{moment}+00'" if getattr(attribute.dtype, "time_zone", None) else f"TIMESTAMP '{moment}'"
-    if attribute.kind in ("date", "time"):
-        return f"{attribute.kind.upper()} '{in_words(attribute.kind, threshold, exact=True)}'"
+    if attribute.kind in ("date", "time"):  # a time takes the column's own type, which may be in nanoseconds
+        return f"{'DATE ' * (attribute.kind == 'date')}'{in_words(attribute.kind, threshold, exact=True)}'"
     return _numeral(threshold) if attribute.dtype.is_float() else np.format_float_positional(threshold, trim="-")
 
 

@@ -107,8 +107,10 @@ def read(batch: Batch, columns: Sequence[str]) -> pa.Table:
 
 
 def strata_of(batch: Batch) -> np.ndarray:
-    clusters = (piece.draft.read(["cluster"]).column(0).to_numpy() for piece in batch)
-    return np.concatenate([own.clip(-1) + (piece.strata[0] + 1) for piece, own in zip(batch, clusters, strict=True)])
+    clusters = as_polars(pa.concat_tables([piece.draft.read(["cluster"]) for piece in batch])).to_series().to_numpy()
+    return clusters.clip(-1) + np.repeat(
+        [each.strata.start + 1 for each in batch], [each.part.n_rows for each in batch]
+    )
 
 
 def _weights(batch: Batch, weight: str | None) -> np.ndarray | None:

@@ -7,7 +7,6 @@ from operator import add, and_
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_ranges
 from ...sql.text import template
@@ -61,10 +60,10 @@ def level_starts(attributes: Sequence[Attribute]) -> np.ndarray:
     return np.cumsum([0, *(len(each.levels) + 1 for each in attributes if each.has_levels)])
 
 
-def as_columns(columns: Sequence[np.ndarray]) -> dict[str, pa.Array]:
-    """Under the names that the queries look for, with null for NaN."""
-    arrays = (pa.array(column, from_pandas=bool(np.isnan(column).any())) for column in columns)
-    return {f"x{index}": array for index, array in enumerate(arrays)}
+def as_rows(columns: Sequence[np.ndarray], **others: np.ndarray) -> pl.DataFrame:
+    """The columns under the names that the queries look for, with null for NaN."""
+    named = (pl.Series(f"x{at}", each, nan_to_null=bool(np.isnan(each).any())) for at, each in enumerate(columns))
+    return pl.DataFrame([*map(pl.Series, others, others.values()), *named])
 
 
 def _span(batch: Batch) -> range:
@@ -111,15 +110,15 @@ def _totals(
 ) -> Tally:
     found, is_weighted = _empty(n_strata, attributes), weights is not None
     found.mass[:] = np.bincount(strata, weights, n_strata)
-    shared = {"stratum": strata} | ({"w": weights} if is_weighted else {})
+    shared = {"stratum": strata} | ({} if weights is None else {"w": weights})
     if measured := [each.measured(rows, numbers[each.name]) for each in attributes if not each.has_levels]:
         count = "sum(w * (COLUMNS('^x') IS NOT NULL)::INTEGER)" if is_weighted else "count(COLUMNS('^x'))"
         text = template("profiles/totals.sql").format(count=count, weighted=" * w" * is_weighted)
-        present, *figures = (column.to_numpy() for column in query(text, pa.table(shared | as_columns(measured))))
+        present, *figures = (column.to_numpy() for column in query(text, as_rows(measured, **shared)))
         found.counts[present], found.sums[present] = np.hsplit(np.nan_to_num(np.column_stack(figures)), 2)
     if categories := [numbers[each.name] for each in attributes if each.has_levels]:
         numbered = list(map(add, categories, level_starts(attributes)))
         text = template("profiles/levels.sql").format(count="sum(w)" if is_weighted else "count(*)")
-        present, levels, held = (column.to_numpy() for column in query(text, pa.table(shared | as_columns(numbered))))
+        present, levels, held = (column.to_numpy() for column in query(text, as_rows(numbered, **shared)))
         found.levels[present, levels.astype(int)] = held
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .profiles import OTHER
-from .values import in_words, percent
+from .values import in_words, percent, short_levels
 
 _MOST_TRAITS = 10
 _WORDS = {"low": "low", "high": "high", "middle": "medium"}
@@ -30,6 +30,8 @@ class Trait(NamedTuple):
     strength: float
     value: float | None  # a median, or a share
     overall: float | None  # the same for the segment
+    is_mean: bool  # whether those are means, because the medians are the same
+    short_level: str | None = None
     is_echo: bool = False  # whether a stronger trait of the cluster says much the same
 
     def phrase(self) -> str:
@@ -42,17 +44,17 @@ class Trait(NamedTuple):
         if not self.is_share:
             return f"{_WORDS_BY_KIND.get(self.kind, _WORDS)[self.direction]} {column}"
         share, level = self.value or 0, str(self.level).lower()
-        if self.kind == "flag" or level in YES | _NO:
+        if self.kind in ("flag", "boolean") or level in ("yes", "no"):
             if level in _NO:
                 share, is_high = 1 - share, not is_high
             if is_high:
                 return column if share >= _MOST_OF_IT else f"more {column}"
             return f"no {column}" if share < _MOST_OF_IT else f"less {column}"
-        if is_high and share >= _MOST_OF_IT and column.lower() in level.split():
-            return str(self.level)
+        if is_high and share >= _MOST_OF_IT and column.lower() in str(self.short_level).lower().split():
+            return str(self.short_level)
         if is_high:
-            return f"{column} {'' if share >= _MOST_OF_IT else 'often '}{self.level}"
-        return f"{column} {'not' if share < 0.1 else 'less often'} {self.level}"
+            return f"{column} {'' if share >= _MOST_OF_IT else 'often '}{self.short_level}"
+        return f"{column} {'not' if share < 0.1 else 'less often'} {self.short_level}"
 
     @property
     def is_share(self) -> bool:
@@ -82,22 +84,28 @@ def traits_of(
     )
     # A yes-or-no column is told by its share of yes in every cluster, so that the clusters can be compared.
     level = pl.col("level").str.to_lowercase()
-    is_binary = (level.is_in(list(YES | _NO)).all() & (pl.len() == 2)).over("stratum", "column")
+    is_binary = (level.is_in(list(YES)).any() & level.is_in(list(_NO)).any() & (pl.len() == 2)).over(
+        "stratum", "column"
+    )
     values = values.with_columns(is_binary=is_binary & level.is_not_null()).filter(
         ~pl.col("is_binary") | level.is_in(list(YES))
     )
     is_typical |= pl.col("is_binary") & ((pl.col("direction") == "low") == (pl.col("share") < _MOST_OF_IT))
-    values = values.select(
+    is_mean = (pl.col("median") == pl.col("overall_median")).fill_null(False)
+    values = values.with_columns(kind=pl.when("is_binary").then(pl.lit("boolean")).otherwise(kind)).select(
         *head,
         strength=strength
         * pl.when(pl.col("level").is_null())
         .then(1 - pl.col("missing"))
         .otherwise(pl.when(is_typical | (kind == "term")).then(1).otherwise(_SECOND_BEST)),
-        value=pl.coalesce("share", pl.when(kind == "flag").then("mean"), "median"),
-        overall=pl.coalesce("overall_share", pl.when(kind == "flag").then("overall_mean"), "overall_median"),
+        value=pl.coalesce("share", pl.when(is_mean | (kind == "flag")).then("mean"), "median"),
+        overall=pl.coalesce(
+            "overall_share", pl.when(is_mean | (kind == "flag")).then("overall_mean"), "overall_median"
+        ),
+        is_mean=is_mean & (kind != "flag"),
     )
     gaps = profiles.filter(gap > 0).with_columns(kind=pl.lit("missing"), level=None, direction=pl.lit("high"))
-    gaps = gaps.select(*head, strength=gap, value="missing", overall="overall_missing")
+    gaps = gaps.select(*head, strength=gap, value="missing", overall="overall_missing", is_mean=False)
     ranked = pl.concat([values, gaps], how="vertical_relaxed").filter(kind != "term")
     # Of columns that do equally well, the one that takes the fewest letters to tell comes first.
     length = pl.col("column").str.len_chars() + pl.col("level").str.len_chars().fill_null(0)
@@ -105,9 +113,12 @@ def traits_of(
     ranked = ranked.unique(["stratum", "column"], keep="first", maintain_order=True)
     is_asked = pl.col("column").is_in(list(asked))
     ranked = ranked.filter(is_asked | (pl.int_range(pl.len()).over("stratum", "role") < _MOST_TRAITS))
+    levels = profiles.filter(kind == "category", level != OTHER).group_by("column").agg(pl.col("level").unique())
+    short = {column: short_levels(own) for column, own in levels.rows()}
     traits: dict[int, list[Trait]] = defaultdict(list)
     for stratum, *fields in (*ranked.rows(), *values.filter(kind == "term").rows()):
-        trait, earlier = Trait(*fields), traits[stratum]
+        column, own_level, earlier = fields[0], fields[3], traits[stratum]
+        trait = Trait(*fields, short_level=short.get(column, {}).get(own_level, own_level))  # type: ignore[misc]
         is_echo = any(_says_the_same(each, trait, alike) for each in earlier)
         earlier.append(trait._replace(is_echo=True) if is_echo else trait)
     return traits

@@ -1,10 +1,14 @@
-"""An attribute's numbers as people write them."""
+"""An attribute's numbers and levels as people write them."""
 
 import math
+import re
+from collections.abc import Collection
 
 import numpy as np
 
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+_LONG_LEVEL = 18
+_WORD = re.compile(r"[^ _/-]+[ _/-]*|[ _/-]+")
 _YEARS = (1800, 2200)  # a number in this range may be a year, which takes no separator
 
 
@@ -30,4 +34,18 @@ def in_words(kind: str, value: float | None, exact: bool = False) -> str:
 
 def percent(share: float) -> str:
     """With a decimal where a whole number would read as none or all."""
-    return f"{share:.1%}" if 0 < share < 0.0095 or 0.995 <= share < 1 else f"{share:.0%}"
+    if 1e-9 < share < 0.0095 or 0.995 <= share < 1 - 1e-9:
+        return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+    return f"{share:.0%}"
+
+
+def short_levels(levels: Collection[str]) -> dict[str, str]:
+    """Long levels of one column without the words with which they all begin or end."""
+    words = [_WORD.findall(level) for level in levels]
+    if len(levels) < 2 or max(map(len, levels)) <= _LONG_LEVEL:
+        return {level: level for level in levels}
+    room = min(map(len, words)) - 1
+    head = next((at for at in range(room) if len({each[at] for each in words}) > 1), room)
+    tail = next((at for at in range(room - head) if len({each[-1 - at] for each in words}) > 1), room - head)
+    kept = ("".join(each[head : len(each) - tail]).strip(" _/-") for each in words)
+    return {level: text or level for level, text in zip(levels, kept, strict=True)}

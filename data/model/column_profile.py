@@ -85,7 +85,7 @@ def _profile_part(
         if weights is not None:
             numbers = numbers.with_columns(w=weights.repeat(features[batch[0]].length))
         figures = (_figures(f"x{index}", shifts[index], weights is not None) for index in batch)
-        found = tuple(column[0].as_py() for column in query(f"SELECT {', '.join(figures)} FROM rows", numbers))
+        found = tuple(column[0] for column in query(f"SELECT {', '.join(figures)} FROM rows", numbers))
         width = len(_NO_VALUES)
         return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
 

@@ -2,17 +2,20 @@
 
 import os
 from functools import cache
-from typing import Any
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 
+from .table import as_polars
 
-def query(text: str, rows: Any) -> list[pa.ChunkedArray]:
-    """The columns of the result of a SELECT that reads `rows`, an Arrow table or Polars frame, once under that name."""
+
+def query(text: str, rows: pl.DataFrame) -> list[pl.Series]:
+    """The columns of the result of a SELECT that reads `rows` once, under that name."""
     with _database(os.getpid()).cursor() as connection:
         connection.register("rows", rows.__arrow_c_stream__())
-        return pa.table(connection.sql(text)).columns
+        found = pa.RecordBatchReader.from_stream(connection.sql(text)).read_all()  # pa.table would import pandas
+    return as_polars(found.rename_columns(list(map(str, range(found.num_columns))))).get_columns()
 
 
 @cache

@@ -29,10 +29,16 @@ shares AS (
     JOIN (SELECT stratum, sum(weight) AS total FROM texts GROUP BY ALL) AS own USING (stratum)
     JOIN (SELECT segment, sum(weight) AS total FROM texts GROUP BY ALL) AS whole USING (segment)
 ),
+lifted AS (
+    SELECT * FROM shares WHERE seen > 1 AND share > 1.1 * overall_share
+),
 terms AS (
-    SELECT *, round(share * ln(share / overall_share), 9) AS score
-    FROM shares
-    WHERE seen > 1 AND share > overall_share * 1.000001
+    SELECT lifted.*, round(share * ln(share / overall_share), 9) AS score
+    FROM lifted
+    -- A pair is telling only if each of its words is.
+    SEMI JOIN lifted AS head ON head.stratum = lifted.stratum AND head.term = split_part(lifted.term, ' ', 1)
+    SEMI JOIN lifted AS tail ON tail.stratum = lifted.stratum AND tail.term = split_part(lifted.term, ' ', -1)
+    WHERE NOT regexp_full_match(term, 'not?|cannot|\w+n''t')
     QUALIFY row_number() OVER (PARTITION BY stratum ORDER BY score DESC, length(term) DESC, term) <= {most_terms}
 ),
 examples AS (

@@ -18,8 +18,8 @@ _GAPS = (
 )
 
 
-def balance(folds: Mapping[str, Any] | None) -> Html | None:
-    """The report's section on the folds, from their entry in run.json."""
+def balance(folds: Mapping[str, Any] | None, is_segmented: bool = False) -> Html | None:
+    """The report's section on the folds, from their entry in run.json. Under --per, an id alone is no one cluster."""
     if not folds or not folds["folds"]:
         return None
     quality = folds["quality"]
@@ -32,7 +32,9 @@ def balance(folds: Mapping[str, Any] | None) -> Html | None:
             definitions(_summary(folds)),
             _audit(folds.get("audit")),
             _contents(folds, worst),
-            side_by_side(_shares(quality) if len(quality["clusters"]) > 1 else None, gaps, kind="filling"),
+            side_by_side(
+                _shares(quality) if len(quality["clusters"]) > 1 and not is_segmented else None, gaps, kind="filling"
+            ),
         ]
     )
 

@@ -54,10 +54,16 @@ def _card(cluster: Explained, n_rows: int, asked: Sequence[str], examples: Mappi
 
 
 def _line(trait: Trait, kind: str = "") -> Html:
-    what = trait.column + (" missing" if trait.kind == "missing" else "" if trait.level is None else f": {trait.level}")
+    what = trait.column + (f": {trait.short_level}" if trait.level is not None else " (mean)" * trait.is_mean)
+    what += " missing" * (trait.kind == "missing")
     own, overall = trait.figures
     arrow = _ARROWS[trait.direction] if trait.strength >= _NOTABLE / 2 else ""
-    return tag(f"tr{kind}", tag("td", tag(f"i.{trait.direction}", arrow), what), tag("td", own), tag("td", overall))
+    return tag(
+        f"tr{kind}",
+        tag("td", tag(f"i.{trait.direction}", arrow), what, title=trait.level),
+        tag("td", own),
+        tag("td", overall),
+    )
 
 
 def _rule(cluster: Explained) -> Html:

@@ -24,6 +24,7 @@ from .distributions import distributions
 from .markup import Html, folded, joined, section, side_by_side, tag, the_rest
 from .movement import movement
 from .profiles import heat_map, profiles, strata
+from .runner_up import runner_up
 from .scatter import pairs, scatters
 from .structure import silhouettes, tree
 from .views import segment_mark
@@ -80,7 +81,8 @@ def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
             own = fitted.sweep if (fitted := clustering.fitted) else None
             title = f"The choice of {parameter_name(sweep['parameter'])}" + ", when the model was fitted" * (not own)
             earlier = None if own else overview.verdict(sweep | {"advice": []})
-            yield section(title, earlier, curves(findings.sweep, sweep, own.k_distances if own else None))
+            other = runner_up(clustering, meaning.clusters[None], record["job"].get("seed", 0))
+            yield section(title, earlier, other, curves(findings.sweep, sweep, own.k_distances if own else None))
     else:
         yield section("Strata", None if findings.clusters is None else strata(findings.clusters))
         yield section("The run", overview.evidence(record))
@@ -88,7 +90,7 @@ def _sections(findings: Findings, record: RunRecord) -> Iterator[Html]:
         "Continuity and gates", side_by_side(overview.changes(record), overview.gates(record), kind="filling")
     )
     yield section("Movement", movement(findings))
-    yield section("Folds", balance(record["folds"]))
+    yield section("Folds", balance(record["folds"], bool(per)))
     yield section("Dropped and imputed", overview.inputs(record))
     yield section("The job", overview.job(record))
 

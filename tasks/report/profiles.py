@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from ...data.meaning.attributes import is_embedding
+from ...data.meaning.profiles import OTHER
 from ...data.meaning.summary import Explained, Meaning
 from ...data.meaning.traits import YES
-from ...data.meaning.values import in_words, percent
+from ...data.meaning.values import in_words, percent, short_levels
 from ...data.run.clustering import Description
 from .charts import chart, colour, label, largest, named_ticks
 from .keys import typical_keys
@@ -23,7 +24,7 @@ Column = dict[int, list[Row]]  # by stratum: one row for a number, and one for e
 _MOST_CLUSTERS = 40
 _TABLE_COLUMNS = 16
 _MAP_FEATURES = 24
-_MAP_LABEL = 32  # characters
+_MAP_LABEL = 28  # characters
 _MAP_RANGE = 2  # standard deviations at which the colour is full, so that one far cluster does not wash out the rest
 _MOST_WRITTEN = 12  # clusters that leave room for numbers in the heat map's cells
 _DIVERGING = [[0, "#4a7fc1"], [0.5, "#f8f9fa"], [1, "#e0664f"]]
@@ -52,6 +53,10 @@ def telling_columns(meaning: Meaning, clusters: Sequence[Explained], most: int) 
     columns: dict[str, Column] = {name: defaultdict(list) for name in names}
     for row in rows.filter(pl.col("column").is_in(names)).iter_rows(named=True):
         columns[row["column"]][row["stratum"]].append(row)
+    for own in (own for column in columns.values() for own in column.values()):
+        short = short_levels([row["level"] for row in own if row["level"] not in (None, OTHER)])
+        for row in own:
+            row["short_level"] = short.get(row["level"], row["level"])
     return columns, ranked.height
 
 
@@ -83,7 +88,7 @@ def _cell(rows: list[Row]) -> Html:
     tint = f"background:rgba({_TINTS[row['direction']]},{0.45 * row['strength']:.2f})"
     if row["level"] is not None:
         own, overall = percent(row["share"] or 0), percent(row["overall_share"])
-        text = tag("span.level", row["level"]), own, tag("small", f" vs {overall}")
+        text = tag("span.level", row["short_level"]), own, tag("small", f" vs {overall}")
         return tag(
             "span.tinted", text, style=tint, title=f"{row['level']}: {own} of the cluster, {overall} of all rows"
         )
@@ -95,7 +100,7 @@ def _overall(rows: list[Row]) -> Html | str:
     row = _chosen(rows, lambda row: row["overall_share"] or 0)
     if row["level"] is None:
         return in_words(row["kind"], row["overall_mean" if row["kind"] == "flag" else "overall_median"])
-    return tag("span", tag("span.level", row["level"]), percent(row["overall_share"]), title=row["level"])
+    return tag("span", tag("span.level", row["short_level"]), percent(row["overall_share"]), title=row["level"])
 
 
 def _chosen(rows: list[Row], merit: Callable[[Row], Any]) -> Row:

@@ -9,12 +9,13 @@ from ...clustering.core.axes import leading_axes
 from ...data.model.features import Feature
 from ...data.model.transform import Transform
 from ...data.run.clustering import LabelledSample
-from .charts import labels
+from .charts import label, labels
 
 _MILLISECONDS_PER_DAY = 86_400e3
 _DIRECTIONS = 16  # the components are exact up to this many dimensions, and close beyond
 _PASSES = 2
-_WIDE = 24  # features, from which a plane that shows less than _ENOUGH_SHOWN of the variance gives way to a map
+# With this many features or clusters, a plane that shows less than this share of the variance gives way to a map.
+_WIDE, _MANY = 40, 20
 _ENOUGH_SHOWN = 0.5
 _PLAIN_KINDS = ("number", "boolean", "date", "timestamp", "duration", "list")
 
@@ -64,6 +65,8 @@ def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View
     if len(plain) == len(transform.centre) <= 2 and transform.components is None:
         axes = feature_axes(transform, sample, list(plain), rows)
         return View(axes, "In original units.", np.eye(len(axes)), lambda points: _unscaled(transform, points))
+    if sorted(each.kind for each in transform.features) == ["latitude", "longitude"]:
+        return _places(transform, sample.original[rows])
     if transform.features[0].kind == "distances":
         return _scaling(sample.X[rows])
     X = sample.X[rows]
@@ -71,7 +74,8 @@ def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View
     X -= mean
     directions = _principal_directions(X)
     scores, total = X @ directions, np.einsum("ij,ij", X, X) or 1
-    if sum(each.length for each in transform.features) >= _WIDE and (scores**2).sum() < _ENOUGH_SHOWN * total:
+    is_crowded = sum(each.length for each in transform.features) >= _WIDE or len(np.unique(sample.clusters)) > _MANY
+    if is_crowded and (scores**2).sum() < _ENOUGH_SHOWN * total:
         return _map(X)
     axes = [
         Axis(column, {"title": f"component {number} ({column @ column / total:.0%} of variance)"})
@@ -79,6 +83,15 @@ def view(transform: Transform, sample: LabelledSample, rows: np.ndarray) -> View
     ]
     caption = "On the principal components of the scaled features, where clusters that are apart may still overlap."
     return View(_to_scale(axes), caption, directions, lambda points: points - mean @ directions)
+
+
+def _places(transform: Transform, original: np.ndarray) -> View:
+    """Longitude across and latitude up, each to the scale that it has at the rows' middle latitude."""
+    spans = sorted(transform.spans, key=lambda pair: pair[0].kind, reverse=True)
+    across, up = (Axis(each.decode(original[:, span]).to_numpy(), {"title": label(each.name)}) for each, span in spans)
+    stretch = 1 / max(np.cos(np.radians(np.nanmedian(up.values))), 0.1)
+    up.layout.update(scaleanchor="x", scaleratio=float(stretch))
+    return View([across, up], "In degrees.", None, lambda points: points)
 
 
 def _map(X: np.ndarray) -> View:

@@ -117,7 +117,8 @@ def aligned(values: Sequence[Any]) -> list[str]:
         return [cell("", value) for value in values]
     decimals = max(0, 2 - math.floor(math.log10(sizes[len(sizes) // 2])))
     decimals += len({f"{size:.{decimals}f}" for size in sizes}) < len(set(sizes))  # one more, if some would look alike
-    return [f"{value:z,.{decimals}f}" if isinstance(value, float) else cell("", value) for value in values]
+    separator = "," * (sizes[-1] >= 10_000)  # a year takes none
+    return [f"{value:z{separator}.{decimals}f}" if isinstance(value, float) else cell("", value) for value in values]
 
 
 def cell(column: str, value: Any) -> str:

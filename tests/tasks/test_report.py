@@ -1,8 +1,10 @@
 """What report.html holds, read without a browser."""
 
 import json
+import re
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -10,13 +12,15 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reports import Report
+from reports import HOSTILE, Report
 from scipy.spatial.distance import pdist, squareform
 from tables import ALGORITHMS, blobs, customers
+from topics import embedded, topics
 
 import clusterflow
-from clusterflow.errors import GateError
+from clusterflow.errors import GateError, InputError
 from clusterflow.tasks.report.charts import colour, numbers
+from clusterflow.tasks.report.runner_up import runner_up
 from clusterflow.tasks.report.wording import aligned
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -113,11 +117,84 @@ def test_the_dendrogram_names_its_leaves_and_is_cut_between_the_clusters(report)
     assert abs(leaves.index("Iowa") - leaves.index("New Hampshire")) == 1
 
 
-def test_profiles_are_in_original_units_with_a_description(report):
-    found = report("sample:usarrests", key="State", k=4)
-    for cluster in pl.read_parquet(found.folder / "clusters.parquet").iter_rows(named=True):
-        assert f"{cluster['description']} {cluster['Murder']:.2f} {cluster['Assault']:.0f}" in found.text
-        assert cluster["typical_State"] in found.text
+def test_it_opens_on_a_card_for_each_cluster(report):
+    found = report("sample:usarrests", key="State", k=4, algorithm="kmeans")
+    cards, labels = found.text.partition("What sets them apart")[0], pl.read_parquet(found.folder / "labels")
+    for row in pl.read_parquet(found.folder / "clusters.parquet").iter_rows(named=True):
+        assert f"{row['cluster']} {row['name']} {row['share']:.0%} · {row['size']} rows" in cards
+        assert f"{row['rule']} Precision {row['rule_precision']:.0%}, recall {row['rule_recall']:.0%}" in cards
+        assert f" {labels.filter(cluster=row['cluster'])['Murder'].median():.3g} " in found.text
+        assert row["typical_State"] in found.text
+    assert "Ohio" in [key for trace in found.charts["Rows"]["data"] for key in trace["text"]]
+
+
+def test_the_telling_columns_come_first_with_shares_years_and_labels_that_differ(report):
+    rows, rng = blobs((60, 40)), np.random.default_rng(0)
+    spends = {f"spend_in_the_last_{days}_days_less_any_refunds": rng.normal(size=100) for days in (30, 90, 365)}
+    rows = rows.with_columns(**spends, built=1939 + pl.col("id") % 2, app=(pl.col("blob") == "b0").cast(int))
+    found = report(rows, key="id", features=[*spends, "x", "built", "app"], k=2, algorithm="kmeans", weight="x=9")
+    table = found.text.partition("Profiles")[2]
+    assert max(table.index(" x "), table.index(" blob ")) < min(table.index("spend_"), table.index("built"))
+    assert "b0 100% vs 60%" in table
+    assert " 1940 " in table
+    assert "1,9" not in table
+    heat = found.charts["Standardised means"]
+    assert len(set(heat["layout"]["yaxis"]["ticktext"])) == 6
+    assert {row[0].partition("<br>")[0] for row in heat["data"][0]["text"]} > set(spends)
+    titles = [axis["title"] for name, axis in found.charts["Pairs of features"]["layout"].items() if "axis" in name]
+    assert len(set(titles)) == 4
+    assert not {"app", "built"} & set(titles)
+
+
+def test_nothing_personal_is_in_the_report_or_the_profiles_unasked(report):
+    rows = blobs((30, 30)).with_columns(
+        contact=pl.format("person{}@example.com", "id"),
+        who=pl.format("Person Number{}", pl.col("id") // 2),
+        phone=5_550_100_000 + pl.col("id") * 7919,
+        diagnosis=pl.format("condition {}", "blob"),
+    )
+    found = report(rows, key="contact", exclude=["id", "diagnosis"], algorithm="agglomerative", k=2)
+    profiles = pl.read_parquet(found.folder / "profiles.parquet")
+    assert set(profiles["column"]) == {"x", "y", "blob"}
+    assert not re.search("example.com|Person N|5,?550,?1|condition b", found.text + json.dumps(found.charts))
+
+
+def test_an_embedding_gets_a_map_and_no_chart_of_its_elements(report):
+    X, _ = topics([20] * 12)
+    found = report(embedded(X), key="id", k=12, algorithm="kmeans")
+    assert not {"Pairs of features", "Standardised means"} & set(found.charts)
+    assert "A map that keeps each row near its neighbours" in found.text
+    islands = list(points(found.charts["Rows"]).values())
+    assert max(dots.std(0).max() for dots in islands) < pdist([dots.mean(0) for dots in islands]).min()
+
+
+def test_it_says_what_the_runner_up_would_split_or_merge():
+    rows = blobs((60, 50, 40), centres=[(0, 0), (9, 0), (60, 60)]).drop("blob")
+
+    def words(k, other):
+        findings = clusterflow.run(rows, key="id", k=k, algorithm="kmeans", scale="none")._findings
+        (clustering,) = findings.clusterings
+        fitted = replace(clustering.fitted, sweep=replace(clustering.fitted.sweep, runners_up=(other,)))
+        markup = runner_up(replace(clustering, fitted=fitted), findings.meaning.clusters[None], 0)
+        return " ".join(re.sub("<[^>]*>", " ", markup).split())
+
+    assert re.search(r"Split 0 .* into 55% and 45%, most of all by x \(-?0[.\d]* against [89]", words(2, 3))
+    assert re.search(r"Merged 0 [^\d]* 1 [^\d]*$", words(3, 2))
+
+
+def test_a_result_shows_itself_with_or_without_a_folder(tmp_path):
+    job = {"key": "id", "k": 3, "algorithm": "kmeans", "name": {0: HOSTILE[0]}}
+    clusterflow.run(blobs(), out=tmp_path / "out", **job)
+    for result in (clusterflow.run(blobs(), **job), clusterflow.run(blobs(), out=tmp_path / "out", **job)):
+        shown = result._repr_html_()
+        assert shown.count("<article") == 3
+        assert "<script" not in shown
+        assert "&lt;script&gt;" in shown
+        assert b'class="cards"' in result.report(tmp_path / "new" / "r.html").read_bytes()
+        assert [len(trace.x) for trace in result.plot().data] == [300, 200, 100]
+        assert result.plot("profiles").data[0].type == "heatmap"
+        with pytest.raises(InputError, match=r'no plot "silhuettes"\. Did you mean "silhouettes"'):
+            result.plot("silhuettes")
 
 
 def test_it_says_what_was_dropped_and_imputed(report):
@@ -129,11 +206,12 @@ def test_it_says_what_was_dropped_and_imputed(report):
 
 
 def test_a_held_run_shows_the_gate_and_what_became_of_the_clusters(report):
-    rows = blobs((120, 80, 60, 40))
-    report(rows, key="id")
+    rows, job = blobs((120, 80, 60, 40)), {"key": "id", "exclude": "blob", "algorithm": "kmeans", "scale": "zscore"}
+    report(rows, **job)
     moved = pl.when(pl.col("blob") == "b0", pl.col("id") % 3 == 0).then(pl.col("x") - 20).otherwise("x")
-    text = report(rows.filter(pl.col("blob") != "b3").with_columns(x=moved), key="id", max_churn=0.01).text
-    assert text.index("Held by a gate") < text.index("Churn is") < text.index("K = 4")
+    text = report(rows.filter(pl.col("blob") != "b3").with_columns(x=moved), max_churn=0.01, **job).text
+    assert text.index("Held by a gate") < text.index("--max-churn") < text.index("What sets them apart")
+    assert "nothing published has changed" not in text  # it may be accepted later
     assert "New ids 4 Retired ids 3 Split 0 into 0 4" in text
     assert "churn failed" in text
 
@@ -183,11 +261,17 @@ def test_thousands_of_clusters_show_the_largest(report):
     assert found.size < 2_500_000
 
 
-def test_segments_get_an_overview_and_the_largest_get_details(report):
-    rows = blobs((200, 200)).with_columns(shop=pl.format("s{}", pl.col("id").sqrt().cast(int)))
-    text = report(rows, key="id", per="shop", k=2).text
-    assert all(f" s{shop} " in text for shop in range(20))
-    assert [shop for shop in range(20) if f"Where shop is s{shop} ·" in text] == [17, 18, 19]
+@pytest.mark.parametrize(("n_shops", "detailed"), [(12, range(12)), (31, [0, 1, 2])])
+def test_each_of_a_few_segments_gets_details_and_of_many_the_largest(tmp_path, n_shops, detailed):
+    rows = pl.DataFrame(
+        {"x": np.tile([0.0, 9], 6 * n_shops + 3), "shop": np.r_[0, 0, 1, 1, 2, 2, np.arange(n_shops).repeat(12)]}
+    )
+    result = clusterflow.run(rows, per="shop", k=2, algorithm="kmeans", out=tmp_path)
+    found = Report(tmp_path / "latest")
+    assert [shop for shop in range(n_shops) if f"Where shop is {shop} ·" in found.text] == list(detailed)
+    assert found.text.count("Profiles") == len(detailed)
+    assert "Clusters in each fold" not in found.charts
+    assert result.plot(segment=2).data[0].meta.startswith("2: ")
 
 
 @given(st.lists(st.floats(-1e150, 1e150) | st.sampled_from([np.nan, np.inf]), min_size=1))

@@ -52,6 +52,8 @@ def test_every_chart_draws_with_no_error_and_no_request(browser, tmp_path, optio
     with opened(browser, clusterflow.run(blobs((60, 40, 30)), key="id", out=tmp_path, **options)) as page:
         assert page.locator(".chart:has(.trace, .hm)").count() == page.locator(".chart").count() > 10
         assert card(page, "Rows").locator(".point").count() == 130
+        page.set_viewport_size({"width": 420, "height": 800})
+        page.wait_for_function("document.documentElement.scrollWidth <= 420")
 
 
 def test_users_text_stays_text_also_in_a_segment_that_is_opened_later(browser, tmp_path):
@@ -64,14 +66,16 @@ def test_users_text_stays_text_also_in_a_segment_that_is_opened_later(browser, t
         (pl.col("x") * pl.col("y")).alias(fourth),
         pl.when(pl.col("id") < 14).then(pl.lit(first)).otherwise(pl.lit(second)).alias(per),
     )
-    result = clusterflow.run(rows, key="key", per=per, algorithm="agglomerative", k=2, out=tmp_path)
+    job = {"key": "key", "per": per, "algorithm": "agglomerative", "k": 2, "scale": "zscore"}
+    result = clusterflow.run(rows, name={f"{first}/1": f"{third}!"}, out=tmp_path, **job)
     with opened(browser, result) as page:
         assert page.locator("main").locator("a[href], img, svg a").count() == 0
         assert {first, second, third, fourth, per} <= set(page.locator("th").all_text_contents())
-        ticks = card(page, "Standardised means").locator(".xtick").all_text_contents()
-        assert ticks == ["<script>aler…1)</script>", second, third, fourth]
+        ticks = card(page, "Standardised means").locator(".ytick").all_text_contents()
+        assert set(ticks) == {first, second, third, fourth}
+        assert page.locator(".cards h3", has_text=f"{third}!").count() == 1
         assert "<b>3</b>" in card(page, "Dendrogram").locator(".xtick").all_text_contents()
-        card(page, "Standardised means").locator(".nsewdrag").hover(position={"x": 900, "y": 10})
-        assert f"cluster 0, {fourth}:" in page.locator(".hovertext").text_content()
+        card(page, "Standardised means").locator(".nsewdrag").hover(position={"x": 9, "y": 9})
+        assert f"{ticks[0]}cluster 0:" in page.locator(".hovertext").text_content()
         page.locator("summary", has_text=f"Where {per} is {second}").click()
         card(page, "Dendrogram").get_by_text("<b>20</b>").wait_for()
