@@ -209,7 +209,7 @@ def test_a_held_run_shows_the_gate_and_what_became_of_the_clusters(report):
     rows, job = blobs((120, 80, 60, 40)), {"key": "id", "exclude": "blob", "algorithm": "kmeans", "scale": "zscore"}
     report(rows, **job)
     moved = pl.when(pl.col("blob") == "b0", pl.col("id") % 3 == 0).then(pl.col("x") - 20).otherwise("x")
-    text = report(rows.filter(pl.col("blob") != "b3").with_columns(x=moved), max_churn=0.01, **job).text
+    text = report(rows.filter(pl.col("blob") != "b3").with_columns(x=moved), max_churn=0.01, refit=True, **job).text
     assert text.index("Held by a gate") < text.index("--max-churn") < text.index("What sets them apart")
     assert "nothing published has changed" not in text  # it may be accepted later
     assert "New ids 4 Retired ids 3 Split 0 into 0 4" in text
