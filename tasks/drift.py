@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..data.drift.comparison import TABLE, Comparison, Excess, Mix
+from ..data.drift.comparison import TABLE, Comparison, Mix
+from ..data.drift.limits import Usual
 from ..data.drift.measures import Change
 from ..data.drift.memory import Memory, cluster_sizes
 from ..data.drift.sketch import Sketch
@@ -47,7 +48,9 @@ def measure_drift(run: Run, findings: Findings, baseline: Baseline) -> Findings:
     if published and (before := memory.sketch or _sketch_of_labels(published, findings.features.selected)):
         comparison = Comparison(before, sketch, memory.usual, {*run.job.allow_drift, *_reread(findings, baseline)})
         distributions = comparison.distributions(_mix(published, findings))
-        drift = _concluded(comparison, memory, distributions, comparison.disorder(), comparison.growth())
+        disorder, growth = comparison.disorder(), comparison.growth()
+        tomorrows = replace(memory, sketch=sketch, usual=memory.usual.with_night(comparison.sizes))
+        drift = Drift(tomorrows, comparison.distances(), distributions, disorder, growth, memory.usual)
     return _with_drift(run, findings, drift, published)
 
 
@@ -71,7 +74,10 @@ def measure_resemblance(run: Run, findings: Findings, baseline: Baseline, origin
         words = f"{share:.0%} of the rows are outliers, against {max(usual, 0.001):.1%} when fitted"
         outliers = Change("strangeness", max(share - usual, 0), _ENOUGH_OUTLIERS / sample.height, words)
         excesses.append(comparison.judge(TABLE, outliers))
-    return _with_drift(run, findings, _concluded(comparison, memory, excesses), baseline.published)
+    # These are distances from the fitted rows, not steps. Only one that was accepted is allowed again, while it lasts.
+    accepted = Usual().with_night(comparison.beyond_defaults)
+    drift = Drift(replace(memory, sketch=None, usual=accepted), comparison.distances(), excesses)
+    return _with_drift(run, findings, drift, baseline.published)
 
 
 def _with_drift(run: Run, findings: Findings, drift: Drift, published: StoredRun | None) -> Findings:
@@ -85,17 +91,6 @@ def _with_drift(run: Run, findings: Findings, drift: Drift, published: StoredRun
 def _moment(run_id: str, summary: Mapping[str, Any]) -> dict[str, Any]:
     largest = sorted(cluster_sizes(summary), key=lambda cluster: -cluster[2])[:_TIMELINE_CLUSTERS]
     return {"run_id": run_id, "sizes": largest}
-
-
-def _concluded(
-    comparison: Comparison,
-    memory: Memory,
-    distributions: Sequence[Excess],
-    disorder: Sequence[Excess] = (),
-    growth: Excess | None = None,
-) -> Drift:
-    memory = replace(memory, sketch=comparison.after, usual=memory.usual.with_night(comparison.sizes))
-    return Drift(memory, comparison.distances(), distributions, disorder, growth, comparison.usual)
 
 
 def _reread(findings: Findings, baseline: Baseline) -> list[str]:

@@ -38,6 +38,7 @@ class Comparison:
     usual: Usual
     exempt: Collection[str] = ()
     sizes: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    beyond_defaults: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
 
     @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -125,6 +126,8 @@ class Comparison:
 
     def judge(self, column: str, change: Change) -> Excess:
         self.sizes[column][change.measure] = change.size
+        if change.size > Usual().limit(column, change.measure, self.same_rows, change.noise):
+            self.beyond_defaults[column][change.measure] = change.size
         limit = self.usual.limit(column, change.measure, self.same_rows, change.noise)
         is_exempt = column in self.exempt or column.rpartition(" (")[0] in self.exempt
         return Excess(column, change, 0 if is_exempt else change.size / limit)

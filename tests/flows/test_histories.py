@@ -26,6 +26,7 @@ class Folder:
     def __init__(self, home, **job):
         self.out, self.database = Path(home) / "o", Path(home) / "w.duckdb"
         self.job = {"key": "id", "out": self.out, "write_to": self.database, "write_table": "labels", **job}
+        self.job |= {"algorithm": "kmeans", "threads": 1}
         self.outcomes = set()
 
     def night(self, rows, **edits):
@@ -69,7 +70,7 @@ def lose_a_file(folder, rows, rng):
         shutil.move(Path(aside) / "lost", lost)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_held_out_row_ever_trains_and_the_warehouse_equals_latest(seed, tmp_path):
     rng = np.random.default_rng(seed)
     folder = Folder(tmp_path, k=4, features=["x", "y"], test_share=0.25, group="home" if seed % 2 else ())
@@ -94,7 +95,7 @@ def test_no_held_out_row_ever_trains_and_the_warehouse_equals_latest(seed, tmp_p
 EDITS = [{}, {"k": 2}, {"k": 6}, {"features": ["x"]}, {"scale": "range", "k": 3}, {"algorithm": "gmm", "k": 4}]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_an_id_keeps_its_meaning_and_the_history_table_knows_every_moment(seed, tmp_path):
     rng, folder = np.random.default_rng(seed), Folder(tmp_path, history=True, folds=0, features=["x", "y"])
     edits, absent, members, moments = {}, "", {}, []

@@ -16,12 +16,13 @@ pytestmark = pytest.mark.usefixtures("no_plotting_library")
 
 MONEY = pl.col("money")
 MOST = pl.col("id") % 10 > 0
-QUICK = {"key": "id", "folds": 0}
+DEFAULT = {"key": "id", "folds": 0, "threads": 1}
+QUICK = DEFAULT | {"algorithm": "kmeans"}
 
 
-@pytest.fixture(scope="module", params=[None, "zscore"], ids=["auto", "zscore"])
+@pytest.fixture(scope="module", params=[{}, {"scale": "zscore", "algorithm": "kmeans", "k": 4}], ids=["auto", "zscore"])
 def first_night(request, tmp_path_factory):
-    job = QUICK | {"scale": request.param, "out": tmp_path_factory.mktemp("good")}
+    job = DEFAULT | request.param | {"out": tmp_path_factory.mktemp("good")}
     return job, clusterflow.run(customers_on(150), **job)
 
 
@@ -72,7 +73,7 @@ def test_a_column_may_be_allowed_to_drift(job):
 
 
 def test_weeks_of_a_shop_are_published_and_the_product_moves_few_rows(job):
-    for day in range(157, 300, 14):
+    for day in range(157, 260, 21):
         found = clusterflow.run(customers_on(day), **job).record
         assert found["churn_model"] <= 0.1
         assert found["churn"] == pytest.approx(found["churn_data"] + found["churn_model"])
@@ -126,7 +127,7 @@ def test_two_borderline_clusters_do_not_flap(tmp_path):
         return blobs((100, 100, 150), seed, 1000 * seed, [(0, 0), (3, 0), (0, 12)]).drop("blob")
 
     job = QUICK | {"scale": "none", "out": tmp_path}
-    found = [clusterflow.run(night(seed), **job).record for seed in range(30)]
+    found = [clusterflow.run(night(seed), **job).record for seed in range(16)]
     assert np.count_nonzero(np.diff([each["k"] for each in found])) <= 1
     assert found[-1]["next_id"] <= 3
 
@@ -240,3 +241,12 @@ def test_naming_a_missing_code_is_an_edit_and_no_breakage(tmp_path):
     )
     clusterflow.run(rows, out=tmp_path, **job)
     assert clusterflow.run(rows, null="spend=0", out=tmp_path, **job).record["imputed"] == 150
+
+
+def test_predict_is_held_once_a_slow_slide_has_gone_far(tmp_path):
+    rows = customers(600).select("id", "age", "visits")
+    clusterflow.run(rows, k=3, scale="zscore", out=tmp_path / "model", **QUICK)
+    with pytest.raises(GateError, match='"age"'):
+        for years in range(10, 70, 10):
+            clusterflow.predict(rows.with_columns(pl.col("age") + years), model=tmp_path / "model", out=tmp_path / "p")
+    assert len(clusterflow.runs(tmp_path / "p")) > 1

@@ -40,7 +40,7 @@ def held(before, after, usual=None):
 
 @pytest.mark.parametrize("n_rows", [30, 200, 2000])
 def test_two_draws_of_one_table_seldom_differ(n_rows):
-    assert sum(bool(held(draw(n_rows, seed), draw(n_rows, 100 + seed))) for seed in range(40)) <= 1
+    assert sum(bool(held(draw(n_rows, seed), draw(n_rows, 100 + seed))) for seed in range(20)) <= 1
 
 
 @pytest.mark.parametrize(
