@@ -26,22 +26,48 @@ def fit_steadily(run: Run, data: Dataset, choice: Choice, precedent: Precedent |
     """
     choice = replace(choice, previous=None) if run.job.refit else choice
     unheard = replace(run, notes=[])  # only the fit that is kept has its say
-    proposal = kept = fit(unheard, data, choice)
+    fitted = fit(unheard, data, choice)
     # A model that no longer describes most rows is not worth keeping.
     if precedent and choice.previous and precedent.predecessor.outliers.mean() < 0.5:
-        change = _judge(data, proposal, precedent)
-        if not _is_steady(run.job, proposal, change, precedent):
-            model = precedent.model
-            if change.appeared:  # newcomers have changed the scaling, which alone would move the old clusters' borders
-                data, choice = _in_old_units(data, choice, model)
-            kept = _continued(unheard, data, choice, model, change)
-            if not _is_steady(run.job, kept, _judge(data, kept, precedent), precedent):
-                data = replace(data, transform=model.transform)
-                kept = replace(kept, fit=Fit(model.rule, dict(model.params)), positions=None)
-            kept = replace(_explained(kept, proposal), refit_waits=True)
-            run.note(_waiting(proposal, kept, change))
-    run.note(*kept.fit.notes)
-    return data, kept
+        change = _judge(data, fitted, precedent)
+        is_steady = _is_steady(run.job, fitted, change, precedent)
+        if not (is_steady and change.appeared) and (grown := _with_newcomers(unheard, data, choice, precedent, change)):
+            data, fitted = grown[0], _explained(grown[1], fitted)
+        elif not is_steady:
+            data, kept = _held_back(unheard, data, choice, precedent, change)
+            run.note(_waiting(fitted, kept := _explained(kept, fitted), change))
+            fitted = replace(kept, refit_waits=True)
+    run.note(*fitted.fit.notes)
+    return data, fitted
+
+
+def _with_newcomers(
+    run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession
+) -> tuple[Dataset, Fitted] | None:
+    """The published clusters and one more for each group of rows that they do not describe, if there is such a group.
+
+    It is fitted in the old scaling, since the newcomers' effect on that alone would move the old clusters' borders.
+    """
+    is_free = choice.sweep.parameter == "k" and not _fixes_k(run.job)
+    if not (change.appeared or (is_free and precedent.predecessor.may_have_newcomers)):
+        return None
+    data, choice = _in_old_units(data, choice, precedent.model)
+    fitted = _continued(run, data, choice, precedent.model, max(change.appeared, 1), change.vanished)
+    change = _judge(data, fitted, precedent)
+    is_allowed = fitted.fit.rule.n_clusters <= (run.job.k_max or fitted.fit.rule.n_clusters)
+    return (data, fitted) if is_allowed and change.appeared and _is_steady(run.job, fitted, change, precedent) else None
+
+
+def _held_back(
+    run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession
+) -> tuple[Dataset, Fitted]:
+    """The fit that only continues the published model or, if that moves many rows too, the model as it is."""
+    model = precedent.model
+    fitted = _continued(run, data, choice, model, 0, change.vanished)
+    if _is_steady(run.job, fitted, _judge(data, fitted, precedent), precedent):
+        return data, fitted
+    frozen = replace(fitted, fit=Fit(model.rule, dict(model.params)), positions=None)
+    return replace(data, transform=model.transform), frozen
 
 
 def _judge(data: Dataset, fitted: Fitted, precedent: Precedent) -> Succession:
@@ -62,10 +88,14 @@ def _is_steady(job: Job, fitted: Fitted, change: Succession, precedent: Preceden
     if job.max_churn is not None and change.churn > max(0.9 * job.max_churn, (old.labels != old.before).mean()):
         return False
     parameter = fitted.sweep.parameter
-    if parameter in job.parameters() or "height" in job.parameters():
+    if parameter in job.parameters() or _fixes_k(job):
         # With K fixed, a cluster that comes or goes must merge or split others.
         return change.moved <= _MOST_MOVED or bool(parameter == "k" and change.appeared + change.vanished)
     return change.moved <= _MOST_MOVED and change.unexplained <= (0 if parameter == "k" else _SMALL_CLUSTER)
+
+
+def _fixes_k(job: Job) -> bool:
+    return bool({"k", "height"} & job.parameters().keys()) or isinstance(job.init, tuple)
 
 
 def _in_old_units(data: Dataset, choice: Choice, model: SegmentModel) -> tuple[Dataset, Choice]:
@@ -75,15 +105,15 @@ def _in_old_units(data: Dataset, choice: Choice, model: SegmentModel) -> tuple[D
     return rescaled, replace(choice, method=method, rows=rows, previous=previous)
 
 
-def _continued(run: Run, data: Dataset, choice: Choice, model: SegmentModel, change: Succession) -> Fitted:
+def _continued(run: Run, data: Dataset, choice: Choice, model: SegmentModel, appeared: int, vanished: int) -> Fitted:
     """The fit that starts from the published model and keeps its parameter, but for clusters that came or went."""
     assert choice.previous
     parameter, method, swept = choice.sweep.parameter, choice.method, choice.sweep
     value = model.params.get(parameter, swept.chosen)
-    if parameter == "k" and not {"k", "height", "init"} & run.job.parameters().keys():
-        value = max(model.rule.n_clusters + change.appeared - change.vanished, 1)
-    previous = choice.previous._replace(keep=not change.appeared)
-    if not {parameter, "height"} & run.job.parameters().keys():
+    if parameter == "k":
+        value = max(model.rule.n_clusters + appeared - vanished, run.job.k_min or 1)
+    previous = choice.previous._replace(keep=not appeared)
+    if parameter not in run.job.parameters() and not _fixes_k(run.job):
         method = replace(method, **{parameter: value})
     swept = method.sweep(choice.rows.X, choice.rows.stands_for, previous)
     return fit(run, data, replace(choice, method=method, sweep=swept, previous=previous))

@@ -10,6 +10,7 @@ from .matching import majority_matches, match_ids, overlaps_of
 
 UNKNOWN = -3  # the past of a row whose key is new
 _LEAST_ROWS, _LEAST_SHARE = 8, 0.003  # of a cluster that appears; a model calls a thousandth of its own rows outliers
+_STRANGERS = 0.02
 _REMNANT = 0.2  # of its share, left to a cluster that has vanished
 # Two clusters have parted once the density midway is below this share of that at the thinner one's mean, as for equal
 # Gaussians 2.7 deviations apart. They have joined once it is the highest, as below 2.2. Chance widens the gap between.
@@ -45,6 +46,21 @@ class Predecessor:
     def before(self) -> np.ndarray:
         """Each row's past id or, for a new row, the id that it would have had."""
         return np.where(self.past == UNKNOWN, self.labels, self.past)
+
+    @property
+    def strangers(self) -> np.ndarray:
+        """Whether each row is an outlier or, in a table that mostly keeps its keys, has a new one."""
+        is_new = self.past == UNKNOWN
+        return self.outliers | (is_new & (is_new.mean() < 0.5))
+
+    @property
+    def may_have_newcomers(self) -> bool:
+        """Whether strangers are far commoner in one cluster than in the rest, as when it has taken in a new group."""
+        clustered = self.labels >= 0
+        _, clusters = np.unique(self.labels[clustered], return_inverse=True)
+        rows, strangers = np.bincount(clusters), np.bincount(clusters, self.strangers[clustered])
+        expected = rows * (strangers.sum() - strangers) / np.maximum(rows.sum() - rows, 1)
+        return bool((strangers - 2 * expected >= max(_LEAST_ROWS, _STRANGERS * len(self.labels))).any())
 
     def same_regions(self, clusters: np.ndarray, n_clusters: int) -> dict[int, int]:
         """The old id of each cluster that covers much the same ground as an old one, whoever lives there now."""
@@ -87,14 +103,16 @@ class Predecessor:
         return Succession(float((ids != self.before).mean()), float(moved.mean()), appeared, vanished, unexplained)
 
     def _has_appeared(self, X: np.ndarray, ids: np.ndarray, members: np.ndarray, is_clear: bool) -> bool:
-        """Whether a new cluster lies where the old model had none, or a valley parts it from the one that it left."""
+        """Whether a new cluster was noise, or a valley parts it from the one that it left and the split is no fluke."""
         if members.sum() < max(_LEAST_ROWS, _LEAST_SHARE * len(X)):
             return False
-        if self.outliers[members].mean() > 0.5:
+        if (self.labels[members] < 0).mean() > 0.5:
             return True
-        rest = (self.labels == _commonest(self.labels[members])) & ~members
-        middle, peak, _ = _valley(X[members], X[ids == _commonest(ids[rest])])
-        return is_clear and middle + 2 * middle**0.5 + 1 < _OPEN_VALLEY * (peak - 2 * peak**0.5)
+        parent = _commonest(self.labels[members])
+        heir = _commonest(ids[(self.labels == parent) & ~members])
+        middle, peak, _ = _valley(X[members], X[ids == heir] if heir != UNKNOWN else X[~members])
+        is_parted = middle + 2 * middle**0.5 + 1 < _OPEN_VALLEY * (peak - 2 * peak**0.5)
+        return is_parted and (is_clear or self.strangers[members].mean() > 0.5)
 
 
 def _sizes(clusters: np.ndarray, n_clusters: int) -> np.ndarray:
