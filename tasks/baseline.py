@@ -72,7 +72,7 @@ def stored_tree(run: Run, data: Dataset, baseline: Baseline) -> np.ndarray | Non
 
 def differences(job: Job, other: StoredRun) -> set[str]:
     """The options in which a job differs from that of a stored run."""
-    ours, theirs = _settled(job), _settled(other.job)
+    ours, theirs = (_settled(each, _scaling(other)) for each in (job, other.job))
     changed = {name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name)}
     is_rescaled = job.scale != other.job.scale and job.scaling != _scaling(other)
     return changed | {"scale"} if is_rescaled else changed - {"scale"}
@@ -83,10 +83,10 @@ def _scaling(stored: StoredRun) -> str:
     return stored.record.get("scale") or stored.job.plain_scaling
 
 
-def _settled(job: Job) -> Mapping[str, Any]:
+def _settled(job: Job, scaling: str) -> Mapping[str, Any]:
     """The options, with the different ways of writing a default made one."""
     options = {name: value for name, value in job.options().items() if value != "auto" or name == "label_name"}
-    weights = {name: weight for name, weight in job.weight.items() if weight != 1}
+    weights = {name: weight for name, weight in job.weight.items() if weight != 1 or scaling == "auto"}
     return options | {name: set(getattr(job, name)) for name in ("exclude", "log")} | {"weight": weights}
 
 

@@ -54,10 +54,11 @@ class Affine(NamedTuple):
 class Rule(ABC):
     """How a fitted model labels any row: a frozen dataclass of arrays, numbers, strings and a `Metric`.
 
-    Its fields are saved as they stand, so they are part of the stored format. `kind` names it there.
+    `stored` lists the fields that are saved, which are part of the stored format. `kind` names it there.
     """
 
     kind: ClassVar[str]
+    stored: ClassVar[tuple[str, ...]]
     if TYPE_CHECKING:
 
         @property

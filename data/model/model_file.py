@@ -51,7 +51,7 @@ def save_model(model: Model, folder: Location) -> None:
             features=[feature.name for feature in transform.features],
             transform=cast(StoredTransform, {key: stored(getattr(transform, key)) for key in kept}),
             kind=rule.kind,
-            rule={key: stored(getattr(rule, key)) for key in rule.stored},  # type: ignore[attr-defined]
+            rule={key: stored(getattr(rule, key)) for key in rule.stored},
             params=dict(segment.params),
             ids=stored(segment.ids),
             sizes=stored(segment.sizes),

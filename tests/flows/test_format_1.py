@@ -78,6 +78,15 @@ def test_keys_and_groups_return_from_a_stored_ledger(stored):
     assert_decisions_kept(continued.with_columns(pl.col("id").str.strip_prefix("new ")), labels, run)
 
 
+def test_a_stored_folder_keeps_its_scaling_until_the_job_asks_for_another(stored):
+    run = stored("kmeans")
+    rows, job = source_of("kmeans", run), run["job"] | {"out": "kmeans"}
+    for night, options in enumerate([{}, {}, {"scale": "zscore"}], 1):
+        later = clusterflow.run(rows[night:], **job | options).record
+        assert (later["scale"], later["features"], later["lineage"]) == ("zscore", run["features"], run["lineage"])
+    assert clusterflow.run(rows, **job | {"scale": "auto"}).record["scale"] == "auto"
+
+
 def test_a_stored_tree_is_cut_again(stored):
     run = stored("hierarchy")
     result = clusterflow.run(source_of("hierarchy", run), **run["job"] | {"k": 2, "scale": "zscore"})

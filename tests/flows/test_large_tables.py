@@ -68,6 +68,13 @@ def test_streamed_and_distributed_runs_agree_with_one_in_memory(source, cluster,
         assert [path.name for path in (tmp_path / name / ".clusterflow").iterdir()] in ([], ["lock"])
 
 
+def test_dask_honours_row_weights(source, cluster, tmp_path):
+    options = {"algorithm": "kmeans", "k": 1, "row_weight": "visits"}
+    alone = labels_of(source, tmp_path / "a", **options)
+    spread = labels_of(source, tmp_path / "b", **options, dask=cluster.scheduler_address, **SMALL_MEMORY)
+    assert spread["cluster_distance"].to_numpy() == pytest.approx(alone["cluster_distance"].to_numpy(), rel=1e-6)
+
+
 def test_parts_that_no_worker_has_room_for_are_packed_at_each_visit(source, cluster, tmp_path, monkeypatch):
     options = {"k": 5, "dask": cluster.scheduler_address, **SMALL_MEMORY}
     held = labels_of(source, tmp_path / "a", **options)

@@ -21,7 +21,10 @@ def features(result):
 
 def test_every_decision_is_said_in_the_summary_the_report_and_the_record(cli, tmp_path):
     ROWS.write_parquet("t.parquet")
-    printed, run = cli("run", "t.parquet", "--key", "id", "--k", 3, "--out", "o").out, record("o")
+    printed, run = (
+        cli("run", "t.parquet", "--key", "id", "--algorithm", "kmeans", "--k", 3, "--out", "o").out,
+        record("o"),
+    )
     assert set(run["left_out"]) == {"truth_id", "spend_cents", "survey_year", "loaded_at", "comment"}
     said = {(entry["action"], *entry["columns"]) for entry in run["preparation"]}
     assert said >= {
@@ -92,6 +95,7 @@ def test_a_later_night_keeps_the_decisions_and_a_wild_cell_moves_no_other_row(tm
     assert second.record["left_out"]["spend_cents"] == "repeats spend"
     assert second.labels["cluster_status"][9] == "wild value"
     assert by_key(second.labels.filter(pl.col("id") != 9)).items() <= by_key(first.labels).items()
+    assert features(clusterflow.run(ROWS, out=tmp_path, weight="north=1", **KMEANS))["north"].weight == 1
 
 
 def test_predict_equals_the_fit_and_flags_wild_values(tmp_path):
@@ -138,7 +142,7 @@ def test_haversine_finds_the_coordinates_and_measures_in_metres(tmp_path):
 
 @pytest.mark.parametrize("algorithm", ["kmeans", "fuzzy-cmeans", "gmm"])
 def test_no_cluster_is_below_the_least_size(algorithm):
-    result = clusterflow.run(blobs((300, 200, 12)), exclude="blob", algorithm=algorithm, min_size=30)
+    result = clusterflow.run(blobs((300, 200, 12)), exclude="blob", algorithm=algorithm, k_max=4, min_size=30)
     assert min(result.record["sizes"]) >= 30
 
 
