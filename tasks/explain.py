@@ -27,6 +27,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 30_000, 2**20  # beyond, of a sample within both 
 _SEARCH_ROWS = 12_000
 _LEAST_QUOTA = 40  # sampled rows of each cluster, however many clusters there are
 _MOST_SEARCHED = 48  # columns, the most telling first
+_NEARLY_ALL = 0.95  # of a segment; what sets so large a cluster apart is really about the few other rows
 _MOST_RULES = 256  # in a segment, for its largest clusters: each rule is tried on every row
 
 
@@ -47,7 +48,7 @@ def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
     attributes = list(attributes_of(job, drawn.rows, model.features, source.table.n_rows)) if columns else []
     plain = [each for each in attributes if each.kind != "text"]
     sample = _search_sample(strata, plain, drawn)
-    rules = _rules(strata, plain, sample, MOST_CONDITIONS - bool(model.per))
+    rules = _rules(strata, plain, sample, source.schema.names, MOST_CONDITIONS - bool(model.per))
     totals = tally(strata, plain, rules, job.row_weight, run.workers)
     profiles = profile_table(strata, attributes, totals, drawn, sample)
     by_terms = any(map(is_embedding, model.features))
@@ -55,6 +56,8 @@ def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
         run.note("An embedding says nothing in words. Pass --describe with the column of texts, to get their terms.")
     asked = tuple(each.name for each in attributes if each.is_asked)
     traits = traits_of(profiles, asked, {(plain[one].name, plain[other].name) for one, other in sample.alike_columns()})
+    for stratum in np.flatnonzero(strata.sizes > _NEARLY_ALL * strata.totals(strata.sizes)).tolist():
+        traits[stratum] = [trait._replace(strength=0) for trait in traits[stratum]]
     found = _explained(findings, strata, rules, totals, traits, by_terms)
     model, clusters = name_clusters(run, model, earlier, dict(found), by_terms)
     meaning = Meaning(clusters, profiles, asked, by_terms)
@@ -86,9 +89,13 @@ def _search_sample(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn
     return Sample(values, is_category, drawn.strata[kept], (drawn.weights / rates)[kept], strata.segment_of)
 
 
-def _rules(strata: Strata, attributes: Sequence[Attribute], sample: Sample, most: int) -> dict[int, list[Condition]]:
+def _rules(
+    strata: Strata, attributes: Sequence[Attribute], sample: Sample, source_columns: Sequence[str], most: int
+) -> dict[int, list[Condition]]:
     """By stratum. They speak of the features alone, since those decide a row's cluster."""
-    columns = [index for index, each in enumerate(attributes) if each.role == "feature"]
+    # DuckDB has no empty name, and of names that differ only in case it reads the first.
+    sayable = set({name.lower(): name for name in reversed(source_columns) if name}.values())
+    columns = [index for index, each in enumerate(attributes) if each.role == "feature" and each.column in sayable]
     by_size = np.lexsort((-strata.sizes * (strata.ids >= 0), strata.segment_of))
     wanted = np.sort(by_size[np.arange(len(by_size)) - strata.firsts[strata.segment_of] < _MOST_RULES])
     wanted = wanted[(strata.ids[wanted] >= 0) & (strata.sizes[wanted] > 0)]

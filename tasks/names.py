@@ -22,7 +22,7 @@ def name_clusters(
     for value in [*clusters, *given.keys() - clusters.keys()]:
         segment, before = segments[value], earlier.segments.get(value) if earlier else None
         ids, own = segment.ids.tolist(), given.get(value, {})
-        prefix = f"{_NULL if value is None else value}: " if model.per else ""
+        prefix = _prefix(model.per, value) if model.per else ""
         # A name that --name gives to one cluster is taken from any other, and a mere number gives way to words.
         claimed = {text.casefold() for text in own.values()}
         kept = {
@@ -50,6 +50,11 @@ def name_column(run: Run, source: Source) -> str | None:
     if run.publishes:
         run.note(f'The source has a column "{name}", so the labels carry no names. Pass --label-name to get them.')
     return None
+
+
+def _prefix(per: str, value: str | None) -> str:
+    """What makes a segment's generated names differ from the others'. A bare number would be taken for an id."""
+    return f"{value}: " if value and value[0].isalpha() else f"{per} {_NULL if value is None else value}: "
 
 
 def _given(run: Run, model: Model) -> dict[str | None, dict[int, str]]:

@@ -14,6 +14,7 @@ from ...job import Job
 from ..model.auto.screening import is_time_of_day, why_left_out
 from ..model.features import Feature, kind_of
 from ..model.identifiers import words_of
+from ..model.transform import LARGEST_VALUE
 from ..table.arrow_types import is_opaque
 from ..table.table import polars_type
 
@@ -80,8 +81,8 @@ class Attribute:
         return numbers
 
     def measured(self, rows: pl.DataFrame, numbers: np.ndarray) -> np.ndarray:
-        """`numbers`, with NaN also for what is not finite and for a code that means missing."""
-        absent = np.isinf(numbers)
+        """`numbers`, with NaN also for what is too large to add up and for a code that means missing."""
+        absent = (numbers >= LARGEST_VALUE) | (numbers <= -LARGEST_VALUE)
         if self.feature and self.feature.missing_codes and not self.has_levels:
             absent |= self.feature.is_coded(rows.get_column(self.column)).to_numpy()
         return np.where(absent, np.nan, numbers) if absent.any() else numbers
@@ -91,7 +92,7 @@ def columns_to_profile(job: Job, schema: pa.Schema, features: Sequence[Feature],
     """The features, the columns that the job names, and others of `schema` that have no role and are not `hidden`."""
     kinds = {field.name: None if is_opaque(field) else kind_of(polars_type(field)) for field in schema}
     for name in job.describe:
-        if kinds[name] in (None, "list"):
+        if kinds[name] in (None, "list") and schema.field(name).type != pa.null():
             raise InputError(f'Column "{name}" is of type {schema.field(name).type}. Take it out of --describe.')
     own = [each.name for each in features if each.kind != "distances" and not is_embedding(each)]
     taken = {*hidden, *job.exclude, *job.group, job.per, job.row_weight}

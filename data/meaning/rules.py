@@ -81,6 +81,8 @@ def segment_sql(column: str, value: str | None, dtype: pl.DataType, is_uuid: boo
         return f"({name} IS NULL OR isnan({name}))" if dtype.is_float() else f"{name} IS NULL"
     if dtype == pl.Binary and not is_uuid:
         return f"{name} = unhex('{value}')"
+    if dtype.is_integer():
+        return f"{name} = {value}"
     return f"{name} = {' || chr(0) || '.join(map(literal, value.split(chr(0))))}"
 
 

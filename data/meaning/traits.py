@@ -31,6 +31,7 @@ class Trait(NamedTuple):
     value: float | None  # a median, or a share
     overall: float | None  # the same for the segment
     is_mean: bool  # whether those are means, because the medians are the same
+    share_of_total: float | None  # of an amount
     short_level: str | None = None
     is_echo: bool = False  # whether a stronger trait of the cluster says much the same
 
@@ -103,9 +104,12 @@ def traits_of(
             "overall_share", pl.when(is_mean | (kind == "flag")).then("overall_mean"), "overall_median"
         ),
         is_mean=is_mean & (kind != "flag"),
+        share_of_total=pl.when(kind == "number").then("share_of_total"),
     )
     gaps = profiles.filter(gap > 0).with_columns(kind=pl.lit("missing"), level=None, direction=pl.lit("high"))
-    gaps = gaps.select(*head, strength=gap, value="missing", overall="overall_missing", is_mean=False)
+    gaps = gaps.select(
+        *head, strength=gap, value="missing", overall="overall_missing", is_mean=False, share_of_total=None
+    )
     ranked = pl.concat([values, gaps], how="vertical_relaxed").filter(kind != "term")
     # Of columns that do equally well, the one that takes the fewest letters to tell comes first.
     length = pl.col("column").str.len_chars() + pl.col("level").str.len_chars().fill_null(0)

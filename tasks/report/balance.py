@@ -139,7 +139,11 @@ def _shares(quality: Mapping[str, Any]) -> Html:
     x_axis = {"tickformat": ",.3~%", "title": "share of the fold"}
     caption = f"The {len(shown)} largest clusters." * (len(shown) < len(shares))
     height = max(_HEIGHT, 16 * len(shares[0]))
-    return card("Clusters in each fold", caption, chart(bars, height, barmode="stack", xaxis=x_axis, yaxis=y_axis))
+    return card(
+        "Clusters in each fold",
+        caption,
+        chart(bars, height, barmode="stack", showlegend=True, xaxis=x_axis, yaxis=y_axis),
+    )
 
 
 def _gaps(features: Mapping[str, Any], n_features: int, baseline: str) -> Html | None:

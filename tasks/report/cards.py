@@ -57,10 +57,12 @@ def _line(trait: Trait, kind: str = "") -> Html:
     what = trait.column + (f": {trait.short_level}" if trait.level is not None else " (mean)" * trait.is_mean)
     what += " missing" * (trait.kind == "missing")
     own, overall = trait.figures
+    part = trait.share_of_total if kind else None
+    total = None if part is None else tag("small", f"{percent(part)} of the total")
     arrow = _ARROWS[trait.direction] if trait.strength >= _NOTABLE / 2 else ""
     return tag(
         f"tr{kind}",
-        tag("td", tag(f"i.{trait.direction}", arrow), what, title=trait.level),
+        tag("td", tag(f"i.{trait.direction}", arrow), what, total, title=trait.level),
         tag("td", own),
         tag("td", overall),
     )

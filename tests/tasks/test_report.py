@@ -271,7 +271,7 @@ def test_each_of_a_few_segments_gets_details_and_of_many_the_largest(tmp_path, n
     assert [shop for shop in range(n_shops) if f"Where shop is {shop} ·" in found.text] == list(detailed)
     assert found.text.count("Profiles") == len(detailed)
     assert "Clusters in each fold" not in found.charts
-    assert result.plot(segment=2).data[0].meta.startswith("2: ")
+    assert result.plot(segment=2).data[0].meta.startswith("shop 2: ")
 
 
 @given(st.lists(st.floats(-1e150, 1e150) | st.sampled_from([np.nan, np.inf]), min_size=1))

@@ -8,6 +8,7 @@ const AXIS = {
   ticklabelstandoff: 4,
   exponentformat: "SI",
   minexponent: 4,
+  minorloglabels: "complete",
 };
 const LAYOUT = {
   font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: "#52606d" },
