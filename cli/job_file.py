@@ -50,6 +50,7 @@ def _decisions(draft: Draft) -> dict[str, list[str]]:
     lines = {"scale": ['scale = "auto"'], "features": ["features = [", *listed, "]"]}
     if job.per:  # each of its values takes the other decisions for itself
         return lines
+    codes = job.null | {each.name: (*job.null.get(each.name, ()), *spelt_codes(each)) for each in features}
     logged = [feature.name for feature in features if feature.log_knee]
     weighed = (feature for feature in features if feature.weight != 1 or feature.name in job.weight)
     return lines | {
@@ -57,7 +58,7 @@ def _decisions(draft: Draft) -> dict[str, list[str]]:
             "# A column that is named here gets only the logarithm and the codes for missing that are given below.",
             *(f"treat.{_toml(feature.name)} = {_toml(spelt_treatment(feature))}" for feature in features),
         ],
-        "null": [f"null.{_toml(each.name)} = {_toml(spelt_codes(each))}" for each in features if each.missing_codes],
+        "null": [f"null.{_toml(name)} = {_toml(list(dict.fromkeys(each)))}" for name, each in codes.items() if each],
         "log": [f"log = {_toml(logged)}"] * bool(logged),
         "weight": [
             f"weight.{_toml(each.name)} = {each.weight!r}  {_comment(each.weight_reason or '')}".rstrip("# ")

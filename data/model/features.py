@@ -83,7 +83,9 @@ class Feature:
             raise InputError(f'Column "{name}" is a {kind}, which has no logarithm. Take it out of --log.')
         levels = _common_levels(name, sample, codes) if kind == "category" else ()
         feature = cls(name, kind, levels, list_length(sample) if kind == "list" else 1)
-        feature = replace(feature, missing_codes=tuple(_code(feature, text, sample.dtype) for text in codes))
+        # A word among numbers or dates has been read as null already.
+        values = (text for text in codes if kind == "category" or any(map(str.isdigit, text)))
+        feature = replace(feature, missing_codes=tuple(_code(feature, text, sample.dtype) for text in values))
         if not log:
             return feature
         # ln(1 + |x|) for counts and amounts. For values far below 1 that would be a straight line, so the bend moves.

@@ -73,7 +73,7 @@ def test_flags_override_decisions():
         ({"treat": "age=old"}, "one of number, raw"),
         ({"treat": "age=raw", "scale": "range"}, "guides --scale auto"),
         ({"null": "agee=1"}, "age"),
-        ({"null": "age=none"}, "no value of that number"),
+        ({"null": "age=1x"}, "no value of that number"),
         ({"row_weight": "plan"}, "column of numbers"),
         ({"row_weight": "score"}, "weight of 0 or more"),
         ({"metric": "haversine", "features": "lat"}, "two columns"),
@@ -124,6 +124,14 @@ def test_null_codes_are_nulls_under_any_scaling():
         columns = ["cluster", "cluster_status", "cluster_distance"]
         expected = clusterflow.run(blank, **options).labels[columns]
         assert clusterflow.run(coded, null={"x": -99.9}, **options).labels[columns].equals(expected)
+
+
+def test_a_word_among_the_numbers_of_a_csv_can_mean_missing(tmp_path):
+    worded = pl.when(pl.col("id") % 50 > 0).then(pl.col("x", "blob").cast(pl.String)).otherwise(pl.lit("refused"))
+    blobs().with_columns(worded.name.keep()).write_csv(tmp_path / "t.csv")
+    result = clusterflow.run(tmp_path / "t.csv", null=["x=refused", "blob=refused"], **KMEANS)
+    assert (features(result)["x"].kind, result.labels["x"].null_count()) == ("number", 12)
+    assert (result.labels["blob"] == "refused").sum() == result.record["imputed"] == 12
 
 
 def test_haversine_finds_the_coordinates_and_measures_in_metres(tmp_path):

@@ -43,7 +43,7 @@ def automatic_transform(
             fill[own], scale[own], reach = _list(feature, sample)
             limits[:, own] = fill[own] + reach * np.sign(_NO_LIMITS)[:, None] if reach else _NO_LIMITS[:, None]
         elif feature.treatment in ("category", "flag"):
-            fill[own], apart, variance = _discrete(feature, sample, ranges[feature.name])
+            fill[own], apart, variance, limits[:, own] = _discrete(feature, sample, ranges[feature.name])
             scale[own] = apart / _LEVELS_APART
             categories.setdefault(feature.group or feature.name, []).append((own, variance / scale[own.start] ** 2))
         else:
@@ -71,17 +71,21 @@ def _few(sample: pl.DataFrame) -> pl.DataFrame:
     return sample[sample_indices(sample.height, _FEW_ROWS, np.random.default_rng(0))]
 
 
-def _discrete(feature: Feature, sample: pl.DataFrame, whole_range: float) -> tuple[np.ndarray, float, float]:
-    """A category's or a flag's means, how far apart two rows are if they differ in it, and its variance."""
+def _discrete(
+    feature: Feature, sample: pl.DataFrame, whole_range: float
+) -> tuple[np.ndarray, float, float, np.ndarray]:
+    """A category's or a flag's means, how far apart two rows are if they differ in it, its variance and its limits."""
     numbers = feature.numbers(sample.get_column(feature.name)).to_numpy()
     numbers = numbers[~np.isnan(numbers)]
     is_level = feature.treatment == "category" or feature.group  # two rows then differ in two numbers
-    apart = math.sqrt(2) if is_level else 1.0
+    apart, limits = math.sqrt(2) if is_level else 1.0, _NO_LIMITS
     if feature.kind == "category":
         shares = np.bincount(numbers.astype(int) + 1, minlength=feature.width + 1)[1:] / max(len(numbers), 1)
-        return shares, apart, float(shares @ (1 - shares))
-    numbers = feature.bend(numbers) if len(numbers) else np.zeros(1)
-    return numbers.mean(keepdims=True), apart * (float(np.ptp(numbers)) or whole_range or 1.0), float(numbers.var())
+        return shares, apart, float(shares @ (1 - shares)), limits[:, None]
+    inner = Column.of(feature.bend(numbers) if len(numbers) else np.zeros(1)).inner
+    if step := inner[-1] - inner[0]:  # a later night may bring other numbers than the two
+        limits = np.repeat([inner[0] - step, inner[-1] + step], 2)
+    return inner.mean(keepdims=True), apart * (step or whole_range or 1.0), float(inner.var()), limits[:, None]
 
 
 def _list(feature: Feature, sample: pl.DataFrame) -> tuple[np.ndarray, float, float]:

@@ -43,11 +43,11 @@ def weigh(features: Sequence[Feature], numbers: Mapping[str, np.ndarray]) -> lis
     for group in (group for name, group in groups.items() if name not in wide):
         related = max(relevance[feature.name] for feature in group)
         for feature in group:
-            share = shares[feature.name]
-            if feature.treatment == "block":  # one weight, or its geometry would change
-                share = np.array([np.concatenate([shares[each.name] for each in group]).mean()])
+            # A block has one weight, or its geometry would change.
+            peers = [each.name for each in group] if feature.treatment == "block" else [feature.name]
+            share = np.mean([shares[name] for name in peers], 0)
             whole = float(share.max())
-            alike = [name for name, strength in twins[feature.name].items() if strength > 0.25]
+            alike = list({name: None for peer in peers for name, strength in twins[peer].items() if strength > 0.25})
             reasons = [f"it largely repeats {_some(alike)}"] * (whole < 0.85 and bool(alike))
             reasons += ["it is hardly related to the other columns"] * (related < 0.9)
             weight = round(related * whole**0.5, 2)

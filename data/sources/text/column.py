@@ -59,6 +59,7 @@ class Column:
             if (cells.dtype, self.reading.name) in ((pl.Float64, "float"), (pl.Int64, "integer")):
                 return cells
             cells = as_text(cells)
+        cells = self._without_null_words(cells) if self.name in self.job.null else cells
         if self.reading.name == "blank" and (first := [c.strip() for c in cells.head(_PROBE_CELLS) if c and c.strip()]):
             self._move_on(first)  # as the loop would, but sooner: a table may have thousands of columns
         while self.reading.name != "text":
@@ -95,6 +96,12 @@ class Column:
         if self.reading.name != "code" or not self._first_stray or self._is_common(self._n_filled - self._n_values):
             return None
         return None if self.complaint else f"Kept {self.name} as text: a few of its numbers start with a zero."
+
+    def _without_null_words(self, cells: pl.Series) -> pl.Series:
+        """A word that --null names is no stray among numbers or dates. Among other words it stays as it is."""
+        words = [code for code in self.job.null[self.name] if not spelling.is_value(code)]
+        rest = keep(cells, ~cells.str.strip_chars().is_in(words))
+        return rest if all(map(spelling.is_value, spelling.tidy(rest).drop_nulls().head(_PROBE_CELLS))) else cells
 
     def _is_common(self, count: int) -> bool:
         return count > 1 and count >= _COMMON_SHARE * self._n_filled

@@ -61,5 +61,5 @@ def test_cloud_dialects_give_the_same_labels_when_translated_back(dialect):
     (statement,) = sqlglot.transpile(model_sql(model, "orders", dialect), dialect, "duckdb")
     with duckdb.connect() as connection:
         connection.register("orders", NEW_ROWS.to_arrow())
-        found = connection.execute(statement).pl()
-    assert found["cluster"].to_list() == model.predict(NEW_ROWS)["cluster"].to_list()
+        found = connection.execute(f"SELECT cluster FROM ({statement})").fetchall()
+    assert [label for (label,) in found] == model.predict(NEW_ROWS)["cluster"].to_list()

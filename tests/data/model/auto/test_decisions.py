@@ -170,3 +170,17 @@ def test_a_missing_number_is_estimated_from_a_category():
     age = mixed_with(rng.normal(30 + 35 * senior, 3), np.nan, 10)
     found = scaled({"age": age, "plan": np.where(senior, "calm", rng.choice(["fast", "cheap"], N))})
     assert found.X[:10, 0] == pytest.approx(np.where(senior[:10], found.X[senior, 0].mean(), 0), abs=0.3)
+
+
+def test_a_block_has_one_weight_when_another_column_repeats_one_of_its_own():
+    x, y, noise = np.random.default_rng(0).normal(size=(3, N))
+    features = decided({"x": x, "y": y, "reach": x + noise / 9})[0]
+    assert features["x"].weight == features["y"].weight < 1
+
+
+def test_a_wild_value_in_a_kept_flag_is_flagged():
+    features = list(decided({"f": np.arange(N) % 2})[0].values())
+    tonight = pl.DataFrame({"f": mixed_with(np.arange(N) % 2, 999, 1)})
+    found = automatic_transform(features, tonight, {"f": 999.0}, "impute").apply(tonight)
+    assert np.flatnonzero(found.wild).tolist() == [0]
+    assert found.X[1:].var() == pytest.approx(2, rel=0.01)
