@@ -62,7 +62,7 @@ class _DensityMethod(WholeMethod):
         if self.metric.name == "precomputed" or self.metric.is_spherical:
             return 0.0
         sample = X[sample_indices(len(X), _SAMPLED_ROWS, random_generator(self.seed))]
-        return float(np.median(value_steps(sample, MEASURED_VALUES).max(axis=1)))
+        return float(np.median(value_steps(sample, MEASURED_VALUES).max(axis=(0, 2))))
 
     def reachability_tree(self, X: np.ndarray, min_samples: int, alpha: float = 1.0) -> SpanningTree:
         _check_enough(X, min_samples)

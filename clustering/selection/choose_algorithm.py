@@ -111,7 +111,8 @@ class Contest:
         are_bells = any(groups > 1 and proofs.outline(candidate).is_bell for candidate, groups in judged)
         if tree:
             judged.append(Judged(tree, proofs.by_gaps(tree, is_one_cloud)))
-        is_wide = self._measured >= _GRAPH[0] and len(self.rows) >= _GRAPH[1]
+        # Each combination of categories is a community, unless very many measurements outvote them.
+        is_wide = self._measured >= (_WIDE if self._has_flags else _GRAPH[0]) and len(self.rows) >= _GRAPH[1]
         if is_wide and not (is_one_cloud or are_bells) and (graph := self._tried("graph", {}, on_sample=False)):
             judged.append(Judged(graph, proofs.by_walks(graph)))
         return judged
@@ -126,14 +127,17 @@ class Contest:
             return None
         if not is_fixed and mixture.k >= mixture.sweep.curve["k"][-1] - 1:
             return Judged(mixture, 1)  # Gaussians tile any shape, and then BIC rises to the end of the range
-        rivals = [kmeans.candidate, *filter(None, [tree])]
-        return Judged(mixture, max(self._proofs.by_valleys(mixture, tree), self._proofs.by_likelihood(mixture, rivals)))
+        groups, rivals = self._proofs.by_valleys(mixture, tree), [kmeans.candidate, *filter(None, [tree])]
+        if n_features <= _FULL_COVARIANCE:  # with more, setting the tails apart gains as much
+            groups = max(groups, self._proofs.by_likelihood(mixture, rivals))
+        return Judged(mixture, groups)
 
     def _beats(self, rival: Judged, best: Judged) -> bool:
         if rival.candidate.algorithm != "gmm":
             return rival.groups > best.groups + (_TIED if best.groups > 1 else 0)
         gain = self._proofs.likelihood(rival.candidate) - self._proofs.likelihood(best.candidate)
-        needed = _LIKELIER_IF_FEWER if rival.candidate.k < best.candidate.k else _LIKELIER
+        joins_round_groups = rival.candidate.k < best.candidate.k and self._proofs.outline(best.candidate).is_symmetric
+        needed = _LIKELIER_IF_FEWER if joins_round_groups else _LIKELIER
         return rival.groups > max(best.groups - _TIED, 1) and gain > needed
 
     def _kmeans_candidate(self) -> Candidate:

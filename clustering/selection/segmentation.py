@@ -15,7 +15,7 @@ _SHUFFLES = 1, 6  # the least and the most; a small table needs several, and can
 _SHUFFLED_ROWS = 2_048  # in all the shuffles together
 _RELATED = 0.01, 1.04  # a share of the variance and a factor: what k-means' luck leaves between tables that are alike
 _SUBSAMPLES = 3
-_PRICE, _UNRELATED_PRICE = 0.6, 0.75  # a further segment must add this share of what each one so far explains
+_PRICE, _UNRELATED_PRICE = 0.6, 0.65  # a further segment must add this share of what each one so far explains
 
 
 def is_flag(X: np.ndarray) -> np.ndarray:

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from shapes import blobs, crossing, die, moons, rings
+from sklearn.metrics import adjusted_rand_score
+
+from clusterflow.clustering.algorithms import ALGORITHMS, contenders
+from clusterflow.clustering.selection.choose_algorithm import Contest
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def winner(X, **given):
+    def make(algorithm, options):
+        return ALGORITHMS[algorithm].load()(**{**options, **given})
+
+    return Contest(X, len(X), make, contenders("euclidean", set(given))).ranking()[0].candidate
+
+
+@pytest.mark.parametrize("told", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "algorithm"), [(rings, "spanning-tree"), (moons, "spanning-tree"), (crossing, "gmm"), (blobs, "kmeans")]
+)
+def test_the_family_that_suits_the_shape_wins(shape, algorithm, told):
+    for seed in range(2 if told else 4):
+        X, truth = shape(seed)
+        best = winner(X, **({"k": int(truth.max()) + 1} if told else {}))
+        assert (best.algorithm, best.k) == (algorithm, truth.max() + 1)
+        assert adjusted_rand_score(truth, best.labels) > 0.75
+
+
+def test_the_five_on_a_die_are_five():
+    found = [winner(die(seed)[0]) for seed in range(20)]
+    assert all(best.sweep.verdict != "none" for best in found)
+    assert sum(best.k == 5 for best in found) >= 19
+
+
+@pytest.mark.parametrize("draw", [np.random.Generator.standard_normal, np.random.Generator.random])
+def test_one_cloud_is_left_whole(draw):
+    for seed, shape in enumerate([(60, 2), (200, 1), (200, 2), (500, 2), (300, 3), (400, 5), (300, 12), (1000, 2)]):
+        best = winner(draw(np.random.default_rng(seed), shape))
+        assert (best.algorithm, best.k, best.sweep.verdict) == ("kmeans", 1, "none")
+
+
+def test_a_skewed_table_with_a_clump_beside_it_is_still_segmented():
+    rng = np.random.default_rng(0)
+    body = np.exp(rng.normal(size=(1500, 1)) / 2 + rng.normal(0, 0.3, (1500, 3)))
+    best = winner(np.vstack([body, rng.normal(-4, 0.1, (40, 3))]))
+    assert np.bincount(best.labels).max() < 0.8 * len(best.labels)
+
+
+def test_rows_that_are_repeated_unevenly_are_no_more_clusters():
+    X = blobs(0, 200, apart=7)[0]
+    assert winner(X.repeat(np.ceil(np.random.default_rng(0).lognormal(1, 1, len(X))).astype(int), axis=0)).k == 3
