@@ -157,8 +157,8 @@ def _pile(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
         nearby = [share for old, share in vacated.items() if abs(old - number) <= reach]
         size = share_gap(max([was, *nearby]), now)
         is_far = not before.shape.low - before.shape.spread <= number <= before.shape.high + before.shape.spread
-        if is_far and now * after.present >= _ENOUGH_ROWS / 4:
-            size *= 3  # a pile far from every earlier value is a code, not a measurement
+        if (is_far or number < 0 <= before.shape.low) and now * after.present >= _ENOUGH_ROWS / 4:
+            size *= 3  # a pile far from every earlier value, or below zero where none was, is a code, not a measurement
         if size > found.size:
             earlier = _share(was) if value in before.piles or not was else f"at most {_share(was)}"
             words = f"was {_value(after, number)} in {earlier} of the rows and now is in {_share(now)}"

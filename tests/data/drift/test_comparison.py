@@ -48,6 +48,7 @@ def test_two_draws_of_one_table_seldom_differ(n_rows):
     [
         ("normal", pl.col("normal") * 1.8 + 32, "had a mean of"),
         ("skewed", pl.col("skewed") / 100, "had"),
+        ("count", pl.when(pl.int_range(200) < 10).then(-1).otherwise("count").alias("count"), "was -1 in 0%"),
         ("level", pl.col("level").str.to_uppercase(), 'was "a" in 6'),
         ("day", pl.col("day").dt.offset_by("-54y"), "and now has 197"),
         ("vector", pl.col("vector") * -1, "had a mean of"),
