@@ -8,12 +8,14 @@ import numpy as np
 
 from ..data.run.clustering import Clustering
 from ..data.run.run import Run, Segment
+from ..data.table.table import compacted
 from .stage import stage, watch, watching
 
 Found = TypeVar("Found", Clustering, Clustering | None)
 
 MOST_SEGMENTS = 30  # that all get tasks of their own, and a place in the report
 FEW_SEGMENTS = 3  # the largest, which the report draws where there are more
+_KEPT_KEYS = 20  # enough to tell whether they are personal
 
 
 def each_segment(run: Run, segments: Sequence[Segment], work: Callable[[Run, Segment], Found]) -> list[Found]:
@@ -41,4 +43,7 @@ def _without_sample(clustering: Clustering) -> Clustering:
     assert clustering.description
     sample = clustering.description.sample
     emptied = {name: rows[:0].copy() for name, rows in vars(sample).items() if isinstance(rows, np.ndarray)}
-    return replace(clustering, description=replace(clustering.description, sample=replace(sample, **emptied)))
+    # Gathered, since a slice would keep all that was read with the keys.
+    keys = compacted(sample.keys[np.arange(min(sample.keys.height, _KEPT_KEYS))])
+    description = replace(clustering.description, sample=replace(sample, **emptied, keys=keys))
+    return replace(clustering, description=description)

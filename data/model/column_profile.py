@@ -20,6 +20,7 @@ from .transform import LARGEST_VALUE, unusable_value
 
 _NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0, 0.0)
 _QUERY_VALUES, _QUERY_COLUMNS = 2**20, 16
+_LEAST_QUERIED = 2**15  # values; planning a query takes milliseconds, which thousands of segments would each pay
 
 
 class ColumnProfile(NamedTuple):
@@ -84,6 +85,9 @@ def _profile_part(
         numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
         if weights is not None:
             numbers = numbers.with_columns(w=weights.repeat(features[batch[0]].length))
+        if numbers.height * len(batch) < _LEAST_QUERIED:
+            own = numbers["w"].to_numpy() if weights is not None else np.ones(numbers.height)
+            return [_in_place(numbers[f"x{index}"].to_numpy(), shifts[index], own) for index in batch]
         figures = (_figures(f"x{index}", shifts[index], weights is not None) for index in batch)
         found = tuple(column[0] for column in query(f"SELECT {', '.join(figures)} FROM rows", numbers))
         width = len(_NO_VALUES)
@@ -95,6 +99,23 @@ def _profile_part(
 def _figures(x: str, shift: float, is_weighted: bool) -> str:
     weighted, total = (" * w", f"sum(w) FILTER ({x} IS NOT NULL)") if is_weighted else ("", f"count({x})")
     return template("profile_column.sql").format(x=x, shift=literal(shift), weighted=weighted, total_weight=total)
+
+
+def _in_place(values: np.ndarray, shift: float, weights: np.ndarray) -> tuple[float, ...]:
+    """The figures of profile_column.sql, for values too few to repay a query."""
+    if not (known := ~np.isnan(values)).any():
+        return _NO_VALUES
+    values, weights = values[known].astype(np.float64), weights[known]
+    with np.errstate(all="ignore"):  # the caller refuses a huge value
+        weighted = (values - shift) * weights
+        return (
+            len(values),
+            values.min(),
+            values.max(),
+            weighted.sum(),
+            (weighted * (values - shift)).sum(),
+            weights.sum(),
+        )
 
 
 def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:

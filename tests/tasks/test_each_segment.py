@@ -1,5 +1,8 @@
+import gc
+
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import clusterflow
@@ -29,6 +32,18 @@ def test_many_segments_are_one_stage_that_keeps_few_samples_and_gives_the_same_l
     sampled = [len(each.description.sample.X) for each in many._findings.clusterings]
     assert sorted(sampled) == [0] * (N_SEGMENTS - 3) + [48, 49, 50]
     assert len(many._findings.table.parts) < N_SEGMENTS
+
+
+def test_streamed_segments_leave_no_copy_of_their_rows_in_memory(tmp_path):
+    (rows := shops()).write_parquet(tmp_path / "t.parquet")
+    options = {"key": "id", "per": "shop", "k": 2, "algorithm": "kmeans", "memory_limit": 2**20}
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    result = clusterflow.run(tmp_path / "t.parquet", out=tmp_path / "out", **options)
+    gc.collect()
+    assert result.record["rows"] == rows.height
+    # The features' sample is all of so small a table.
+    assert pa.total_allocated_bytes() - before < 1.5 * rows.to_arrow().nbytes
 
 
 def test_a_stage_among_many_segments_is_no_task(monkeypatch):

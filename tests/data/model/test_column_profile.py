@@ -2,12 +2,27 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clusterflow.data.model.column_profile import _numbers
+from clusterflow.data.model import column_profile
 from clusterflow.data.model.features import Feature
+from clusterflow.data.table.scratch import Scratch
+from clusterflow.data.table.table import MemoryPart, Table
+from clusterflow.data.table.workers import Workers
 
 
-@pytest.mark.parametrize("kind", [pl.Array(pl.Float32, 2), pl.List(pl.Float32)])
-@pytest.mark.parametrize("last", [[5.0, 6.5], None, [5.0, None], [5.0, np.nan]])
-def test_a_float32_list_gives_the_numbers_of_a_float64_one(kind, last):
-    rows, feature = pl.DataFrame({"v": [[1.0, 2.5], [3.0, 4.0], last]}), Feature("v", "list", length=2)
-    assert _numbers(feature, rows.cast(kind)).to_list() == _numbers(feature, rows).to_list()
+@pytest.mark.parametrize("least_queried", [0, 10**9], ids=["queried", "in place"])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_profile_is_that_of_the_rows_repeated_by_their_weights(monkeypatch, least_queried, weight):
+    monkeypatch.setattr(column_profile, "_LEAST_QUERIED", least_queried)
+    rng = np.random.default_rng(0)
+    x, w = 1e9 + rng.normal(size=50), rng.integers(1, 4, 50)
+    rows = pl.DataFrame({"x": [*x, None, np.nan], "blank": [np.nan] * 52, "w": [*w, 1, 1]})
+    arrow = rows.to_arrow()
+    table = Table("t", arrow.schema, (MemoryPart(arrow[:20]), MemoryPart(arrow[20:])))
+    features = [Feature(name, "number") for name in ("x", "blank")]
+    found = column_profile.profile_columns(table, features, rows, Workers(Scratch(None, 0, 1)), weight)
+    copies = np.repeat(x, w) if weight else x
+    assert found["x"][:3] == (2, x.min(), x.max())
+    assert (found["x"].mean - 1e9, found["x"].deviation) == pytest.approx(
+        (np.mean(copies - 1e9), copies.std(ddof=1)), abs=1e-6
+    )
+    assert found["blank"].missing == 52
