@@ -52,13 +52,14 @@ def _prepare(dtype: np.dtype, seed: int) -> Contest:
     with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
         cursor.adbc_ingest("orders", labels.select(["id"]))
         cursor.adbc_ingest("bare", labels.slice(0, 0))
-    run_ids = itertools.count()
+    run_ids, store = itertools.count(), open_store(str(folder))
+    stack.enter_context(store.exclusive())
 
     def ours() -> str:
         record = {"run_id": str(next(run_ids)), "command": "run", "added_columns": labels.column_names[1:]}
         record |= {"rows": _ROWS, "folds": None}
         (folder / "run.json").write_bytes(json.dumps({"format_version": 1, "job": job.options(), **record}).encode())
-        Destination(open_store(str(folder)), job).write(StoredRun(folder))
+        Destination(store, job).write(StoredRun(folder))
         return "orders_clusters"
 
     def bare() -> str:

@@ -71,8 +71,7 @@ def add_byte_products(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
         words = _integers(32, 16)
         total, left, right = (builder.bitcast(value, words) for value in values)
         if "+avx512vnni" in context.codegen().magic_tuple()[2].split(","):
-            left, right = (builder.bitcast(value, _integers(8, 64)) for value in (left, right))
-            signature = ir.FunctionType(words, [words, left.type, right.type])
+            signature = ir.FunctionType(words, [words] * 3)  # the older one, which newer versions of LLVM upgrade
             function = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.vpdpbusd.512")
             return builder.bitcast(builder.call(function, [total, left, right]), values[0].type)
         halves = _integers(16, 32)

@@ -123,7 +123,8 @@ def _rewritten(texts: pl.Series, pattern: str, rewrite: Callable[[pl.Series], pl
 
 def _printable(values: pl.Series) -> pl.Series:
     """Bytes as the text that they encode, or null if they are not printable UTF-8."""
-    return values.set(~values.bin.encode("hex").str.contains(_PRINTABLE).fill_null(False), None).cast(pl.String)
+    digits = values.bin.encode("hex")  # decoded again because older Polars would cast the bytes beneath a null too
+    return digits.set(~digits.str.contains(_PRINTABLE).fill_null(False), None).str.decode("hex").cast(pl.String)
 
 
 def _decoded(hexadecimal: pl.Series) -> pl.Series:

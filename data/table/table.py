@@ -166,7 +166,8 @@ def as_polars(rows: pa.Table) -> pl.DataFrame:
         kind = described.type
         if is_extension(described) or kind.num_fields or pa.types.is_dictionary(kind):
             stored = storage_type(kind)
-            column = pa.chunked_array([chunk.view(stored) for chunk in rows.column(index).chunks], stored)
+            chunks = (getattr(chunk, "storage", chunk) for chunk in rows.column(index).chunks)
+            column = pa.chunked_array([chunk.view(stored) for chunk in chunks], stored)
         elif pa.types.is_decimal256(kind):
             fits = kind.precision <= 38
             column = rows.column(index).cast(pa.decimal128(kind.precision, kind.scale) if fits else pa.float64())
