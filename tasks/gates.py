@@ -19,7 +19,6 @@ from .stage import stage
 
 _MOST_NAMED = 5  # columns in one message
 _MOST_LOST = 0.5  # of the rows: on so small a table that chance could take more, this is still held
-
 _MOST_CHURN = 0.5  # where no feature can be followed key by key
 
 

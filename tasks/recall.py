@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from ..data.store.partitions import read_partitions
 from ..data.store.stored_run import StoredRun
 from ..data.table.key_identity import zone_is_unclear
 from ..data.table.scratch import Scratch
@@ -64,8 +65,16 @@ class Past:
             for run in self.rolled_back:
                 if (folds := run.record["folds"]) and folds["test_share"] and tuple(folds["key"]) == self.key:
                     undone = replace(self.history, folder=run.folder, carried={SIDE: run.names.holdout})
-                    yield StoredKeys(run.folder / "labels", self.key, undone.carried, undone.marks)
-                    yield from undone.absent_keys(len(self.key))
+                    labels = StoredKeys(run.folder / "labels", self.key, undone.carried, undone.marks)
+                    yield from filter(_is_readable, [labels, *undone.absent_keys(len(self.key))])
+
+
+def _is_readable(source: StoredKeys) -> bool:
+    """A run may have been rolled back because it is damaged, and must not then stop every later one."""
+    try:
+        return all(True for _ in read_partitions(source.folder, [*source.key, *source.values.values()]))
+    except InputError:
+        return False
 
 
 def recall(table: Table, past: Past, workers: Workers) -> Table:

@@ -14,7 +14,9 @@ import clusterflow
 from clusterflow import InputError
 from clusterflow.data.store import local, store
 
-JOB = {"key": "id", "k": 3, "group": "household", "test_share": 0.2}
+pytestmark = pytest.mark.usefixtures("no_plotting_library")
+
+JOB = {"key": "id", "algorithm": "kmeans", "k": 3, "group": "household", "test_share": 0.2}
 ROWS = blobs().with_columns(household=pl.col("id") // 2)
 RELEASED = Path(__file__).parents[2] / "flows" / "format_1" / "holdout"
 
@@ -57,6 +59,7 @@ def test_a_damaged_run_is_named_and_refused(place, released, two_nights, tmp_pat
     with pytest.raises(InputError, match=f"{latest['run_id']}/{place.partition('/')[0]}.* is (missing|damaged)"):
         clusterflow.run(rows, **latest["job"] | {"out": out})
     assert clusterflow.rollback(out)["run_id"] == first["run_id"]
+    assert clusterflow.run(rows[1:], **latest["job"] | {"out": out}).record["continued_from"] == first["run_id"]
 
 
 def test_no_reader_takes_part_of_a_run_for_the_whole(two_nights, tmp_path):
