@@ -19,10 +19,11 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
     label, name = source.names.label, source.names.previous
     previous = pl.col(PAST_CLUSTER) if PAST_CLUSTER in table.schema.names else pl.when(False).then(pl.col(label))
     formulas = {"from": previous.cast(pl.Int32), "to": pl.col(label)}
+    counts = pl.concat(run.workers.map(partial(_count, formulas, per), table.parts))
+    pairs = counts.columns[:-1]
+    moves = counts.group_by(pairs).sum().sort(pairs, nulls_last=True)
     if per:
-        formulas = {f"per_{per}" if per.lower() in ("from", "to", "rows") else per: pl.col(per)} | formulas
-    counts = pl.concat(run.workers.map(partial(_count, formulas), table.parts))
-    moves = counts.group_by(list(formulas)).sum().sort(list(formulas), nulls_last=True)
+        moves.columns = [f"per_{per}" if per.lower() in ("from", "to", "rows") else per, *moves.columns[1:]]
     findings = replace(findings, moves=moves)
     if not source.own_key:
         return findings
@@ -33,6 +34,8 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
     return findings.with_table(table.widened(parts, [pa.field(name, pa.int32())]), since=table)
 
 
-def _count(formulas: dict[str, pl.Expr], part: Part) -> pl.DataFrame:
+def _count(formulas: dict[str, pl.Expr], per: str | None, part: Part) -> pl.DataFrame:
     rows = as_polars(DerivedPart(part, formulas).read(list(formulas)))
+    if per:
+        rows.insert_column(0, as_polars(part.read([per])).to_series().alias("segment"))
     return rows.group_by(rows.columns).agg(rows=pl.len().cast(pl.Int64))

@@ -77,14 +77,16 @@ class Sketch:
                 name: groups.eq_missing(name).arg_true().to_numpy() for name in groups.drop_nulls().unique().sort()
             }
         columns = {}
-        for values in (each for column in sample for each in _scalars(column, column.name in texts)):
-            if values.dtype == pl.String:
-                columns[values.name] = _text_sketch(values, traced, members)
-            else:
-                numbers = _number_sketch(_as_numbers(values), traced, members)
-                columns[values.name] = replace(numbers, is_time=values.dtype in (pl.Date, pl.Datetime))
+        plain = [column.alias(f"column {number}") for number, column in enumerate(sample)]  # no name is then a pattern
+        for name, column in zip(sample.columns, plain, strict=True):
+            for suffix, values in _scalars(column, name in texts):
+                if values.dtype == pl.String:
+                    columns[name + suffix] = _text_sketch(values, traced, members)
+                else:
+                    numbers = _number_sketch(_as_numbers(values), traced, members)
+                    columns[name + suffix] = replace(numbers, is_time=values.dtype in (pl.Date, pl.Datetime))
         keys = [] if hashes is None else (hashes[traced] % 2**40).tolist()
-        return cls(n_rows, sample.n_unique() if sample.height == n_rows else None, keys, columns)
+        return cls(n_rows, pl.DataFrame(plain).n_unique() if sample.height == n_rows else None, keys, columns)
 
     def with_range(self, name: str, low: float, high: float) -> "Sketch":
         """The same, knowing a column's extremes over the whole table, which a sample is likely to miss."""
@@ -95,25 +97,24 @@ class Sketch:
         return replace(self, columns=self.columns | {name: replace(column, shape=shape)})
 
 
-def _scalars(column: pl.Series, is_text: bool) -> Iterator[pl.Series]:
-    """The column as text or numbers. A list gives its length as a vector, and a few projections of it."""
+def _scalars(column: pl.Series, is_text: bool) -> Iterator[tuple[str, pl.Series]]:
+    """The column as text or numbers, with a suffix for its name. A list gives its length and a few projections."""
     if not column.dtype.is_nested():
         is_number = column.dtype.is_numeric() or column.dtype.is_temporal()
         if is_number and not is_text:
-            yield column
+            yield "", column
         else:  # a CSV may give the level 3 as 3.0
-            yield column.cast(pl.String).str.strip_suffix(".0" if column.dtype.is_float() else "")
+            yield "", column.cast(pl.String).str.strip_suffix(".0" if column.dtype.is_float() else "")
         return
     lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
     width = int(lists.list.len().max() or 1)  # type: ignore[arg-type]
     full = lists.set(lists.list.len().fill_null(0) != width, None).cast(pl.Array(pl.Float64, width))
     vectors = np.where(full.is_null().to_numpy()[:, None], np.nan, full.to_numpy())
-    yield pl.Series(f"{column.name} (length)", np.linalg.norm(vectors, axis=1))
-    directions = np.cos(
-        np.outer(np.arange(1, width + 1) ** 2, np.arange(1, _DIRECTIONS + 1))
-    )  # the same in any release
+    yield " (length)", pl.Series(np.linalg.norm(vectors, axis=1))
+    # These look random, and are the same in every release.
+    directions = np.cos(np.outer(np.arange(1, width + 1) ** 2, np.arange(1, _DIRECTIONS + 1)))
     for number, projection in enumerate((vectors @ directions).T, 1):
-        yield pl.Series(f"{column.name} (projection {number})", projection)
+        yield f" (projection {number})", pl.Series(projection)
 
 
 def _as_numbers(values: pl.Series) -> np.ndarray:

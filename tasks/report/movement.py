@@ -30,7 +30,7 @@ def _name(value: Any, cluster: int | None) -> str:
 
 def _flow(moves: pl.DataFrame) -> Html | None:
     """A Sankey diagram from the previous ids to the present ones."""
-    if moves["from"].is_null().all():
+    if moves.get_column("from").is_null().all():
         return None
     links: list[Any] = [
         (*(None,) * (4 - moves.width), *row) for row in moves.rows()

@@ -21,5 +21,6 @@ X = np.random.default_rng(0).normal(size=(2, 80))
 )
 def test_a_name_that_looks_like_a_pattern_is_only_a_name(tmp_path, values, options):
     rows = pl.DataFrame({"id": range(80), "x": X[0], NAME: values})
-    labels = clusterflow.run(rows, key="id", k=2, out=tmp_path, **options).labels
+    for night in (rows[1:], rows):
+        labels = clusterflow.run(night, key="id", algorithm="kmeans", k=2, out=tmp_path, **options).labels
     assert labels.sort("id")[NAME].to_list() == list(values)
