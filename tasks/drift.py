@@ -149,7 +149,7 @@ def _sketch_of(
     columns = {name: sample[name] for name in source_columns(features)}
     for feature in (feature for feature in features if feature.missing_codes):
         columns[feature.name] = sample[feature.name].alias("values").set(feature.is_coded(sample[feature.name]), None)
-    texts_of_group = [segment_text(sample[name]).fill_null("") for name in group]
+    texts_of_group = [segment_text(sample[name].alias("values")).fill_null("") for name in group]
     groups = pl.select(pl.concat_str(texts_of_group, separator=": ")).to_series()
     return Sketch.of(pl.DataFrame(columns), n_rows, hashes, groups, texts)
 
