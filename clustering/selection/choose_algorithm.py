@@ -36,7 +36,7 @@ _ALIKE = 0.95  # adjusted Rand index: partitions that differ by a few rows at th
 _REPEATABLE = 0.6  # the least stability with which a candidate may displace another
 _TIED = 0.4  # a difference in groups that comes of one doubtful boundary
 _LIKELIER = 0.03  # per row: what a mixture must gain on k-means' clusters, which are Gaussians too
-_LIKELIER_IF_FEWER = 0.15  # on a few rows, BIC would rather span two round groups with one long Gaussian
+_LIKELIER_IF_FEWER = 0.12  # on a few rows, BIC would rather span two round groups with one long Gaussian
 
 
 def mixture_options(n_features: int, k: int, is_fixed: bool) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class Contest:
         judged += filter(None, [self._mixture(judged[0], tree)])
         are_bells = any(groups > 1 and proofs.outline(candidate).is_bell for candidate, groups in judged)
         if tree:
-            judged.append(Judged(tree, proofs.by_gaps(tree, is_one_cloud)))
+            judged.append(Judged(tree, proofs.by_gaps(tree, needs_certainty=is_one_cloud or are_bells)))
         # Each combination of categories is a community, unless very many measurements outvote them.
         is_wide = self._measured >= (_WIDE if self._has_flags else _GRAPH[0]) and len(self.rows) >= _GRAPH[1]
         if is_wide and not (is_one_cloud or are_bells) and (graph := self._tried("graph", {}, on_sample=False)):
@@ -136,8 +136,7 @@ class Contest:
         if rival.candidate.algorithm != "gmm":
             return rival.groups > best.groups + (_TIED if best.groups > 1 else 0)
         gain = self._proofs.likelihood(rival.candidate) - self._proofs.likelihood(best.candidate)
-        joins_round_groups = rival.candidate.k < best.candidate.k and self._proofs.outline(best.candidate).is_symmetric
-        needed = _LIKELIER_IF_FEWER if joins_round_groups else _LIKELIER
+        needed = _LIKELIER_IF_FEWER if rival.candidate.k < best.candidate.k else _LIKELIER
         return rival.groups > max(best.groups - _TIED, 1) and gain > needed
 
     def _kmeans_candidate(self) -> Candidate:

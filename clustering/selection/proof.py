@@ -48,10 +48,10 @@ class Proofs:
         gain = self.likelihood(mixture) - max(map(self.likelihood, rivals))
         return mixture.k if gain > _FAR_LIKELIER and self.outline(mixture).is_symmetric else 1
 
-    def by_gaps(self, tree: Candidate, is_one_cloud: bool) -> float:
-        """For the spanning tree. In what looks like one cloud, only a certain gap counts."""
+    def by_gaps(self, tree: Candidate, needs_certainty: bool) -> float:
+        """For the spanning tree. Where the rows look like one cloud or like bells, it needs one certain gap."""
         separations = tree.sweep.curve["separation"][1 : tree.k] if tree.k > 1 else np.empty(0)
-        if is_one_cloud and (separations < CERTAIN).all():
+        if needs_certainty and (separations < CERTAIN).all():
             return 1
         sizes = np.bincount(tree.labels)
         body = self._dithered[tree.labels == sizes.argmax()]

@@ -19,7 +19,8 @@ from .cuts import LEAST_ROWS, Cuts, tree_cuts
 CERTAIN = 1.5  # a separation that none of the simulated clouds, rings and lines reached
 _TREE_VALUES = 2**15  # rows × features: the four trees of 16,384 points in a plane take a tenth of a second
 _LEAST_SAMPLE = 2_048  # rows, however wide
-_CLIFF = 2.0  # a doubtful cut is a ripple inside a cluster if the one before has more than this times its square
+# A doubtful cut is a ripple inside a cluster if the one before has more than this times the square of its separation.
+_CLIFF, _CLIFF_IF_LARGE, _LARGE = 1.4, 2.5, 250  # chance seldom parts off a large group, of so many rows
 _SIZEABLE = 0.25  # of an even share of the rows: a doubtful cut that parts off fewer has found a chance clump
 _HYSTERESIS = 1.4  # the factor by which a separation must pass chance, either way, to change the previous K
 _SHOWN = 5  # values of K on the curve past the chosen one
@@ -110,8 +111,9 @@ class SpanningTreeMethod(SampleMethod):
 def _count(cuts: Cuts) -> int:
     """The number of clusters that the cuts beyond chance leave."""
     separations, before = cuts.separations, np.concatenate([[0], cuts.separations[:-1]])
+    cliff = np.where(cuts.shares * len(cuts.tree.left) >= _LARGE, _CLIFF_IF_LARGE, _CLIFF)
     sizeable = cuts.shares * np.arange(2, len(separations) + 2) >= _SIZEABLE
-    real = (separations >= CERTAIN) | ((separations >= 1) & (_CLIFF * separations**2 >= before) & sizeable)
+    real = (separations >= CERTAIN) | ((separations >= 1) & (cliff * separations**2 >= before) & sizeable)
     return 1 + int(np.cumprod(real).sum())
 
 

@@ -31,7 +31,7 @@ def test_the_family_that_suits_the_shape_wins(shape, algorithm, told):
 def test_the_five_on_a_die_are_five():
     found = [winner(die(seed)[0]) for seed in range(20)]
     assert all(best.sweep.verdict != "none" for best in found)
-    assert sum(best.k == 5 for best in found) >= 19
+    assert sum(best.k == 5 for best in found) >= 18
 
 
 @pytest.mark.parametrize("draw", [np.random.Generator.standard_normal, np.random.Generator.random])

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from reference import csv_path
 from shapes import arc, blobs, labelled, moons, rings
 from sklearn.metrics import adjusted_rand_score
 
@@ -48,6 +49,12 @@ def test_a_background_of_noise_does_not_join_the_rings():
 @pytest.mark.parametrize("change", [np.round, lambda X: X.repeat(7, axis=0)])
 def test_repeated_values_are_not_gaps(change):
     assert {fitted(change(blobs(seed, 300)[0]))[0].chosen for seed in range(5)} == {3}
+
+
+def test_the_five_shapes_that_dbscan_finds_are_found():
+    table = np.genfromtxt(csv_path("multishapes"), delimiter=",", skip_header=1)
+    X, shape = table[:, :2], table[:, 2]
+    assert adjusted_rand_score(shape[shape < 6], fitted(X)[1].rule.assign(X[shape < 6]).labels) > 0.97
 
 
 def test_the_cuts_are_nested():
