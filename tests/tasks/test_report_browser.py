@@ -2,16 +2,20 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
+from prefect.settings import PREFECT_API_URL, temporary_settings
 from reports import HOSTILE
 from tables import blobs
 
 import clusterflow
+from clusterflow.tasks.report.artifacts import artifacts
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
@@ -79,3 +83,37 @@ def test_users_text_stays_text_also_in_a_segment_that_is_opened_later(browser, t
         assert f"{ticks[0]}cluster 0:" in page.locator(".hovertext").text_content()
         page.locator("summary", has_text=f"Where {per} is {second}").click()
         card(page, "Dendrogram").get_by_text("<b>20</b>").wait_for()
+
+
+@pytest.fixture
+def prefect_ui(tmp_path):
+    """The address of a Prefect server that has its UI."""
+    code = "from clusterflow.flows.server import start_server; print(start_server(None, True), flush=True); input()"
+    environment = os.environ | {"PREFECT_HOME": str(tmp_path)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-P", "-c", code], env=environment, **pipes) as server:
+        address = server.stdout.readline().strip().removesuffix("/api")
+        assert address.startswith("http://127.0.0.1:")
+        yield address
+        server.communicate("\n")
+
+
+@pytest.mark.filterwarnings("ignore:Artifact creation outside")
+def test_prefects_own_pages_render_the_artifacts_and_keep_names_as_text(browser, prefect_ui):
+    name = f"{HOSTILE[4]} **b** [c](d)"
+    result = clusterflow.run(blobs().rename({"x": name}), key="id", algorithm="kmeans", name={0: name})
+    with temporary_settings({PREFECT_API_URL: f"{prefect_ui}/api"}):
+        made = artifacts(result._findings, result.record)
+        ids = {each.key.rpartition("-")[2]: each.create(_sync=True).id for each in made}  # Playwright runs a loop
+    with browser.new_page() as page:
+        page.route(lambda address: not address.startswith(prefect_ui), lambda route: route.abort())
+        page.set_default_timeout(120_000)
+        page.goto(f"{prefect_ui}/artifacts/artifact/{ids['summary']}")
+        page.get_by_role("heading", name="600 rows of the frame in 3 clusters").wait_for()
+        assert name in page.locator("li", has_text="Features:").text_content()
+        page.goto(f"{prefect_ui}/artifacts/artifact/{ids['clusters']}")
+        page.get_by_role("cell", name="300", exact=True).wait_for()
+        assert page.get_by_role("cell", name=name, exact=True).count() == 1
+        assert page.locator("table img, table a").count() == 0
+        page.goto(f"{prefect_ui}/artifacts/artifact/{ids['chart']}")
+        page.wait_for_function("[...document.images].some(i => i.src.startsWith('data:') && i.naturalWidth == 560)")
