@@ -18,12 +18,14 @@ from ..data.meaning.traits import Trait, traits_of
 from ..data.model.model import Model
 from ..data.run.findings import Findings
 from ..data.run.run import Run
-from ..data.table.table import polars_type
+from ..data.table.sampling import rows_at
+from ..data.table.table import Table, as_polars, polars_type
 from .names import name_clusters, name_column
 from .stage import stage
 
 _EXACT_ROWS, _EXACT_VALUES = 100_000, 2**22  # within both, quantiles and terms are those of all the rows
 _SAMPLE_ROWS, _SAMPLE_VALUES = 30_000, 2**20  # beyond, of a sample within both of these
+_HEAD_ROWS, _LONG_TEXT, _TEXT_BYTES = 256, 100, 4  # a long text counts as a value for every few bytes
 _SEARCH_ROWS = 12_000
 _LEAST_QUOTA = 40  # sampled rows of each cluster, however many clusters there are
 _MOST_SEARCHED = 48  # columns, the most telling first
@@ -44,7 +46,11 @@ def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
     if not model or findings.clusters is None:
         return findings
     columns = columns_to_profile(job, source.table.schema, model.features, source.key)
-    drawn = strata.draw(columns or source.key, _quota(strata, len(columns)), job.row_weight, run.workers)
+    prose = _long_texts(run, strata.clusterings[0].segment.table, columns)
+    named = {*job.describe, *job.target, *model.columns}
+    columns = [name for name in columns if name in named or name not in prose]
+    width = len(columns) + sum(prose.get(name, 0) for name in columns) // _TEXT_BYTES
+    drawn = strata.draw(columns or source.key, _quota(strata, width), job.row_weight, run.workers)
     attributes = list(attributes_of(job, drawn.rows, model.features, source.table.n_rows)) if columns else []
     plain = [each for each in attributes if each.kind != "text"]
     sample = _search_sample(strata, plain, drawn)
@@ -70,9 +76,18 @@ def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
     )
 
 
-def _quota(strata: Strata, n_columns: int) -> int:
-    """How many rows of each stratum to sample."""
-    n_rows, width = int(strata.sizes.sum()), max(n_columns, 1)
+def _long_texts(run: Run, table: Table, columns: Sequence[str]) -> dict[str, int]:
+    """The mean length of each column of long texts, by the first rows. They would fill the memory as a sample."""
+    if not (texts := [name for name in columns if polars_type(table.schema.field(name)) == pl.String]):
+        return {}
+    head = as_polars(rows_at(table, np.arange(min(table.n_rows, _HEAD_ROWS)), texts, run.workers))
+    lengths = {column.name: int(column.alias("text").str.len_bytes().sum()) // head.height for column in head}
+    return {name: length for name, length in lengths.items() if length > _LONG_TEXT}
+
+
+def _quota(strata: Strata, n_values: int) -> int:
+    """How many rows of each stratum to sample, if a row holds so many values."""
+    n_rows, width = int(strata.sizes.sum()), max(n_values, 1)
     if n_rows <= min(_EXACT_ROWS, _EXACT_VALUES // width):
         return _EXACT_ROWS
     return max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width) // int(np.count_nonzero(strata.sizes)), _LEAST_QUOTA)
