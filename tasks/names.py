@@ -32,7 +32,10 @@ def name_clusters(
         }
         names = kept | {each: text for each, text in own.items() if text}
         unnamed = {each.id: each.traits for each in clusters.get(value, ()) if each.size and each.id not in names}
-        if run.command in ("run", "sweep"):  # a saved model's names must not depend on the rows that it is shown
+        if run.command not in (
+            "predict",
+            "folds",
+        ):  # a saved model's names must not depend on the rows that it is shown
             taken = [name.removeprefix(prefix) for name in names.values()]
             names |= {each: prefix + name for each, name in generate_names(unnamed, by_terms, taken).items()}
         names = {each: names.get(each) or prefix + plain_name(each) for each in ids}

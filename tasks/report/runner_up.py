@@ -1,6 +1,7 @@
 """What the next best K would do to the clusters: which it would split, and which it would merge."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,8 @@ def runner_up(clustering: Clustering, clusters: Sequence[Explained], seed: int) 
     rows = rows[sample_indices(len(rows), _ROWS, np.random.default_rng(seed))]
     X, settings = metric_subset(sample.X, rows, metric), {n: v for n, v in fitted.fit.params.items() if n in _KEPT}
     try:
-        method = ALGORITHMS[fitted.algorithm].load()(metric=metric, seed=seed, **settings | {"k": k})
+        kind: Any = ALGORITHMS[fitted.algorithm].load()
+        method = kind(metric=metric, seed=seed, k=k, **settings)
         fit = fit_rows(method, X, method.sweep(X, len(X)))
         others = (fit.assignment or fit.rule.assign(X)).labels
     except InputError:  # the sample is too small for that K
