@@ -9,6 +9,7 @@ import ast
 import hashlib
 import os
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -26,6 +27,7 @@ from numba.misc.appdirs import user_cache_dir
 
 _PACKAGE, _PACKAGE_FOLDER = __name__.partition(".")[0], Path(__file__).parents[2]
 _DIGEST_LENGTH = 16
+_IMPORT = re.compile(rb"\n[ \t]*((?:from [\w.]+ )?import (?:\([^)]*\)|(?:.*\\\n)*.*))")
 
 
 class KernelCache(NullCache):
@@ -88,7 +90,7 @@ def _source_digest(path: Path) -> str:
 def _imported_files(path: Path) -> frozenset[Path]:
     """The files of this package that a module's import statements name."""
     modules = []
-    for node in _statements(ast.parse(path.read_bytes())):
+    for node in _import_statements(path.read_bytes()):
         if isinstance(node, ast.Import):
             modules += [_module_path(alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -98,12 +100,11 @@ def _imported_files(path: Path) -> frozenset[Path]:
     return frozenset(filter(None, map(_source_file, filter(None, modules))))
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but many times quicker, because it does not enter expressions."""
-    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
-        for statement in getattr(node, block, ()):
-            yield statement
-            yield from _statements(statement)
+def _import_statements(source: bytes) -> Iterator[ast.stmt]:
+    """Found by their text, since parsing whole modules would be a tenth of a small job's time."""
+    for text in _IMPORT.findall(b"\n" + source):
+        with suppress(SyntaxError):  # a line of prose
+            yield from ast.parse(text).body
 
 
 def _module_path(name: str) -> Path | None:

@@ -133,12 +133,12 @@ def reassign(
     `labels` (tiles · TILE; −1 for none yet) and `sums` (centres, features + 1) come from the last visit and change only
     for the rows that move. The last column of `sums` is the cluster's weight. Empty `weights` count each row once.
     """
-    total, lanes = 0.0, v.lanes(tiles)
+    total, lanes, slot = 0.0, v.lanes(tiles), np.intp(0)  # for a literal, the subroutines would be compiled again
     for tile in range(len(tiles)):
-        _tile_costs(tiles, tile, centres, p, costs, 0)
+        _tile_costs(tiles, tile, centres, p, costs, slot)
         start, moved, tile_total = tile * TILE, 0, v.splat(tiles, 0)
         for first in range(0, TILE, 4 * lanes):
-            rankings = _rank_four(costs, 0, first)
+            rankings = _rank_four(costs, slot, first)
             for i in range(4):
                 (label, lowest, _), at = rankings[i], first + i * lanes
                 real = v.lane_numbers(tiles) < min(n_rows - start, TILE) - at

@@ -220,7 +220,7 @@ def label_rows(
         count = min(stride, len(labels) - first)
         _score_panel(tiles, first, count, means, factors, constants, scores)
         for row in range(0, count, width):
-            density = _root_memberships(scores, row, count, 1)
+            density = _root_memberships(scores, row, count, v.splat(tiles, 1))
             top, best = v.load(scores, row), v.splat(tiles, 0)
             for k in range(1, len(means)):
                 root = v.load(scores, k * stride + row)
