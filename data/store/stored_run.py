@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic_core import to_json
 
 from ...errors import InputError
 from ...job import Job
@@ -82,7 +83,8 @@ class StoredRun:
 
 
 def write_json(content: Any, location: Location) -> None:
-    location.write_bytes(json.dumps(plain_json(content), indent=1, ensure_ascii=False).encode() + b"\n")
+    # With an indent, the standard library takes ten times the time and memory, which shows with thousands of segments.
+    location.write_bytes(to_json(plain_json(content), indent=1) + b"\n")
 
 
 def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:
