@@ -58,7 +58,7 @@ def particulars(record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if by_reason:
         yield "Left out", "; ".join(f"{listed(names, 24)} ({reason})" for reason, names in by_reason.items())
     for decision in record.get("preparation", ())[:_MOST_NOTES]:
-        yield "Prepared", f"{listed(decision['columns'])}: {decision['text']}"
+        yield "Prepared", f"{listed(decision['columns'], 24)}: {decision['text']}"
     counts = {"noise (-1)": record["noise"], "not labelled (-2)": record["unlabelled"], "imputed": record["imputed"]}
     counts["with a wild value, labelled as if it were less extreme"] = record.get("wild", 0)
     if any(counts.values()):

@@ -16,7 +16,7 @@ def field_names(kind):
 def test_the_schema_has_a_key_for_every_field_of_a_model():
     assert field_names(Feature) == set(StoredFeature.__annotations__)
     assert field_names(Transform) == {"features", *StoredTransform.__annotations__}
-    assert field_names(SegmentModel) <= set(StoredSegment.__annotations__)
+    assert field_names(SegmentModel) - set(StoredSegment.__annotations__) == {"names"}  # stored as cluster_names
 
 
 @pytest.mark.parametrize("kind", _RULES)

@@ -8,6 +8,7 @@ import pytest
 
 from clusterflow.data.model.auto.decisions import decide
 from clusterflow.data.model.auto.scaling import automatic_transform
+from clusterflow.data.model.auto.wording import describe_decisions
 from clusterflow.job import Job
 
 N = 600
@@ -184,3 +185,18 @@ def test_a_wild_value_in_a_kept_flag_is_flagged():
     found = automatic_transform(features, tonight, {"f": 999.0}, "impute").apply(tonight)
     assert np.flatnonzero(found.wild).tolist() == [0]
     assert found.X[1:].var() == pytest.approx(2, rel=0.01)
+
+
+def test_many_weights_are_said_by_their_reason():
+    rng = np.random.default_rng(0)
+    columns = {
+        f"{pair}_{side}": base + rng.normal(0, 0.1, N)
+        for pair, base in zip("abcdefg", rng.normal(size=(7, N)), strict=True)
+        for side in "pq"
+    }
+    (entry,) = describe_decisions(list(decided(columns)[0].values()))
+    assert entry == {
+        "action": "weight",
+        "columns": list(columns),
+        "text": "each counts less, as it largely repeats another",
+    }
