@@ -125,7 +125,8 @@ class Contest:
         options = mixture_options(n_features, k if k <= 2 * HANDFUL else 1, is_fixed)
         if (mixture := self._tried("gmm", options)) is None:
             return None
-        if not is_fixed and mixture.k >= mixture.sweep.curve["k"][-1] - 1:
+        is_bounded = is_fixed or getattr(self._kmeans, "k_max", None) is not None
+        if not is_bounded and mixture.k >= mixture.sweep.curve["k"][-1] - 1:
             return Judged(mixture, 1)  # Gaussians tile any shape, and then BIC rises to the end of the range
         groups, rivals = self._proofs.by_valleys(mixture, tree), [kmeans.candidate, *filter(None, [tree])]
         if n_features <= _FULL_COVARIANCE:  # with more, setting the tails apart gains as much

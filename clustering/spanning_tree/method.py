@@ -13,6 +13,7 @@ from ..core.dither import dithered, without_copies
 from ..core.exemplars import condensed
 from ..core.hysteresis import agree_closely
 from ..core.method import Fit, Previous, SampleMethod, Sweep, Verdict
+from ..core.weights import stand_in_rows
 from ..rules.exemplar import NearestExemplar
 from .cuts import LEAST_ROWS, Cuts, tree_cuts
 
@@ -43,6 +44,8 @@ class Cut(NamedTuple):
 class SpanningTreeMethod(SampleMethod):
     """Cuts in the spanning tree of a sample, and exemplars that label every row. No row is left as noise."""
 
+    takes_weights = True
+
     k: int | None = None
     k_min: int | None = None
     k_max: int | None = None
@@ -54,7 +57,8 @@ class SpanningTreeMethod(SampleMethod):
 
     def sweep(self, X: np.ndarray, n_rows: int, previous: Previous | None = None, whole_curve: bool = False) -> Sweep:
         rng, least = np.random.default_rng(self.seed), self.k or self.k_min or 1
-        drawn = X[sample_indices(len(X), max(tree_rows(X.shape[1]), 8 * least), rng)]
+        copies = X if self.weights is None else X[stand_in_rows(self.weights)]
+        drawn = copies[sample_indices(len(copies), max(tree_rows(X.shape[1]), 8 * least), rng)]
         rows = drawn[without_copies(drawn)].astype(np.float64)
         distinct = distinct_rows(rows)
         if least > len(distinct.rows):
@@ -62,7 +66,8 @@ class SpanningTreeMethod(SampleMethod):
         if len(distinct.rows) == 1:
             start = Cut(rows, np.zeros(len(rows), np.int32), 1)
             return Sweep("k", {"k": np.ones(1, int)}, 1, "none", "Every row is the same, so K = 1.", start=start)
-        cuts, k = self._choose(rows, n_rows, previous.rule.n_clusters if previous else None, rng)
+        previous_k = previous.rule.n_clusters if previous else None
+        cuts, k = self._choose(rows, self.counted_rows(n_rows), previous_k, rng)
         labels = cuts.labels(k)[distinct.rows]  # copies that dithering parted go together
         if len(np.unique(labels)) < k:
             cuts = _best_for(tree_cuts(rows[distinct.rows], self.metric, 0), k)
@@ -71,7 +76,7 @@ class SpanningTreeMethod(SampleMethod):
         curve = {"k": np.arange(1, len(separations) + 1), "separation": separations}
         verdict, reason, advice = _explain(cuts.separations, k, given=self.k is not None)
         start = Cut(rows, labels[distinct.inverse], cuts.min_samples)
-        every = start.labels if len(rows) == len(X) else None
+        every = start.labels if self.weights is None and len(rows) == len(X) else None
         return Sweep("k", curve, k, verdict, reason, advice=advice, labels=every, start=start)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:

@@ -75,6 +75,13 @@ def test_a_parameter_of_kmeans_still_means_kmeans(options):
     assert (record["algorithm"], record["candidates"]) == ("kmeans", [])
 
 
+def test_weighted_rings_are_still_two():
+    rows = points(rings(0)[0]).with_columns(weight=1 + pl.col("id") % 3)
+    for algorithm in ("auto", "spanning-tree"):
+        record = run(rows, key="id", row_weight="weight", algorithm=algorithm).record
+        assert (record["algorithm"], record["sizes"]) == ("spanning-tree", [250, 250])
+
+
 def test_every_value_of_per_gets_the_algorithm_of_the_largest():
     parts = [points(rings(seed, n)[0]).with_columns(site=pl.lit(f"site {n}")) for seed, n in enumerate((250, 300))]
     record = run(pl.concat(parts).drop("id"), per="site").record
