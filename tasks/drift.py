@@ -66,7 +66,7 @@ def measure_resemblance(run: Run, findings: Findings, baseline: Baseline, origin
     )
     comparison = Comparison(fitted, sketch, memory.usual, run.job.allow_drift)
     is_whole = min(comparison.kept_keys, sketch.rows / fitted.rows) >= _SAME_TABLE
-    measured = ("nulls", *(("piles", "levels", "location", "spread") if is_whole else ()))
+    measured = ("nulls", *(("piles", "codes", "levels", "location", "spread") if is_whole else ()))
     excesses = [*comparison.strangeness(), *comparison.distributions(_mix(origin, findings), measured)]
     usual = origin.record["noise"] / origin.record["rows"]
     share = float(sample[findings.source.names.outlier].fill_null(False).to_numpy().mean())

@@ -64,7 +64,9 @@ def _remedy(run: Run) -> str:
 def _excess_gate(name: str, excesses: Sequence[Excess], headline: str) -> Gate:
     """Its value is the largest change, as a multiple of the largest that passes. Each column's worst two are named."""
     failed: dict[str, list[str]] = {}
-    for excess in sorted(excesses, key=lambda excess: excess.change.measure not in ("nulls", "piles", "location")):
+    for excess in sorted(
+        excesses, key=lambda excess: excess.change.measure not in ("nulls", "codes", "piles", "location")
+    ):
         if excess.ratio > 1:
             failed.setdefault(excess.column, []).append(excess.change.words)
     subjects = {column: f'"{column}" ' if column != TABLE else "" for column in failed}

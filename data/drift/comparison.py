@@ -135,7 +135,7 @@ class Comparison:
 
 def _may_be_of_the_mix(change: Change, mix: Mix | None) -> bool:
     """A new segment may lie anywhere, but a new cluster very far from the rest is more likely rows in other units."""
-    is_far = change.measure == "wild value" or (change.measure == "long tail" and change.size > _FAR)
+    is_far = change.measure in ("wild value", "codes") or (change.measure == "long tail" and change.size > _FAR)
     return change.measure != "nulls" and (mix == "segments" or not is_far)
 
 

@@ -22,6 +22,7 @@ LIMITS = {
     # Gaps between shares, as Cohen's h: 0.6 is from none to 9 %, from 5 % to 24 %, or from 50 % to 78 %.
     "nulls": Limit(0.6, 0.6),
     "piles": Limit(0.6, 0.7),
+    "codes": Limit(0.6, 0.7),
     "levels": Limit(0.6, 0.7),
     "location": Limit(1.0, 1.0),  # in spreads
     # Logarithms of ratios.

@@ -35,7 +35,7 @@ def changes(before: ColumnSketch, after: ColumnSketch) -> Iterator[Change]:
     if before.shape is None or after.shape is None:
         yield _levels(before, after, noise)
         return
-    yield _pile(before, after, noise)
+    yield from _piles(before, after, noise)
     if before.shape.spread > 0 and after.shape.spread > 0:
         yield from _location_and_spread(before, after)
         yield from _tails(before, after)
@@ -144,26 +144,27 @@ def _levels(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
     return Change("levels", abs(share_gap(was, now)), noise, words)
 
 
-def _pile(before: ColumnSketch, after: ColumnSketch, noise: float) -> Change:
+def _piles(before: ColumnSketch, after: ColumnSketch, noise: float) -> Iterator[Change]:
     """The greatest growth of a pile on one value. A pile that only moved a little, as a count of days does, is old."""
     assert before.shape and after.shape
     reach = before.shape.spread / 2 + 2 * abs(after.shape.mean - before.shape.mean)
     unlisted = min(before.piles.values()) if len(before.piles) > 1 else 0  # no other value was commoner than this
     vacated = {float(value): share for value, share in before.piles.items() if after.piles.get(value, 0) < share / 2}
-    found = Change("piles", 0, noise, "")
+    found = {measure: Change(measure, 0, noise, "") for measure in ("piles", "codes")}
     for value, now in after.piles.items():
         is_inside = before.shape.low <= (number := float(value)) <= before.shape.high
         was = before.piles.get(value, unlisted * is_inside)
         nearby = [share for old, share in vacated.items() if abs(old - number) <= reach]
         size = share_gap(max([was, *nearby]), now)
         is_far = not before.shape.low - before.shape.spread <= number <= before.shape.high + before.shape.spread
-        if (is_far or number < 0 <= before.shape.low) and now * after.present >= _ENOUGH_ROWS / 4:
-            size *= 3  # a pile far from every earlier value, or below zero where none was, is a code, not a measurement
-        if size > found.size:
+        # A pile far from every earlier value, or below zero where none was, is no measurement.
+        is_code = (is_far or number < 0 <= before.shape.low) and now * after.present >= _ENOUGH_ROWS / 4
+        measure, size = ("codes", 3 * size) if is_code else ("piles", size)
+        if size > found[measure].size:
             earlier = _share(was) if value in before.piles or not was else f"at most {_share(was)}"
             words = f"was {_value(after, number)} in {earlier} of the rows and now is in {_share(now)}"
-            found = Change("piles", size, noise, words)
-    return found
+            found[measure] = Change(measure, size, noise, words)
+    yield from found.values()
 
 
 def _location_and_spread(before: ColumnSketch, after: ColumnSketch) -> Iterator[Change]:
