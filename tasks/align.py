@@ -62,6 +62,8 @@ def _matched(
         overlaps = _overlaps(moves.filter(~pl.col("outlier")), old_sizes)
         # An id names a place, so a cluster keeps its own even if all its rows have moved on, as in "bought this week".
         settled = precedent.predecessor.same_regions(clusters, len(sizes)) if precedent else {}
+        if before and clustering.model and clustering.model.rule is before.rule:  # the same model, whatever its rows
+            settled = dict(enumerate(before.ids.tolist()))
         ids = match_ids(overlaps, old_sizes, sizes, next_id, settled)
     else:  # the job was edited, so only a cluster with much the same rows means the same
         overlaps, (old, new, rows) = _overlaps(known, old_sizes), known["old", "new", "rows"].to_numpy().T
