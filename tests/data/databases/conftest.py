@@ -27,7 +27,8 @@ def postgres(postgres_url, tmp_path):
 def with_real_runs(warehouse):
     """The warehouse with 60 orders, and `cluster(**options)` to run a whole job on them."""
     warehouse.execute("DROP TABLE orders", ORDERS)
-    options = {"table": "orders", "key": "id", "k": 2, "scale": "zscore", "folds": 0, "out": warehouse.out}
+    options = {"table": "orders", "key": "id", "out": warehouse.out}
+    options |= {"algorithm": "kmeans", "k": 2, "scale": "zscore", "folds": 0}
     warehouse.cluster = partial(clusterflow.run, source=warehouse.address, write_to=warehouse.address, **options)
     return warehouse
 
