@@ -19,13 +19,14 @@ from clusterflow.data.location import Location
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [
-    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
-]
-# Text that marks a block as one that needs more than this file sets up, with the test that runs it from the page.
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in PAGES if page.stem != "tutorial" and "```" in page.read_text("utf-8")]  # it has its own test
+# Text that marks a block as one that needs more than this file sets up, with the test that covers it.
 ELSEWHERE = {
     "LeadersMethod": "test_new_algorithm.py",
-    "from prefect": "flows/test_tracked.py",
+    "stages.open_run": "flows/test_tracked.py",
+    "Automation": "flows/test_tracked.py",
+    "work_pool_name": "flows/test_tracked.py",
     "prefect deployment run": "flows/test_tracked.py",
 }
 N = 150
@@ -40,6 +41,7 @@ def tables():
     customers = pl.DataFrame(
         {"id": n, "customer_id": n, "income": 1000 * x, "spend": 10 * y, "age": 20 + group * 15 + n % 7}
     )
+    customers = customers.with_columns(churned=group == 1, revenue=x + y)
     orders = plain.rename({"id": "order_id"}).with_columns(
         customer_id=n // 2, churned=rng.random(N) < 0.4, country=np.array(["FR", "PE"])[n % 2]
     )
@@ -49,7 +51,13 @@ def tables():
         "signups": customers[:60],
         "orders": orders,
         "shapes": plain.select(pl.col("x", "y") / 50),
-        "tickets": pl.DataFrame({"id": n, "embedding": np.eye(8)[group] + rng.normal(0, 0.15, (N, 8))}),
+        "tickets": pl.DataFrame(
+            {
+                "id": n,
+                "embedding": np.eye(8)[group] + rng.normal(0, 0.15, (N, 8)),
+                "text": np.array(["late parcel", "wrong size", "double charge"])[group],
+            }
+        ),
         "homes": pl.DataFrame({"id": n, "lat": 48 + x / 100, "lon": 2 + y / 100}),
         "sales": plain.with_columns(sold_on=day),
         "distances": distances.insert_column(0, pl.Series("name", distances.columns)),
@@ -68,6 +76,7 @@ class Reader:
         frame = self.tables["stores"]
         X = frame["x", "y"].to_numpy()
         self.names = {"frame": frame, "other_frame": frame[:9], "X": X, "X_new": X[:9], "new_rows": X[:9]}
+        self.names["clusterflow"] = clusterflow
         for name, rows in self.tables.items():
             rows.write_parquet(f"{name}.parquet")
         for name in ("signups", "shapes", "distances"):
@@ -102,8 +111,12 @@ class Reader:
         if language == "python":
             exec(text, self.names)
         elif language == "toml":
-            Path("job.toml").write_text(text)
+            job = "" if "source" in tomllib.loads(text) else 'source = "customers.parquet"\nout = "segments"\n'
+            Path("job.toml").write_text(job + text)
             self.cli("run", "job.toml")
+        elif language == "sql" and "SELECT" not in text:  # a rule
+            columns = ", ".join(f"NULL AS {name}" for name in set(re.findall(r'"\w+"', text)))
+            assert duckdb.sql(f"SELECT {text} FROM (SELECT {columns})").types == ["BOOLEAN"]
         elif language == "sql":
             with transaction(self.postgres or ":memory:") as database:
                 if "FROM labels" in text:
@@ -149,15 +162,18 @@ class Reader:
                 assert find_spec(f"clusterflow.{benchmark}")
             case ["pytest"]:
                 pass
-            case ["clusterflow", "serve", *_]:  # it never returns; test_tracked.py sees a schedule fire
-                served = []
-                self.monkeypatch.setattr("clusterflow.flows.serve.serve", lambda jobs, *_: served.extend(jobs))
+            case ["clusterflow", "serve" | "warm" as name, *_]:  # endless, or slow; each has a test of its own
+                called, module = [], {"serve": "flows.serve", "warm": "cli.warm"}[name]
+                self.monkeypatch.setattr(f"clusterflow.{module}.{name}", lambda names, *_: called.extend(names) or [])
                 self.cli(*words[1:])
-                assert served
+                assert called
+                assert name == "serve" or all(clusterflow.Job(algorithm=each) for each in called)
             case ["clusterflow", *arguments, ">", file]:
                 Path(file).write_text(self.cli(*arguments).out)
             case ["clusterflow", *arguments]:  # .ci/lowest runs the README's command with --prefect
-                self.cli(*(word for word in arguments if word != "--prefect"))
+                self.cli(
+                    *(word for word in arguments if word != "--prefect"), *["--threads", 1] * ("local" in arguments)
+                )
             case _:
                 pytest.fail(f"No way to run {words}")
 

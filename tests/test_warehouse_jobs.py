@@ -49,7 +49,7 @@ def command(*arguments):
 
 
 def enrich(shop, *arguments):
-    return command("run", shop, "--key", "id", "--out", "out", "--write-to", shop, *arguments)
+    return command("run", shop, "--algorithm", "kmeans", "--key", "id", "--out", "out", "--write-to", shop, *arguments)
 
 
 def clusters_in(shop):
@@ -74,7 +74,7 @@ def test_runs_reruns_and_rollbacks_reach_the_database(shop):
 @pytest.mark.parametrize(
     "options",
     [
-        {"k": 4, "log": ['a"b'], "weight": {"day": 0.5}, "per": "member"},
+        {"k": 4, "algorithm": "kmeans", "log": ['a"b'], "weight": {"day": 0.5}, "per": "member"},
         {"k": 3, "algorithm": "gmm", "covariance": "full", "pca": 3},
     ],
     ids=["kmeans", "gmm"],
@@ -82,7 +82,7 @@ def test_runs_reruns_and_rollbacks_reach_the_database(shop):
 def test_the_printed_sql_labels_the_table_as_predict_does(shop, options, capsys):
     clusterflow.run(shop, table="orders", key="id", features=FEATURES, out="out", **options)
     execute(shop, "UPDATE orders SET channel = 'unseen', day = day + 90 WHERE channel = '0 shop'")
-    place = ["--table", "orders", "--key", "id", "--write-to", shop]
+    place = ["--table", "orders", "--key", "id", "--write-to", shop, "--allow-drift", "channel", "--allow-drift", "day"]
     assert command("predict", shop, "--model", "out", "--out", "scored", *place) == 0
     capsys.readouterr()
     assert command("sql", "out", "--table", "orders", "--dialect", "postgres" if "://" in shop else "duckdb") == 0

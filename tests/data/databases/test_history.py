@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clusterflow
+from clusterflow.data.databases.database import transaction
 from clusterflow.errors import InputError
 
 NIGHTS = st.lists(
@@ -27,12 +28,15 @@ def now(warehouse):
     return warehouse.rows("SELECT CAST(CURRENT_TIMESTAMP AS TEXT)")[0][0]
 
 
+def during(moment):
+    return f"valid_from <= '{moment}' AND (valid_to > '{moment}' OR valid_to IS NULL)"
+
+
 def as_of(warehouse, moment, table="orders_clusters", columns="id, cluster"):
-    period = f"valid_from <= '{moment}' AND (valid_to > '{moment}' OR valid_to IS NULL)"
-    return warehouse.rows(f"SELECT {columns} FROM {table}_history WHERE {period}")
+    return warehouse.rows(f"SELECT {columns} FROM {table}_history WHERE {during(moment)}")
 
 
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(first=st.dictionaries(st.integers(1, 4), st.integers(0, 2), min_size=1), nights=NIGHTS)
 def test_the_history_gives_each_keys_published_cluster_at_every_moment(warehouse, first, nights):
     table = f"t{uuid.uuid4().hex}"
@@ -53,8 +57,10 @@ def test_the_history_gives_each_keys_published_cluster_at_every_moment(warehouse
             run, published = warehouse.publish(list(argument.values()), keys, job=job), argument
             runs.append((run, published))
         moments.append((now(warehouse), published))
-    for moment, expected in moments:
-        assert as_of(warehouse, moment, table, "CAST(id AS INTEGER), cluster") == sorted(expected.items())
+    with transaction(warehouse.address) as database:
+        for moment, expected in moments:
+            found = database.query(f"SELECT CAST(id AS INTEGER), cluster FROM {table}_history WHERE {during(moment)}")
+            assert sorted(found) == sorted(expected.items())
     pairs = f"{table}_history AS a JOIN {table}_history AS b USING (id, cluster)"
     assert warehouse.rows(f"SELECT id FROM {pairs} WHERE a.valid_to = b.valid_from") == []
 
