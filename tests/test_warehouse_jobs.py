@@ -82,8 +82,8 @@ def test_runs_reruns_and_rollbacks_reach_the_database(shop):
 def test_the_printed_sql_labels_the_table_as_predict_does(shop, options, capsys):
     clusterflow.run(shop, table="orders", key="id", features=FEATURES, out="out", **options)
     execute(shop, "UPDATE orders SET channel = 'unseen', day = day + 90 WHERE channel = '0 shop'")
-    place = ["--table", "orders", "--key", "id", "--write-to", shop, "--allow-drift", "channel", "--allow-drift", "day"]
-    assert command("predict", shop, "--model", "out", "--out", "scored", *place) == 0
+    place = {"table": "orders", "key": "id", "write_to": shop}
+    clusterflow.predict(shop, model="out", out="scored", allow_drift=["channel", "day"], **place)
     capsys.readouterr()
     assert command("sql", "out", "--table", "orders", "--dialect", "postgres" if "://" in shop else "duckdb") == 0
     both = f"({capsys.readouterr().out}) AS exported JOIN orders_clusters AS predicted USING (id)"
