@@ -121,7 +121,10 @@ else:
 
 
 class Job(_OwnParameters):
-    """What to cluster, how, and where to publish it. An algorithm parameter left as None takes its default."""
+    """What to cluster, how, and where to publish it. An algorithm parameter left as None takes its default.
+
+    Each field has its description in `Job.model_fields`, and docs/options.md lists them all.
+    """
 
     model_config = ConfigDict(
         defer_build=False, frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False
@@ -505,7 +508,8 @@ def option_details() -> dict[str, dict[str, Any]]:
         }
         for name, field in Job.model_fields.items()
     }
-    return dict(sorted(details.items(), key=lambda option: _GROUPS.index(option[1]["group"])))
+    own = _OwnParameters.model_fields
+    return dict(sorted(details.items(), key=lambda option: (_GROUPS.index(option[1]["group"]), option[0] in own)))
 
 
 def gap_seconds(gap: float | str) -> float:

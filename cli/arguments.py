@@ -34,13 +34,13 @@ JOB_COMMANDS = {
         "Label a table with a published model.",
         ("Source", "Output"),
         ("model",),
-        ("source", "features", "exclude"),
+        ("source", "features", "exclude", "refit"),
     ),
     "folds": (
         "Publish folds from a model's clusters or from columns, with no fit.",
         ("Source", "Folds", "Output"),
         ("seed", "metric"),
-        ("source",),
+        ("source", "refit"),
     ),
 }
 
@@ -82,10 +82,10 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text)
 
-    for name, (text, groups, added, left_out) in JOB_COMMANDS.items():
+    for name, (text, *_) in JOB_COMMANDS.items():
         sub = command(name, text)
         sub.add_argument("source", metavar="SOURCE|JOB.toml", help="A file, folder, glob, database, URL or job file.")
-        _add_job_options(sub, (*groups, "Execution"), added, left_out)
+        _add_job_options(sub, name)
 
     sub = command("sql", "Print the published model as one SELECT.")
     sub.add_argument("out", metavar="DIR")
@@ -113,19 +113,23 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("init", "Write a commented job file.")
     sub.add_argument("source", metavar="SOURCE", nargs="?", default="sample:usarrests", help="Default: a sample.")
     sub.add_argument("--file", default="job.toml", help="Where to write it. Default: job.toml.")
-    _add_job_options(sub, (*JOB_COMMANDS["run"][1], "Execution"), (), (*_NOT_FOR_FITTING, "json", "fresh"))
+    _add_job_options(sub, "run", but=("json", "fresh"))
 
     sub = command("warm", "Compile the kernels now, as when building a container image.")
     sub.add_argument("algorithms", metavar="ALGORITHM", nargs="*", help="Default: all of them.")
     return parser
 
 
-def _add_job_options(
-    parser: argparse.ArgumentParser, groups: tuple[str, ...], added: tuple[str, ...], left_out: tuple[str, ...]
-) -> None:
+def takes(command: str, name: str, group: str) -> bool:
+    """Whether one of JOB_COMMANDS has a flag for an option of that group."""
+    _, groups, added, left_out = JOB_COMMANDS[command]
+    return name in added or (group in (*groups, "Execution") and name not in left_out)
+
+
+def _add_job_options(parser: argparse.ArgumentParser, command: str, but: tuple[str, ...] = ()) -> None:
     sections: dict[str, Any] = {}
     for name, details in option_details().items():
-        if name in added or (details["group"] in groups and name not in left_out):
+        if takes(command, name, details["group"]) and name not in but:
             if details["group"] not in sections:
                 sections[details["group"]] = parser.add_argument_group(details["group"])
             default = details["default"]
@@ -134,11 +138,11 @@ def _add_job_options(
             else:
                 kind = {"action": "append" if isinstance(default, tuple | dict) else "store"}
                 kind["metavar"] = details["placeholder"] or "|".join(details["choices"])
-            text = _help(name, details).replace("%", "%%")
+            text = option_help(name, details).replace("%", "%%")
             sections[details["group"]].add_argument(flag(name), default=argparse.SUPPRESS, help=text, **kind)
 
 
-def _help(name: str, details: dict[str, Any]) -> str:
+def option_help(name: str, details: dict[str, Any]) -> str:
     text, default = details["description"], details["default"]
     if details["group"] == PARAMETERS:
         return f"{text} ({', '.join(algorithm for algorithm, entry in ALGORITHMS.items() if name in entry.parameters)})"

@@ -17,7 +17,10 @@ Folder = str | os.PathLike[str]
 
 @explaining_storage_faults()
 def runs(out: Folder) -> list[dict[str, Any]]:
-    """Each run's run.json, the newest first, with `state`: latest, earlier, rolled back, held or sweep."""
+    """The run.json of each run in the output folder `out`, the newest first.
+
+    Each gains `state`: latest, earlier, rolled back, held or sweep.
+    """
     store = _existing_store(out)
     latest, rolled_back = store.latest_id(), store.rolled_back()
 
@@ -35,7 +38,7 @@ def runs(out: Folder) -> list[dict[str, Any]]:
 def rollback(
     out: Folder, run_id: str | None = None, write_to: str | None = None, overwrite_table: bool = False
 ) -> dict[str, Any]:
-    """Publish `run_id`, or else the run that was published before the current one, and return its run.json.
+    """Publish `run_id` in the folder `out`, or else the run before the current one, and return its run.json.
 
     The warehouse follows, if this folder's runs are written to one, and the key `warehouse` then says what was written.
     `write_to` gives its address anew, with a password. A table that another folder owns, as when this one is a copy, is
@@ -70,14 +73,17 @@ def rollback(
 
 @explaining_storage_faults()
 def load_model(out: Folder) -> "Model":
-    """The model that is published in an output folder, or the one in a run's own folder."""
+    """The model that is published in the output folder `out`, or the one in a run's own folder."""
     from ..data.model import model_file as model_files
 
     return model_files.load_model(published_run(out))
 
 
 def to_sql(out: Folder, table: str, dialect: str = "duckdb") -> str:
-    """The published model as one SELECT of `table`'s columns and the cluster."""
+    """The model that is published in the folder `out`, as one SELECT of `table`'s columns and the cluster.
+
+    `dialect` is duckdb, postgres, snowflake or bigquery.
+    """
     from ..data.model.to_sql import model_sql
 
     return model_sql(load_model(out), table, dialect)
