@@ -13,10 +13,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ...clustering.jit.threads import parallel_map
 from ...errors import InputError, suggestion
 from .arrow_types import is_extension, storage_type
 
 ROW_OVERHEAD = 64  # bytes that the stages need for a row besides its values: labels, distances, folds, orderings
+_LEAST_BATCH_ROWS = 2**14  # on average, for each to repay calls of its own
 
 
 class Part(Protocol):
@@ -105,8 +107,11 @@ class DerivedPart:
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         inputs = {name: None for column in columns for name in self.formulas[column].meta.root_names()}
-        rows = as_polars(self.base.read(list(inputs)))
-        return rows.select(self.formulas[column].alias(column) for column in columns).to_arrow()
+        rows, formulas = self.base.read(list(inputs)), [self.formulas[column].alias(column) for column in columns]
+        # Batch by batch, since Polars would copy every column to join them.
+        batches = [pa.Table.from_batches([batch]) for batch in rows.to_batches()]
+        pieces = batches if 0 < len(batches) * _LEAST_BATCH_ROWS <= rows.num_rows else [rows]
+        return pa.concat_tables(parallel_map(lambda piece: as_polars(piece).select(formulas).to_arrow(), pieces))
 
 
 @dataclass(frozen=True)
