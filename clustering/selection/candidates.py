@@ -104,7 +104,7 @@ def refit(method: Method, params: Mapping[str, Any], X: np.ndarray, labels: np.n
         positions, seed = draw
         subsample = metric_subset(X, rows[positions], method.metric)
         try:
-            return Relabelled(positions, _labels(replace(held, seed=seed), subsample))
+            return Relabelled(positions, own_labels(replace(held, seed=seed), subsample))
         except InputError:  # too few rows are left for these settings, so nothing of the clusters comes back
             return Relabelled(positions, np.full(len(positions), NOISE))
 
@@ -134,7 +134,7 @@ def _held(method: Method, params: Mapping[str, Any], share: float) -> Method:
     return replace(method, **{name: value for name, value in fixed.items() if name in own})
 
 
-def _labels(method: Method, X: np.ndarray) -> np.ndarray:
+def own_labels(method: Method, X: np.ndarray) -> np.ndarray:
     """The labels that a method gives the rows of X when it sees no others."""
     if (labels := method.partition(X)) is not None:
         return labels

@@ -8,7 +8,7 @@ import numpy as np
 from ...clustering.algorithms import ALGORITHMS
 from ...clustering.core.blocks import sample_indices
 from ...clustering.scores.silhouette import metric_subset
-from ...clustering.selection.candidates import fit_rows
+from ...clustering.selection.candidates import own_labels
 from ...data.meaning.attributes import is_embedding
 from ...data.meaning.summary import Explained
 from ...data.meaning.values import in_words, percent
@@ -40,9 +40,7 @@ def runner_up(clustering: Clustering, clusters: Sequence[Explained], seed: int) 
     X, settings = metric_subset(sample.X, rows, metric), {n: v for n, v in fitted.fit.params.items() if n in _KEPT}
     try:
         kind: Any = ALGORITHMS[fitted.algorithm].load()
-        method = kind(metric=metric, seed=seed, k=k, **settings)
-        fit = fit_rows(method, X, method.sweep(X, len(X)))
-        others = (fit.assignment or fit.rule.assign(X)).labels
+        others = own_labels(kind(metric=metric, seed=seed, k=k, **settings), X)
     except InputError:  # the sample is too small for that K
         return None
     lines = list(_changes(description, clusters, rows[others >= 0], others[others >= 0]))
