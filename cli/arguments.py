@@ -33,7 +33,7 @@ JOB_COMMANDS = {
     "predict": (
         "Label a table with a published model.",
         ("Source", "Output"),
-        ("model",),
+        ("model", "allow_drift"),
         ("source", "features", "exclude", "refit"),
     ),
     "folds": (

@@ -30,7 +30,7 @@ from ..tasks.restate import restate_segments
 from ..tasks.scale import scale
 from ..tasks.select_features import SMALL_SEGMENT, segment_features, select_features
 from ..tasks.split import split
-from ..tasks.steady import fit_steadily
+from ..tasks.fit import fit
 from ..tasks.sweep import contest, is_open_choice, sweep
 
 
@@ -66,13 +66,7 @@ def cluster_segments(
     """A clustering of each segment, all by one algorithm."""
     run = replace(run, assesses=len(segments) <= MOST_ASSESSED)
     if run.job.per and segments and is_open_choice(run, baseline):
-        largest = max(segments, key=lambda segment: segment.table.n_rows)
-        with suppress(InputError):  # it will be told again when that segment's turn comes
-            data = scale(
-                run.within(largest), largest, segment_features(run.within(largest), largest, features, baseline)
-            )
-            run = replace(run, algorithm=contest(run, data)[0].candidate.algorithm)
-        run = replace(run, algorithm=run.algorithm or run.job.algorithms[0])
+        run = replace(run, algorithm=_algorithm_of_the_largest(run, segments, features, baseline))
     return each_segment(run, segments, partial(cluster_segment, features=features, baseline=baseline))
 
 
@@ -82,14 +76,22 @@ def cluster_segment(run: Run, segment: Segment, features: Features, baseline: Ba
         features = segment_features(run, segment, features, baseline)
     try:
         data = scale(run, segment, features)
-        precedent = consult_previous(run, segment, baseline) if baseline.earlier else None
-        choice = sweep(run, data, baseline, not run.publishes)
-        data, fitted = fit_steadily(run, data, choice, precedent)
-        fitted = assess(run, data, choice, fitted)
-        clustering = with_stability(describe(run, align(run, label(run, data, fitted), baseline, precedent)))
+        choice = sweep(run, data, baseline, whole_curve=not run.publishes)
+        fitted = assess(run, data, choice, fit(run, data, choice, baseline))
+        clustering = describe(run, align(run, label(run, data, fitted), baseline))
     except InputError as error:
         return _unfitted(run, segment, features, baseline, error)
     return replace(clustering, lost=features.lost) if features.lost else clustering
+
+
+def _algorithm_of_the_largest(run: Run, segments: Sequence[Segment], features: Features, baseline: Baseline) -> str:
+    segment = max(segments, key=lambda segment: segment.table.n_rows)
+    within = run.within(segment)
+    try:
+        data = scale(within, segment, segment_features(within, segment, features, baseline))
+        return contest(run, data)[0].candidate.algorithm
+    except InputError:  # it will be told again when that segment's turn comes
+        return run.job.algorithms[0]
 
 
 def _unfitted(

@@ -29,16 +29,16 @@ def _found(clustering: Clustering) -> str:
 
 
 @stage("align", _found)
-def align(run: Run, clustering: Clustering, baseline: Baseline, precedent: Precedent | None = None) -> Clustering:
+def align(run: Run, clustering: Clustering, baseline: Baseline) -> Clustering:
     """Give the clusters the ids of those that they continue, and number the others by falling size."""
-    assert clustering.model and clustering.totals
+    assert clustering.model and clustering.totals and clustering.fitted
     sizes, before = clustering.totals.sizes, baseline.earlier_of(clustering.segment)
     if before is None and baseline.model is None:
         ids, churn = ids_by_size(sizes, baseline.first_id), Churn()
     else:
-        precedent = precedent or consult_previous(run, clustering.segment, baseline)
-        ids, churn = _matched(run, clustering, sizes, baseline, precedent)
-    return replace(clustering, model=replace(clustering.model, ids=ids), churn=churn)
+        ids, churn = _matched(run, clustering, sizes, baseline, clustering.fitted.precedent)
+    fitted = replace(clustering.fitted, precedent=None)
+    return replace(clustering, model=replace(clustering.model, ids=ids), fitted=fitted, churn=churn)
 
 
 def _matched(

@@ -32,6 +32,7 @@ def assess(run: Run, data: Dataset, choice: Choice, fitted: Fitted) -> Fitted:
     """Cluster subsamples again, and finish the verdict with what comes back."""
     if not run.assesses:
         return fitted
+    data = data if fitted.transform is data.transform else replace(data, transform=fitted.transform)
     X, labels, refits = _refitted(run, data, choice, fitted)
     stability = refits.stability(labels)
     clusters = np.append(stability.clusters, np.full(fitted.fit.rule.n_clusters - len(stability.clusters), np.nan))
@@ -56,21 +57,6 @@ def _refitted(run: Run, data: Dataset, choice: Choice, fitted: Fitted) -> tuple[
     labels = own.labels[drawn] if own else fit.rule.assign(rows.X[drawn]).labels
     X = metric_subset(rows.X, drawn, data.metric)
     return X, labels, refit(choice.method, fit.params, X, labels, choice.method.counted_rows(rows.stands_for))
-
-
-def with_stability(clustering: Clustering) -> Clustering:
-    """The described clustering, with its stability among its metrics and beside each cluster. Unknown is null."""
-    description, fitted = clustering.description, clustering.fitted
-    if not description or not fitted:
-        return clustering
-    clusters, ids = description.clusters, description.model.ids
-    overall, each = fitted.stability or (math.nan, np.full(len(ids), np.nan))
-    is_taken = "stability" in map(str.lower, clusters.columns)
-    name = f"{clustering.segment.source.names.label}_stability" if is_taken else "stability"
-    column = pl.Series(name, each[np.argsort(ids)], nan_to_null=True)
-    metrics = description.metrics | {"stability": None if math.isnan(overall) else overall}
-    clusters = clusters.clone().insert_column(clusters.get_column_index("spread") + 1, column)
-    return replace(clustering, description=replace(description, clusters=clusters, metrics=metrics))
 
 
 def _record(each: Judged, winner: Judged, stability: float | None = None) -> CandidateRecord:

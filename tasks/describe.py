@@ -70,6 +70,12 @@ def describe(run: Run, clustering: Clustering) -> Clustering:
         "silhouette": float(np.nanmean(silhouette)) if np.isfinite(silhouette).any() else None,
         "silhouette_sampled": len(drawn) < table.n_rows,
     }
+    if clustering.fitted:
+        overall, each = clustering.fitted.stability or (math.nan, np.full(len(model.ids), np.nan))
+        metrics["stability"] = None if math.isnan(overall) else overall
+        name = f"{source.names.label}_stability" if "stability" in map(str.lower, profiles.columns) else "stability"
+        column = pl.Series(name, each[np.argsort(model.ids)], nan_to_null=True)
+        profiles = profiles.insert_column(profiles.get_column_index("spread") + 1, column)
     sample = LabelledSample(
         X, scaled.original, model.published(clusters), drafts["confidence"].to_numpy(), silhouette, keys
     )

@@ -36,7 +36,7 @@ def label(run: Run, data: Dataset, fitted: Fitted) -> Clustering:
     """Apply the new model to every row that the fit has not labelled already."""
     fit, segment = fitted.fit, data.segment
     known = None if fitted.positions is None or fit.assignment is None else (fitted.positions, fit.assignment)
-    clustering = _labelled(run, segment, data.inputs, SegmentModel(data.transform, fit.rule, fit.params), known)
+    clustering = _labelled(run, segment, data.inputs, SegmentModel(fitted.transform, fit.rule, fit.params), known)
     leaves = (
         rows_at(segment.table, known[0], segment.source.key, run.workers) if known and fit.linkage is not None else None
     )

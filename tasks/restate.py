@@ -20,7 +20,6 @@ from ..data.store.stored_run import StoredRun
 from ..data.table.lookup import positions_in
 from ..data.table.segments import segment_positions
 from ..data.table.table import as_polars, comparable
-from .assess import with_stability
 from .describe import describe
 from .each_segment import each_segment
 from .label import apply_model, label
@@ -73,7 +72,7 @@ def restate_segments(
     published = Published(baseline.published)
 
     def work(run: Run, segment: Segment) -> Clustering:
-        return with_stability(describe(run, restate(run, segment, features, baseline, published)))
+        return describe(run, restate(run, segment, features, baseline, published))
 
     return each_segment(run, segments, work)
 
@@ -102,6 +101,7 @@ def restate(run: Run, segment: Segment, features: Features, baseline: Baseline, 
         baseline.earlier.algorithm,
         _sweep(figures["sweep"], published.curves[segment.value]),
         Fit(model.rule, dict(model.params), figures["metrics"], assignment, linkage),
+        model.transform,
         positions,
         _stability(figures["metrics"].get("stability"), published.clusters[segment.value], model),
     )

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ..model.transform import Transform
+from .precedent import Precedent
 from ...clustering.core.method import Fit, Method, Previous, Sweep
 from ...clustering.core.moments import Moments
 from ...clustering.selection.candidates import Judged
@@ -37,9 +39,11 @@ class Fitted:
     algorithm: str
     sweep: Sweep
     fit: Fit
+    transform: Transform  # the dataset's, or the published model's if that is kept
     positions: np.ndarray | None  # in the table, of the rows that `fit.assignment` speaks of
     stability: Stability | None = None  # in the rule's numbering
     candidates: tuple[CandidateRecord, ...] = ()
+    precedent: Precedent | None = None  # until `align` has used it
     refit_waits: bool = False  # a better fit was found, but would have moved too many rows
 
 

@@ -68,7 +68,7 @@ def served(tmp_path_factory):
     for name in ("flows", "tasks", "data"):
         (project / name).mkdir()
         (project / name / "__init__.py").write_text("raise SystemExit('the user’s own package was imported')")
-    (project / "nightly.toml").write_text('source = "sample:usarrests"\nkey = "State"\nk = 4\nout = "o"\nfresh = true')
+    (project / "nightly.toml").write_text('source = "sample:usarrests"\nkey = "State"\nk = 4\nscale = "zscore"\nout = "o"\nfresh = true')
     environment = os.environ | {"PYTHONPATH": str(site), "PREFECT_HOME": str(project / "prefect")}
     arguments = [sys.executable, "-m", "clusterflow", "serve", "nightly.toml", "--interval", "3", "--port", "0"]
     with (project / "log").open("w") as log:
@@ -169,6 +169,14 @@ def test_the_stages_compose_around_a_users_steps_and_an_automation_fires(api, tm
     assert result.record["rows"] == 38
     assert eventually(lambda: api.find("flow_runs", deployments={"id": {"any_": [retrain]}}), 90)
     automation.delete()
+
+
+def test_the_documented_flow_fits_and_predicts(api, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("customers", "signups"):
+        blobs().write_parquet(f"{name}.parquet")
+    defined_by("def nightly", tmp_path)["nightly"]()
+    assert record(tmp_path / "scored")["model_run"] == record(tmp_path / "segments")["run_id"]
 
 
 def test_a_flow_takes_futures_and_shows_its_retries(api, monkeypatch):
