@@ -1,7 +1,6 @@
 """`run` and `sweep`, as the lists of their stages."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,25 +11,24 @@ from ..data.run.run import Baseline, Features, Run, Segment
 from ..errors import InputError
 from ..job import Job
 from ..tasks.align import align
-from ..tasks.assess import MOST_ASSESSED, assess, with_stability
+from ..tasks.assess import MOST_ASSESSED, assess
 from ..tasks.assign_folds import assign_folds
 from ..tasks.baseline import read_baseline
 from ..tasks.combine import combine
 from ..tasks.describe import describe
 from ..tasks.each_segment import each_segment
 from ..tasks.finish import finish
+from ..tasks.fit import fit
 from ..tasks.gates import check_gates, rows_gate
 from ..tasks.label import apply_model, label
 from ..tasks.load import load
 from ..tasks.open_run import open_run
-from ..tasks.precedent import consult_previous
 from ..tasks.publish import publish
 from ..tasks.repeat import find_repeat, is_only_renamed
 from ..tasks.restate import restate_segments
 from ..tasks.scale import scale
 from ..tasks.select_features import SMALL_SEGMENT, segment_features, select_features
 from ..tasks.split import split
-from ..tasks.fit import fit
 from ..tasks.sweep import contest, is_open_choice, sweep
 
 

@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ..data.run.run import Run
-from ..tasks.fit import fit as _fit
 from . import cluster
 from .api import job_and_frame
 from .bodies import prepare

@@ -15,7 +15,7 @@ from ..data.run.precedent import Precedent
 from ..data.run.run import Baseline, Run
 from ..data.table.sampling import rows_at
 from ..data.table.table import Part, as_polars
-from .precedent import consult_previous, past_clusters, past_columns
+from .precedent import past_clusters, past_columns
 from .stage import stage
 
 _ENOUGH_KEYS = 0.05  # of the rows; with fewer keys remaining, they are too few to speak for the table

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from ..clustering.core.blocks import sample_indices
 from ..clustering.core.weights import stand_in_rows
@@ -12,7 +11,7 @@ from ..clustering.scores.silhouette import metric_subset
 from ..clustering.selection.candidates import Judged, Refits, refit
 from ..clustering.selection.stability import adjusted_rand
 from ..clustering.selection.trust import judged
-from ..data.run.clustering import Choice, Clustering, Fitted
+from ..data.run.clustering import Choice, Fitted
 from ..data.run.dataset import Dataset
 from ..data.run.record import CandidateRecord
 from ..data.run.run import Run

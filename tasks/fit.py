@@ -5,19 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..clustering.algorithms import ALGORITHMS
-from ..clustering.core.method import BlockMethod, SampleMethod, WholeMethod
-from ..data.run.run import Baseline
-from .precedent import consult_previous
-from .stage import stage
-from ..clustering.core.method import Assignment, Fit, Previous
+from ..clustering.core.method import Assignment, BlockMethod, Fit, Previous, SampleMethod, WholeMethod
 from ..clustering.core.succession import Succession
 from ..data.model.model import SegmentModel
 from ..data.run.clustering import Choice, Fitted
 from ..data.run.dataset import Dataset
 from ..data.run.precedent import Precedent
-from ..data.run.run import Run
+from ..data.run.run import Baseline, Run
 from ..job import Job
 from .label import Known
+from .precedent import consult_previous
+from .stage import stage
 
 _MOST_MOVED = 0.1  # of the rows, by a change of model, in one night
 _SMALL_CLUSTER = 0.02  # of the rows; where no K is chosen, clusters smaller than this come and go freely
@@ -57,9 +55,7 @@ def _fit_once(data: Dataset, choice: Choice) -> Fitted:
     return Fitted(choice.algorithm, replace(choice.sweep, start=None), found, data.transform, positions)
 
 
-def _with_newcomers(
-    run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession
-) -> Fitted | None:
+def _with_newcomers(run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession) -> Fitted | None:
     """The published clusters and one more for each group of rows that they do not describe, if there is such a group.
 
     It is fitted in the old scaling, since the newcomers' effect on that alone would move the old clusters' borders.
@@ -74,9 +70,7 @@ def _with_newcomers(
     return fitted if is_allowed and change.appeared and _is_steady(run.job, fitted, change, precedent) else None
 
 
-def _held_back(
-    run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession
-) -> Fitted:
+def _held_back(run: Run, data: Dataset, choice: Choice, precedent: Precedent, change: Succession) -> Fitted:
     """The fit that only continues the published model or, if that moves many rows too, the model as it is."""
     model = precedent.model
     fitted = _continued(run, data, choice, model, 0, change.vanished)

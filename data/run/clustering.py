@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..model.transform import Transform
-from .precedent import Precedent
 from ...clustering.core.method import Fit, Method, Previous, Sweep
 from ...clustering.core.moments import Moments
 from ...clustering.selection.candidates import Judged
 from ...clustering.selection.stability import Stability
 from ..model.model import SegmentModel
+from ..model.transform import Transform
 from ..table.table import Table
 from .dataset import Rows
+from .precedent import Precedent
 from .record import CandidateRecord
 from .run import Segment
 

@@ -19,7 +19,7 @@ from ..model.output_names import Names
 from .manifest import check_run
 from .partitions import damaged, opened, read_partitions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

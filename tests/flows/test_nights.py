@@ -187,7 +187,9 @@ def test_an_edit_that_changes_nothing_changes_nothing(job):
     rows = customers_on(200).with_columns(note=pl.format("customer {}", "id"))
     for day in (170, 200):
         before = clusterflow.run(customers_on(day), **job)
-    same_features = {"features": before.record["features"], "weight": {"money": 1}, "k": before.record["k"]}
+    same_features = {"features": before.record["features"], "k": before.record["k"]}
+    if before.record["scale"] != "auto":  # there a weight of 1 replaces the automatic one
+        same_features["weight"] = {"money": 1}
     for edit in ({"exclude": "note"}, same_features):
         after = clusterflow.run(rows, **job | edit)
         assert after.record["continued_from"]

@@ -68,7 +68,9 @@ def served(tmp_path_factory):
     for name in ("flows", "tasks", "data"):
         (project / name).mkdir()
         (project / name / "__init__.py").write_text("raise SystemExit('the user’s own package was imported')")
-    (project / "nightly.toml").write_text('source = "sample:usarrests"\nkey = "State"\nk = 4\nscale = "zscore"\nout = "o"\nfresh = true')
+    (project / "nightly.toml").write_text(
+        'source = "sample:usarrests"\nkey = "State"\nk = 4\nscale = "zscore"\nout = "o"\nfresh = true'
+    )
     environment = os.environ | {"PYTHONPATH": str(site), "PREFECT_HOME": str(project / "prefect")}
     arguments = [sys.executable, "-m", "clusterflow", "serve", "nightly.toml", "--interval", "3", "--port", "0"]
     with (project / "log").open("w") as log:
