@@ -82,7 +82,7 @@ def main() -> None:
     means = figures.group_by("kind", maintain_order=True).agg(pl.len().alias("sets"), pl.col(pl.Float64).mean())
     clear = figures.filter(kind="benchmarks", verdict="clear")["clusterflow"]
     style = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True, "tbl_formatting": "ASCII_MARKDOWN"}
-    with pl.Config(**style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):  # type: ignore[arg-type]
+    with pl.Config(**style, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=60, float_precision=3):  # type: ignore[arg-type]
         print(*[figures] * options.each, "Mean adjusted Rand index", means, sep="\n\n")
     print(f"\nOf {len(clear)} point sets called clear, {(clear >= _CLEAR_ENOUGH).sum()} reach {_CLEAR_ENOUGH}.")
 

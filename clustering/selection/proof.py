@@ -22,6 +22,7 @@ _NO_VALLEY = 1.8  # the depth of a boundary that counts neither for nor against:
 _RESPECTED = 0.9  # of the rows, which must lie on their cluster's side of every certain gap
 _HINT = 1.5  # in groups: what bells without valleys count for, which is less than one certain gap
 _FAR_LIKELIER = 0.5  # per row: more than a mixture gains on k-means by tiling a curve
+_PILED = 0.9  # of a cluster's rows, on one value of a column
 _GIANT = 0.8  # of the rows
 _SEPARATED = 0.75  # communities that walks stay in; those of tables without groups reach about 0.7
 
@@ -53,6 +54,8 @@ class Proofs:
         separations = tree.sweep.curve["separation"][1 : tree.k] if tree.k > 1 else np.empty(0)
         if needs_certainty and (separations < CERTAIN).all():
             return 1
+        if tree.rows.shape[1] > 2 and _is_split_by_a_pile(tree.rows, tree.labels):
+            return 1
         sizes = np.bincount(tree.labels)
         body = self._dithered[tree.labels == sizes.argmax()]
         if len(body) > _GIANT * sizes.sum() and not outline(body, np.zeros(len(body), int)).is_symmetric:
@@ -71,3 +74,14 @@ class Proofs:
 
     def _outline(self, candidate: Candidate) -> Outline:
         return outline(self._dithered, candidate.labels)
+
+
+def _is_split_by_a_pile(rows: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether most rows of a cluster share a value that few others have, such as no debt: a flag, and not a shape."""
+    for label in np.unique(labels):
+        is_member = labels == label
+        has_value = rows == np.median(rows[is_member], axis=0)
+        inside, outside = has_value[is_member].mean(axis=0), has_value[~is_member].sum(axis=0)
+        if ((inside > _PILED) & (outside < (~is_member).sum() / 2)).any():
+            return True
+    return False

@@ -48,6 +48,12 @@ def test_a_skewed_table_with_a_clump_beside_it_is_still_segmented():
     assert np.bincount(best.labels).max() < 0.8 * len(best.labels)
 
 
+def test_a_pile_at_zero_is_no_shape():
+    rng = np.random.default_rng(0)
+    debt = (rng.random(1500) < 0.5) * rng.normal(1.5, 0.15, 1500)
+    assert winner(np.column_stack([debt, rng.gamma(3, 0.7, (1500, 2))])).algorithm != "spanning-tree"
+
+
 def test_rows_that_are_repeated_unevenly_are_no_more_clusters():
     X = blobs(0, 200, apart=7)[0]
     assert winner(X.repeat(np.ceil(np.random.default_rng(0).lognormal(1, 1, len(X))).astype(int), axis=0)).k == 3
