@@ -71,10 +71,6 @@ class SweptRows:
     def _all_distinct(self) -> int:
         return len(distinct_rows(self.points).counts)
 
-    @cached_property
-    def total_ss(self) -> float:
-        return dispersion(self.points, np.zeros(len(self.points), np.int32)).within_ss
-
     def measure(self, k: int, labels: np.ndarray) -> Trial:
         clusters = dispersion(self.points, labels)
         n_points, within_ss = len(self.points), clusters.within_ss
