@@ -62,6 +62,7 @@ def tables():
         "sales": plain.with_columns(sold_on=day),
         "distances": distances.insert_column(0, pl.Series("name", distances.columns)),
         "stores": plain,
+        "points": plain,
         "big": plain,
     }
 
