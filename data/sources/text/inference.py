@@ -82,7 +82,7 @@ class Inference:
             rows = held.pop(0)
             if list(rows.schema.items()) != list(self.types.items()):
                 rows = pl.DataFrame([_widened(rows, name, dtype) for name, dtype in self.types.items()])
-            yield rows.to_arrow()
+            yield rows.rechunk().to_arrow()  # or every later stage would join the parser's many short pieces again
 
     def _convert(self, chunk: Chunk, first: bool) -> pl.DataFrame:
         self._marks = self._marks or _decimal_marks(chunk, self.request.job.decimal)
