@@ -227,7 +227,7 @@ def test_the_documented_deployment_runs_on_a_process_worker_with_overrides(api, 
         try:
             durable, relative = (eventually(partial(api.final_state, run.id)) for run in runs)
         finally:
-            worker.terminate()
+            worker.kill()
     assert durable["name"] == "Published", durable["message"]
     assert (record(tmp_path / "o")["k"], record(tmp_path / "o")["folds"]["folds"]) == (2, 3)
     assert relative["type"] == "FAILED" and "absolute path" in relative["message"]
