@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic_core import to_json
+from pydantic import TypeAdapter
 
 from ...errors import InputError
 from ...job import Job
@@ -84,7 +84,7 @@ class StoredRun:
 
 def write_json(content: Any, location: Location) -> None:
     # With an indent, the standard library takes ten times the time and memory, which shows with thousands of segments.
-    location.write_bytes(to_json(plain_json(content), indent=1) + b"\n")
+    location.write_bytes(TypeAdapter(Any).dump_json(plain_json(content), indent=1) + b"\n")
 
 
 def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:

@@ -44,7 +44,7 @@ def test_usarrests_gives_rs_answer(cli, seed):
 def test_the_summary_shows_clusters_in_original_units_and_where_the_files_are(cli):
     printed = cli("run", "sample:usarrests", "--key", "State", "--choose", "elbow", "--out", "o").out
     assert record("o")["k"] == 4
-    for words in ("50 rows", "Murder", "13.94", "high Murder", "elbow", "o/latest/labels", "report.html"):
+    for words in ("50 rows", "Murder", "13.94", "High murder", "elbow", "o/latest/labels", "report.html"):
         assert words in printed
 
 

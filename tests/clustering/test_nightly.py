@@ -82,7 +82,7 @@ def test_constraining_a_tree_to_its_own_cut_changes_no_height(linkage, metric):
     metric = Metric.named(metric)
     X = metric.prepare(gapless(120, np.random.default_rng(1)))
     exact = agglomerative_tree(X, linkage, metric)
-    continuation = Continuation(X, lambda rows: agglomerative_tree(rows, linkage, metric), linkage, metric)
+    continuation = Continuation(X, lambda rows: agglomerative_tree(X[rows], linkage, metric), linkage, metric)
     joins = continuation._joins(continuation._within(cut(exact, 6)))
     assert joins.heights == pytest.approx(np.maximum.accumulate(exact[-5:, 2]))
 

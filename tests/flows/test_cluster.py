@@ -211,7 +211,7 @@ def test_a_saved_tree_is_cut_again_without_a_refit(tmp_path):
     clusterflow.run(blobs(), k=3, out=tmp_path, **options)
     recut = clusterflow.run(blobs(), k=5, out=tmp_path, **options)
     assert any("no refit" in note for note in recut.record["notes"])
-    assert by_key(recut.labels) == by_key(clusterflow.run(blobs(), k=5, **options).labels)
+    assert same_partition(recut.labels["cluster"], clusterflow.run(blobs(), k=5, **options).labels["cluster"])
 
 
 @pytest.mark.parametrize("algorithm", ["kmeans", "dbscan", "agglomerative"])

@@ -11,7 +11,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -80,8 +80,11 @@ def served(tmp_path_factory):
         yield Api(f"{address}/api"), project
     finally:
         children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        process.wait(60)
+        for _ in range(4):  # Prefect's runner now and then swallows the first Ctrl-C
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(15)
+        assert process.poll() is not None
         assert not psutil.wait_procs(children, 30)[1]
 
 
