@@ -7,7 +7,8 @@ from typing import Any
 from ..clustering.algorithms import ALGORITHMS
 from ..data.model.auto.wording import spelt_codes, spelt_treatment
 from ..errors import InputError
-from ..job import PARAMETERS, option_details, relative_paths
+from ..job import PARAMETERS, option_details
+from ..job.paths import relative_paths
 from .init import Draft
 
 _NOT_FOR_A_FILE = ("json", "fresh", "model", "strata", "settings")

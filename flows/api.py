@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..environment import SET_BY_LIBRARIES, no_usage_reports, restoring
-from ..job import Job, is_job_file
+from ..job import Job
+from ..job.paths import is_job_file
 
 if TYPE_CHECKING:
     from ..data.run.result import Result

@@ -15,7 +15,8 @@ from prefect.states import Completed, Failed, Running
 
 from ..data.run.result import Result
 from ..errors import GateError, InputError
-from ..job import Job, flag, local_paths
+from ..job import Job, flag
+from ..job.paths import local_paths
 from ..tasks.prefect_task import failing_plainly
 from .api import job_and_frame
 from .bodies import BODIES, execute

@@ -20,7 +20,7 @@ def test_every_library_that_is_imported_is_declared_with_a_lower_bound():
         *ROOT.glob("*.py"),
         *(
             file
-            for folder in ("cli", "clustering", "data", "flows", "sql", "tasks")
+            for folder in ("cli", "clustering", "data", "flows", "job", "sql", "tasks")
             for file in (ROOT / folder).rglob("*.py")
         ),
     ]

@@ -21,7 +21,8 @@ from ...data.table.scratch import Scratch
 from ...data.table.table import Table, polars_type
 from ...data.table.workers import Workers
 from ...errors import InputError
-from ...job import Job, gap_seconds
+from ...job import Job
+from ...job.values import gap_seconds
 from .coding import CodedPart, in_batches, read_comparable
 from .deciding import Decision, Outcome
 from .history import FIRST_REPEAT, SIDE, History

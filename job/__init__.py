@@ -1,109 +1,61 @@
 """The Job: the one definition of the flags, TOML keys, Python keywords and Prefect's parameter form."""
 
-import json
 import os
 import re
 import reprlib
-import shlex
 import tomllib
 from collections.abc import Mapping
-from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ByteSize,
     ConfigDict,
     Field,
     ValidationError,
-    ValidationInfo,
     create_model,
     field_validator,
     model_validator,
 )
 
-from .clustering.algorithms import ALGORITHMS, contenders
-from .credentials import conceal, has_password, redact
-from .errors import InputError, suggestion
+from ..clustering.algorithms import ALGORITHMS, contenders
+from ..credentials import redact
+from ..errors import InputError, suggestion
+from .conflicts import conflicts
+from .paths import absolute_paths
+from .values import (
+    PAIRS,
+    Address,
+    Auto,
+    Codes,
+    Columns,
+    Count,
+    Linkage,
+    Positive,
+    Share,
+    Start,
+    Treatment,
+    as_names,
+    as_settings,
+    centres_as_lists,
+    from_pairs,
+    gap_as_number_or_span,
+    names_by_id,
+    one_is_not_a_share,
+)
 
 PARAMETERS = "Algorithm parameters"
 _GROUPS = ("Source", "Features", "Algorithm", PARAMETERS, "Compare", "Folds", "Output", "Gates", "Execution")
-_PATHS = ("source", "out", "model", "write_to")
-_RESERVED = re.compile(r"fold(_\d+)?|holdout|row_number|size|share|spread|description|typical_.*", re.IGNORECASE)
-_SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
-_SECONDS |= {"w": 604_800, "week": 604_800}
-_SPAN = re.compile(rf"(\d+\.?\d*) ?({'|'.join(_SECONDS)})s?")
-_MOST_BUFFERED_FOLDS = 62  # a buffer column has a bit for each
 _RIVALS = {"table": "query", "query": "table", "k": "height", "height": "k", "model": "strata", "strata": "model"}
 _UNSCALED_METRICS = ("cosine", "haversine", "precomputed")
 _ROLES = ("exclude", "key", "group", "target", "time", "per", "row_weight")
-_TREATMENTS = ("number", "raw", "flag", "category", "time", "latitude", "longitude", "block")
-_PAIRS = {
-    "weight": "COL=W, such as income=2",
-    "treat": "COL=HOW, such as zip=category",
-    "null": "COL=VALUE, such as age=-1",
-}
-_NAMING = re.compile(r"(?:(?=\d+=)|(.*?/))(\d+)=([^\0\r\n]*)")
-_NOT_A_PATH = re.compile(r"[\w+]{2,}://|(env|secret|sample):")
 
 
 def _option(group: str, default: Any, text: str, placeholder: str = "", **limits: Any) -> Any:
     return Field(default, description=text, json_schema_extra={"group": group, "placeholder": placeholder}, **limits)
-
-
-def _text_of_path(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _names(value: Any) -> Any:
-    return () if value is None else (value,) if isinstance(value, str) else value
-
-
-def _codes(value: Any) -> Any:
-    values = value if isinstance(value, list | tuple | set) else [value]
-    return tuple(dict.fromkeys(map(str, values)))
-
-
-def _treatment(value: str) -> str:
-    if value not in _TREATMENTS and not value.startswith("block:"):
-        raise ValueError(f"one of {', '.join(_TREATMENTS)}, or block:NAME")
-    return value
-
-
-Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
-Treatment = Annotated[str, AfterValidator(_treatment)]
-
-
-def _settings(value: Any) -> Any:
-    """Each setting as a mapping, from that or from text such as "algorithm=gmm k=4" or "--algorithm gmm --k 4"."""
-    listed = [value] if isinstance(value, Mapping) else _names(value)
-    if not isinstance(listed, list | tuple):
-        return value
-    return [_setting(each) if isinstance(each, str) else each for each in listed]
-
-
-def _setting(text: str) -> dict[str, Any]:
-    words, found = iter(shlex.split(text)), dict[str, list[str]]()
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not equals:
-            name, value = (word, next(words, "")) if word.startswith("--") else ("algorithm", word)
-        found.setdefault(name.removeprefix("--").replace("-", "_"), []).append(value)
-    return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
-
-
-Address = Annotated[str, BeforeValidator(_text_of_path), Field(min_length=1), AfterValidator(conceal)]
-Columns = Annotated[tuple[str, ...], BeforeValidator(_names), AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
-Count = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Auto = Literal["auto"]
-Start = Literal["k-means++", "forgy", "random-points", "random-partition"]
-Linkage = Literal["single", "complete", "average", "weighted", "ward", "centroid", "median", "energy"]
 
 
 if TYPE_CHECKING:
@@ -216,7 +168,7 @@ class Job(_OwnParameters):
     height: Annotated[float, Field(ge=0)] | None = _option(PARAMETERS, None, "Cut the tree here, in scaled units.", "X")
     splitter: Literal["diana", "bisecting"] | None = _option(PARAMETERS, None, "How to split. Default: by table size.")
 
-    settings: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_settings)] = _option(
+    settings: Annotated[tuple[dict[str, Any], ...], BeforeValidator(as_settings)] = _option(
         "Compare",
         (),
         'For `compare`: options to try, such as "algorithm=gmm k=4". Default: what auto tries.',
@@ -301,66 +253,20 @@ class Job(_OwnParameters):
         except ValueError as error:
             raise InputError(f"{file} is not valid UTF-8 TOML: {error}. Fix it there.") from None
         try:
-            return cls(**overridden(_anchored(options, file.absolute().parent), overrides))
+            return cls(**overridden(absolute_paths(options, file.absolute().parent), overrides))
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
 
-    @field_validator(*_PAIRS, mode="before")
-    @classmethod
-    def _from_pairs(cls, value: Any, info: ValidationInfo) -> Any:
-        if not isinstance(value, str | list | tuple | None):
-            return value
-        found: dict[str, list[str]] = {}
-        for column, _, setting in (str(pair).rpartition("=") for pair in _names(value)):
-            if not column:
-                raise ValueError(_PAIRS[str(info.field_name)])
-            found.setdefault(column, []).append(setting)
-        return found if info.field_name == "null" else {column: settings[-1] for column, settings in found.items()}
-
-    @field_validator("name", mode="before")
-    @classmethod
-    def _names_by_id(cls, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            value = [f"{place}={text}" for place, text in value.items()]
-        pairs = [_NAMING.fullmatch(str(pair)) for pair in (_names(value) if not isinstance(value, int) else [value])]
-        if not all(pairs):
-            raise ValueError("ID=TEXT on one line, such as 0=Loyal; with --per, VALUE/ID=TEXT")
-        names = {f"{pair[1] or ''}{int(pair[2])}": pair[3].strip() for pair in pairs if pair}
-        texts = [(place.rpartition("/")[0], text.casefold()) for place, text in names.items() if text]
-        if len(set(texts)) < len(texts):
-            raise ValueError("a different name for each cluster")
-        return names
+    _pairs = field_validator(*PAIRS, mode="before")(from_pairs)
+    _names = field_validator("name", mode="before")(names_by_id)
+    _gap = field_validator("gap", mode="before")(gap_as_number_or_span)
+    _pca = field_validator("pca", mode="before")(one_is_not_a_share)
+    _init = field_validator("init", mode="before")(centres_as_lists)
 
     @model_validator(mode="before")
     @classmethod
     def _time_implies_its_scheme(cls, options: Any) -> Any:
         return {"fold_scheme": "time", **options} if isinstance(options, dict) and options.get("time") else options
-
-    @field_validator("gap", mode="before")
-    @classmethod
-    def _gap_as_number_or_span(cls, value: Any) -> Any:
-        if isinstance(value, timedelta):
-            value = f"{value.total_seconds():f}s"
-        if isinstance(value, str) and not _SPAN.fullmatch(value):
-            try:
-                return float(value)
-            except ValueError:
-                raise ValueError("a number, or one with a unit: s, min, h, d or w") from None
-        return value
-
-    @field_validator("pca", mode="before")
-    @classmethod
-    def _one_is_not_a_share(cls, value: Any) -> Any:
-        if str(value) == "1.0":
-            raise ValueError("1 for one component, or a share below 1")
-        return value
-
-    @field_validator("init", mode="before")
-    @classmethod
-    def _centres_as_lists(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return json.loads(value) if value.startswith("[") else value
-        return value.tolist() if hasattr(value, "tolist") else value
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -376,62 +282,10 @@ class Job(_OwnParameters):
                 f"{self.algorithm} cannot honour the {self.metric} metric. "
                 f"Use another algorithm, or one of: {', '.join(entry.metrics)}."
             )
-        for broken, message in self._conflicts():
+        for broken, message in conflicts(self):
             if broken:
                 raise ValueError(message)
         return self
-
-    def _conflicts(self) -> list[tuple[Any, str]]:
-        both = next((name for name in self.features if name in self.exclude), None)
-        reshaped = self.scaling != "none" or self.log or self.weight or self.pca
-        n_centres = len(self.init) if isinstance(self.init, tuple) else None
-        return [
-            (self.table and self.query, "--table and --query both name the input. Pass one of them."),
-            (both, f'Column "{both}" is in both --features and --exclude. Take it out of one.'),
-            ((self.k_min or 1) > (self.k_max or 2**63), "--k-min is above --k-max. Swap them."),
-            (isinstance(self.k, int) and self.height is not None, "--k and --height both cut the tree. Pass one."),
-            (
-                n_centres is not None and self.k not in (None, "auto", n_centres),
-                f"--init gives {n_centres} centres but --k is {self.k}. Make them agree, or drop --k.",
-            ),
-            (self.p and self.metric != "minkowski", "--p is the power of --metric minkowski. Add that, or drop --p."),
-            (self.folds == 1, "One fold leaves nothing to train on. Pass --folds 2 or more, or 0 for none."),
-            (self.fold_scheme == "time" and not self.time, "--fold-scheme time needs a column. Add --time COL."),
-            (self.time and self.fold_scheme != "time", "--time belongs to --fold-scheme time. Use that, or drop it."),
-            (self.gap is not None and not self.time, "--gap is a span of time. Add --time COL, or drop it."),
-            (self.time and self.repeats > 1, "Time has one order, so its folds cannot be repeated. Drop --repeats."),
-            (self.time and self.buffer, "--buffer keeps rows apart in space. With --time, use --gap or --near."),
-            (
-                self.has_buffers and self.folds > _MOST_BUFFERED_FOLDS,
-                f"--time and --buffer take at most {_MOST_BUFFERED_FOLDS} folds. Ask for fewer.",
-            ),
-            (
-                self.measures_distances and self.metric == "precomputed",
-                "--near and --buffer need features, and a table of distances has none. Pass --group instead.",
-            ),
-            (self.model and self.strata, "--model and --strata both give the strata. Pass one of them."),
-            (self.write_table and not self.write_to, "--write-table needs a database. Add --write-to."),
-            (self.history and not self.write_to, "--history is a table in a database. Add --write-to."),
-            (self.write_to and not (self.key or self.model), "--write-to joins labels to rows by key. Add --key COL."),
-            (self.write_to and not self.out, "--write-to copies a published run. Add --out DIR."),
-            (
-                not re.fullmatch(r"[^\W\d_]\w*", self.label_name) or _RESERVED.fullmatch(self.label_name),
-                "--label-name must start with a letter, hold only letters, digits and _, and not be the name of "
-                "another output column, such as fold or size.",
-            ),
-            (
-                self.metric == "precomputed" and (reshaped or self.per or self.sample or self.null),
-                "Precomputed distances are used as they are. Drop --scale, --log, --weight, --pca, --per and --sample.",
-            ),
-            (
-                self.metric == "haversine" and reshaped,
-                "Haversine takes latitude and longitude as they are. Drop --scale, --log, --weight and --pca.",
-            ),
-            (
-                self.treat and self.scaling != "auto",
-                "--treat guides --scale auto. Pass that, or drop --treat and the job file's treat lines.",
-            ),
-        ]
 
     @property
     def scaling(self) -> str:
@@ -488,7 +342,7 @@ class Job(_OwnParameters):
 
     def anchored(self) -> "Job":
         """The same job with absolute paths, so that it means the same from any folder."""
-        return Job(**_anchored(self.options(), Path.cwd()))
+        return Job(**absolute_paths(self.options(), Path.cwd()))
 
 
 def option_names(*groups: str) -> list[str]:
@@ -512,24 +366,8 @@ def option_details() -> dict[str, dict[str, Any]]:
     return dict(sorted(details.items(), key=lambda option: (_GROUPS.index(option[1]["group"]), option[0] in own)))
 
 
-def gap_seconds(gap: float | str) -> float:
-    """The length of a --gap between dates or timestamps, where a plain number counts days."""
-    span = _SPAN.fullmatch(gap) if isinstance(gap, str) else None
-    return float(span[1]) * _SECONDS[span[2]] if span else float(gap) * _SECONDS["d"]
-
-
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def is_job_file(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".toml")
-
-
-def relative_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`options`, with the absolute paths that lie within `folder` made relative to it."""
-    inside = {name: path for name, path in local_paths(options).items() if path.is_relative_to(folder)}
-    return {**options, **{name: path.relative_to(folder).as_posix() for name, path in inside.items()}}
 
 
 def overridden(options: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -546,19 +384,8 @@ def _yielding_decisions(options: dict[str, Any], overrides: Mapping[str, Any]) -
     """Options that `init` wrote, less a feature that a flag gives another role, and `treat` under another scaling."""
     if overrides.get("scale", "auto") != "auto":
         options = {name: value for name, value in options.items() if name != "treat"}
-    taken = {column for name in _ROLES for column in _names(overrides.get(name))}
-    return options | {"features": [column for column in _names(options.get("features")) if column not in taken]}
-
-
-def _anchored(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    return {**options, **{name: str(folder / path) for name, path in local_paths(options).items()}}
-
-
-def local_paths(options: Mapping[str, Any]) -> dict[str, Path]:
-    """Those of `options` that are paths on this machine."""
-    given = {name: value for name in _PATHS if isinstance(value := options.get(name), str) and value}
-    local = {name: value for name, value in given.items() if not _NOT_A_PATH.match(value) and not has_password(value)}
-    return {name: Path(os.path.expanduser(value)) for name, value in local.items()}
+    taken = {column for name in _ROLES for column in as_names(overrides.get(name))}
+    return options | {"features": [column for column in as_names(options.get("features")) if column not in taken]}
 
 
 def _choices(annotation: Any) -> list[str]:
