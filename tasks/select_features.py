@@ -25,6 +25,7 @@ from ..job import Job
 from .stage import stage
 
 _SAMPLE_ROWS = (16_384, 131_072)  # the fewest and the most; between them, as many as make _SAMPLE_VALUES
+_AUTO_SAMPLE_ROWS = 65_536  # the most under --scale auto, whose decisions and candidates cost more for each row
 _SAMPLE_VALUES = 2**23
 _ROUNDING_ULPS = 4  # a range this narrow is arithmetic's doing, as in 0.1 + 0.2 against 0.3
 _AUTOMATIC_KINDS = ("number", "list", "category", "boolean", "duration", "time")
@@ -63,9 +64,9 @@ def select_features(run: Run, source: Source, baseline: Baseline) -> Features:
     if kept is not None:
         left_out = {feature.name: fault for feature in kept if (fault := _fault(feature, table.schema))}
         features = [feature for feature in kept if feature.name not in left_out]
-        sample = _sample(run, source.key, table, source_columns(features) or source.key)
+        sample = _sample(run, source.key, table, source_columns(features) or source.key, kept)
     else:
-        sample = _sample(run, source.key, table, columns or source.key)
+        sample = _sample(run, source.key, table, columns or source.key, None)
         features, left_out = _choose(job, sample, columns, table.n_rows)
     found = _measure(run, table, features, sample)
     used = {feature.name for feature in found.selected}
@@ -88,7 +89,7 @@ def segment_features(run: Run, segment: Segment, features: Features, baseline: B
     Under --scale auto, a segment that is large enough takes its own decisions about them, and then keeps those.
     """
     key, table, before, chosen = segment.source.key, segment.table, baseline.model_of(segment), features.selected
-    sample = _sample(run, key, table, source_columns(chosen))
+    sample = _sample(run, key, table, source_columns(chosen), chosen)
     left_out: dict[str, str] = {}
     if scaling_of(run.job, chosen) == "auto" and before:
         chosen = before.transform.features
@@ -145,12 +146,15 @@ def _measure(run: Run, table: Table, features: Sequence[Feature], sample: pl.Dat
     return Features(tuple(feature for feature in features if feature.name not in flat), columns, flat, sample)
 
 
-def _sample(run: Run, key: Sequence[str], table: Table, columns: Sequence[str]) -> pl.DataFrame:
+def _sample(
+    run: Run, key: Sequence[str], table: Table, columns: Sequence[str], kept: Sequence[Feature] | None
+) -> pl.DataFrame:
     lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
     head: Iterable[pl.Series] = (
         as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, run.workers)) if lists else []
     )
     size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
+    size = min(size, _AUTO_SAMPLE_ROWS) if scaling_of(run.job, kept) == "auto" else size
     positions = stable_sample(table, key, size, run.job.seed, run.workers)
     return as_polars(rows_at(table, positions, with_weight(columns, run.job.row_weight), run.workers)).rechunk()
 

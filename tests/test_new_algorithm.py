@@ -18,7 +18,7 @@ def test_the_documented_toy_gets_a_flag_a_job_key_a_sweep_a_report_and_the_share
     (package / "clustering/leaders.py").write_text(module)
     with (package / "clustering/algorithms.py").open("a") as algorithms:
         algorithms.write(line)
-    within = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": tmp_path}
+    within = {"env": os.environ | {"PYTHONPATH": str(tmp_path), "PYTEST_ADDOPTS": ""}, "cwd": tmp_path}
 
     blobs().write_parquet(tmp_path / "t.parquet")
     (tmp_path / "job.toml").write_text('source = "t.parquet"\nout = "o"\nalgorithm = "leaders"\nradius = 0.75')
