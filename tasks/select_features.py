@@ -25,7 +25,7 @@ from ..job import Job
 from .stage import stage
 
 _SAMPLE_ROWS = (16_384, 131_072)  # the fewest and the most; between them, as many as make _SAMPLE_VALUES
-_AUTO_SAMPLE_ROWS = 65_536  # the most under --scale auto, whose decisions and candidates cost more for each row
+_AUTO_SAMPLE_ROWS = 32_768  # the most under --scale auto, whose decisions and candidates cost more for each row
 _SAMPLE_VALUES = 2**23
 _ROUNDING_ULPS = 4  # a range this narrow is arithmetic's doing, as in 0.1 + 0.2 against 0.3
 _AUTOMATIC_KINDS = ("number", "list", "category", "boolean", "duration", "time")
