@@ -108,14 +108,9 @@ def _in_place(values: np.ndarray, shift: float, weights: np.ndarray) -> tuple[fl
     values, weights = values[known].astype(np.float64), weights[known]
     with np.errstate(all="ignore"):  # the caller refuses a huge value
         weighted = (values - shift) * weights
-        return (
-            len(values),
-            values.min(),
-            values.max(),
-            weighted.sum(),
-            (weighted * (values - shift)).sum(),
-            weights.sum(),
-        )
+        # Added in order, as DuckDB adds them, so that the figures do not depend on which of the two made them.
+        total, squares = (np.cumsum(terms)[-1] for terms in (weighted, weighted * (values - shift)))
+    return len(values), values.min(), values.max(), total, squares, weights.sum()
 
 
 def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:
