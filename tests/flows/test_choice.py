@@ -182,9 +182,10 @@ def test_compare_sets_the_candidates_side_by_side_and_publishes_nothing(tmp_path
     assert again["sizes"].equals(table["sizes"])
 
 
-def test_compare_prints_the_users_settings_and_survives_one_that_cannot_be_fitted(tmp_path, capsys):
+def test_compare_prints_the_users_settings_and_survives_one_that_cannot_be_fitted(tmp_path, capsys, monkeypatch):
     from clusterflow.cli import main
 
+    monkeypatch.setenv("COLUMNS", "130")  # or the flags may wrap
     settings = [word for each in ("kmeans k=4 scale=zscore", "k=70") for word in ("--settings", each)]
     assert main(["compare", "sample:usarrests", "--key", "State", "--out", str(tmp_path), *settings]) == 0
     printed = capsys.readouterr().out
