@@ -8,8 +8,8 @@ import pyarrow as pa
 from ..data.model.identifiers import named_like_an_id
 from ..data.run.run import Baseline, Features
 from ..data.sources import open_table
+from ..data.table.frames import polars_type
 from ..data.table.ordering import in_key_order
-from ..data.table.table import polars_type
 from ..errors import InputError
 from ..job import Job
 from ..tasks.load import load
@@ -36,10 +36,10 @@ def draft_job(job: Job) -> Draft:
         return list(dict.fromkeys([*filter(named_like_an_id, whole.names), *first]))[:4]
 
     with open_run(job.model_copy(update={"out": None, "dask": None}), "init") as run:
-        table = open_table(job, None, lambda whole: possible_keys(whole) or whole.names[:1], run.workers.scratch)
+        table = open_table(job, None, lambda whole: possible_keys(whole) or whole.names[:1], run.workers)
         for name in () if job.key or not table.n_rows else possible_keys(schema):
             try:
-                in_key_order(table, [name], run.workers)
+                in_key_order(table, [name])
             except InputError:
                 continue
             job = job.model_copy(update={"key": (name,)})

@@ -12,7 +12,7 @@ from ..clustering.core.method import UNLABELLED
 from ..clustering.jit.threads import thread_count
 from ..clustering.scores.silhouette import SCORED_ROWS, mean_silhouette
 from ..data.sources import frame_table
-from ..data.table.table import as_polars
+from ..data.table.frames import as_polars
 from ..errors import InputError
 from .api import run
 

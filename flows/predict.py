@@ -7,7 +7,7 @@ from ..data.model.model_file import load_model
 from ..data.run.result import Result
 from ..data.run.run import Features
 from ..data.store.store import published_run
-from ..data.table.table import as_polars
+from ..data.table.frames import as_polars
 from ..errors import InputError
 from ..job import PARAMETERS, Job, option_names
 from ..tasks.assign_folds import assign_folds

@@ -13,8 +13,7 @@ from ..data.model.model import SegmentModel
 from ..data.run.clustering import Churn, Clustering
 from ..data.run.precedent import Precedent
 from ..data.run.run import Baseline, Run
-from ..data.table.sampling import rows_at
-from ..data.table.table import Part, as_polars
+from ..data.table.parts import Part
 from .precedent import past_clusters, past_columns
 from .stage import stage
 
@@ -46,7 +45,7 @@ def _matched(
 ) -> tuple[np.ndarray, Churn]:
     table, before = clustering.segment.table, baseline.earlier_of(clustering.segment)
     count = partial(_count_moves, precedent.model if precedent else None, past_columns(table))
-    moves = pl.concat(run.workers.map(count, list(zip(table.parts, clustering.drafts.parts, strict=True))))
+    moves = pl.concat(table.map(count, clustering.drafts.parts))
     # Rows go by key or, where hardly any keys remain, by what the previous model makes of them.
     by_key = moves.filter("by_key")
     known = (by_key if by_key["rows"].sum() >= _ENOUGH_KEYS * table.n_rows else moves).filter(
@@ -54,9 +53,7 @@ def _matched(
     )
     old_sizes = dict(zip(before.ids.tolist(), before.sizes.tolist(), strict=True)) if before else {}
     next_id = baseline.next_id if before else baseline.first_id
-    sampled = (
-        as_polars(rows_at(clustering.drafts, precedent.positions, ["cluster"], run.workers)) if precedent else None
-    )
+    sampled = clustering.drafts.take(precedent.positions, ["cluster"]) if precedent else None
     clusters = np.empty(0, np.int32) if sampled is None else sampled.to_series().to_numpy()
     if baseline.model:
         overlaps = _overlaps(moves.filter(~pl.col("outlier")), old_sizes)
@@ -108,15 +105,14 @@ def _mapping(overlaps: list[Overlap], ids: np.ndarray) -> str:
     return f"Where the old clusters' rows went: {'; '.join(lines)}{'; …' if len(places) > _MOST_MAPPED else '.'}"
 
 
-def _count_moves(before: SegmentModel | None, recalled: list[str], parts: tuple[Part, Part]) -> pl.DataFrame:
+def _count_moves(before: SegmentModel | None, recalled: list[str], part: Part, drafts: Part) -> pl.DataFrame:
     """Rows by old id and new cluster. A row with no known past gets the id that the previous model gives it."""
-    part, drafts = parts
-    old = past_clusters(as_polars(part.read(recalled))) if recalled else pl.lit(None, pl.Int32)
-    moves = as_polars(drafts.read(["cluster"])).select(old=old, new="cluster")
+    old = past_clusters(part.frame(recalled)) if recalled else pl.lit(None, pl.Int32)
+    moves = drafts.frame(["cluster"]).select(old=old, new="cluster")
     moves = moves.with_columns(by_key=pl.col("old").is_not_null(), outlier=False)
     unknown = ~moves["by_key"]
     if before and unknown.any():
-        guess = before.label(as_polars(part.read(before.transform.columns)).filter(unknown))
+        guess = before.label(part.frame(before.transform.columns).filter(unknown))
         outliers = guess.get_column("outlier", default=guess["cluster"] < 0)
         guessed = moves.filter(unknown).with_columns(
             old=before.published(guess["cluster"].to_numpy()), outlier=outliers

@@ -30,7 +30,7 @@ def assign_folds(run: Run, findings: Findings, baseline: Baseline, transform: Tr
     if space is None and job.measures_distances:
         raise InputError("--near and --buffer need features, and a table of distances has none. Pass --group instead.")
     is_flat = space and job.measures_distances and not space.metric.globe_radius
-    place = globe_among(table, space.columns, run.workers) if space and is_flat else None
+    place = globe_among(table, space.columns) if space and is_flat else None
     subject = Subject(
         table,
         source.names,
@@ -40,7 +40,7 @@ def assign_folds(run: Run, findings: Findings, baseline: Baseline, transform: Tr
         buffer_space=place or space,
         keeps_units=baseline.model is not None or run.command == "folds",
     )
-    table, found = make_folds(subject, job, baseline.published, run.workers)
+    table, found = make_folds(subject, job, baseline.published)
     run.note(*found["notes"])
     return replace(findings.with_table(table, since=findings.table), folds=found)
 

@@ -13,8 +13,10 @@ from ..data.run.clustering import Clustering
 from ..data.run.findings import Findings
 from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
+from ..data.table.frames import as_polars, compacted
 from ..data.table.ordering import in_fewer_parts
-from ..data.table.table import DerivedPart, MemoryPart, Part, Table, as_polars, compacted, with_columns
+from ..data.table.parts import DerivedPart, MemoryPart, Part, with_columns
+from ..data.table.table import Table
 from ..errors import InputError
 from .explain import explain
 from .moves import trace_moves
@@ -71,7 +73,7 @@ def _labelled(run: Run, clusterings: Sequence[Clustering], model: Model) -> Tabl
         parts += (with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs)
     fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
     table = segment.table.widened(parts, fields)
-    return in_fewer_parts(table, run.workers) if model.per else table
+    return in_fewer_parts(table) if model.per else table
 
 
 def _curve(sweep: Sweep) -> pl.DataFrame:

@@ -11,8 +11,6 @@ from ..clustering.core.blocks import sample_indices
 from ..clustering.selection.stability import adjusted_rand
 from ..data.run.clustering import Clustering
 from ..data.run.run import Run
-from ..data.table.sampling import rows_at
-from ..data.table.table import as_polars
 from ..job import flag
 from .stage import stage
 
@@ -62,7 +60,7 @@ def compared(run: Run, clustering: Clustering, given: Mapping[str, Any]) -> Comp
     fitted, description, totals = clustering.fitted, clustering.description, clustering.totals
     assert fitted and description and totals
     positions = sample_indices(clustering.drafts.n_rows, _COMPARED_ROWS, np.random.default_rng(0))
-    labels = as_polars(rows_at(clustering.drafts, positions, ["cluster"], run.workers))["cluster"].to_numpy()
+    labels = clustering.drafts.take(positions, ["cluster"])["cluster"].to_numpy()
     figures = {
         "algorithm": fitted.algorithm,
         "k": len(totals.sizes),

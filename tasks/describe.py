@@ -14,8 +14,8 @@ from ..data.meaning.summary import COLUMNS
 from ..data.model.model import SegmentModel
 from ..data.run.clustering import Clustering, ClusterTotals, Description, LabelledSample
 from ..data.run.run import Run, Source
-from ..data.table.sampling import rows_at
-from ..data.table.table import Table, as_polars
+from ..data.table.frames import as_polars
+from ..data.table.table import Table
 from .stage import stage
 
 _SAMPLE_ROWS = 10_000  # the silhouette is exact up to here; fewer rows are drawn from a table of over 16 dimensions
@@ -30,15 +30,15 @@ def _found(clustering: Clustering) -> str:
 @stage("describe", _found)
 def describe(run: Run, clustering: Clustering) -> Clustering:
     """Measure the clusters, score them, and complete the model with how far each one reaches."""
-    model, totals, workers = clustering.model, clustering.totals, run.workers
+    model, totals = clustering.model, clustering.totals
     if not model or not totals:
         return clustering
     source, table, metric = clustering.segment.source, clustering.segment.table, model.rule.metric
     size = min(_SAMPLE_ROWS, int(_SAMPLE_ROWS * 4 / math.sqrt(model.transform.n_dimensions)))
     drawn = sample_indices(table.n_rows, size, np.random.default_rng(run.job.seed))
     positions = np.union1d(drawn, totals.nearest[1, totals.sizes > 0].astype(np.int64))
-    scaled = model.transform.apply(as_polars(rows_at(clustering.inputs, positions, model.transform.columns, workers)))
-    drafts = as_polars(rows_at(clustering.drafts, positions, ["cluster", "confidence"], workers))
+    scaled = model.transform.apply(clustering.inputs.take(positions, model.transform.columns))
+    drafts = clustering.drafts.take(positions, ["cluster", "confidence"])
     X, clusters = metric.prepare(scaled.X), drafts["cluster"].to_numpy()
     members = np.flatnonzero(clusters >= 0)
     distances = np.linalg.norm(X[members] - totals.scaled.mean[clusters[members]], axis=1)
@@ -62,7 +62,7 @@ def describe(run: Run, clustering: Clustering) -> Clustering:
         silhouette = _silhouettes(X[:, positions], clusters, in_sample, model)
     else:  # the distances are to the fitted rows, not among these
         silhouette = np.full(len(X), np.nan)
-    standardised, keys = _standardised(totals.original), _keys_at(run, source, table, positions)
+    standardised, keys = _standardised(totals.original), _keys_at(source, table, positions)
     profiles = _profiles(
         source, model, totals, table.n_rows, _typical_keys(keys, positions, by_cluster, model.rule.n_clusters)
     )
@@ -117,8 +117,8 @@ def _standardised(original: Moments) -> np.ndarray:
     return np.divide(original.mean - overall.mean, overall.deviation, out=np.zeros_like(original.mean), where=known)
 
 
-def _keys_at(run: Run, source: Source, table: Table, positions: np.ndarray) -> pl.DataFrame:
-    rows = rows_at(table, positions, source.key, run.workers)
+def _keys_at(source: Source, table: Table, positions: np.ndarray) -> pl.DataFrame:
+    rows = table.take_arrow(positions, source.key)
     is_uuid = {field.name for field in rows.schema if getattr(field.type, "extension_name", "") == "arrow.uuid"}
     return pl.DataFrame([_uuid_text(key) if key.name in is_uuid else key for key in as_polars(rows)])
 

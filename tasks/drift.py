@@ -17,10 +17,9 @@ from ..data.model.transform import source_columns
 from ..data.run.findings import Drift, Findings
 from ..data.run.run import Baseline, Run
 from ..data.store.stored_run import StoredRun
-from ..data.table.fingerprint import hash_rows
-from ..data.table.sampling import rows_at, stable_sample
+from ..data.table.frames import as_polars, comparable
+from ..data.table.row_hashes import hash_rows
 from ..data.table.segments import segment_text
-from ..data.table.table import as_polars, comparable
 from .stage import stage
 
 _SAMPLE_ROWS = (2_000, 20_000)  # the fewest and the most; between them, as many as make _SAMPLE_VALUES
@@ -122,10 +121,10 @@ def _sketch(run: Run, findings: Findings) -> tuple[Sketch, pl.DataFrame]:
     """The sketch of the labelled table, and the sample that it was made of."""
     table, source, features = findings.table, findings.source, findings.features.selected
     assert table
-    positions = stable_sample(table, source.key, _sample_size(features), 0, run.workers)
+    positions = table.sample(source.key, _sample_size(features), 0)
     group = [*filter(None, [run.job.per]), source.names.label]
     flags = [*group, *({source.names.outlier} & set(findings.added_columns))]
-    sample = as_polars(rows_at(table, positions, [*source.key, *source_columns(features), *flags], run.workers))
+    sample = table.take(positions, [*source.key, *source_columns(features), *flags])
     return _sketch_of(sample, table.n_rows, source.own_key, group, features), sample
 
 

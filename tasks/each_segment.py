@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.run.clustering import Clustering
 from ..data.run.run import Run, Segment
-from ..data.table.table import compacted
+from ..data.table.frames import compacted
 from .stage import stage, watch, watching
 
 Found = TypeVar("Found", Clustering, Clustering | None)

@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..clustering.conditions.sample import Sample
+from ..clustering.conditions.sample import BinnedSample
 from ..data.meaning.attributes import Attribute, attributes_of, columns_to_profile, is_embedding
 from ..data.meaning.naming import generate_descriptions
 from ..data.meaning.profiles import profile_table
 from ..data.meaning.rules import MOST_CONDITIONS, Condition, find_rules, rule_sql, segment_sql
-from ..data.meaning.strata import Drawn, Strata
+from ..data.meaning.strata import ClusterStrata, Drawn
 from ..data.meaning.summary import COLUMNS, Explained, Meaning, column_name
 from ..data.meaning.tally import Tally, tally
 from ..data.meaning.traits import Trait, traits_of
 from ..data.model.model import Model
 from ..data.run.findings import Findings
 from ..data.run.run import Run
-from ..data.table.sampling import rows_at
-from ..data.table.table import Table, as_polars, polars_type
+from ..data.table.frames import polars_type
+from ..data.table.table import Table
 from .names import name_clusters, name_column
 from .stage import stage
 
@@ -42,11 +42,11 @@ def _found(findings: Findings) -> str:
 def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
     """Add the profiles, and each cluster's name, description and rule. An id keeps its name in `earlier`."""
     job, source, model = run.job, findings.source, findings.model
-    strata = Strata([each for each in findings.clusterings if each.description])
+    strata = ClusterStrata([each for each in findings.clusterings if each.description])
     if not model or findings.clusters is None:
         return findings
     columns = columns_to_profile(job, source.table.schema, model.features, source.key)
-    prose = _long_texts(run, strata.clusterings[0].segment.table, columns)
+    prose = _long_texts(strata.clusterings[0].segment.table, columns)
     named = {*job.describe, *job.target, *model.columns}
     columns = [name for name in columns if name in named or name not in prose]
     width = len(columns) + sum(prose.get(name, 0) for name in columns) // _TEXT_BYTES
@@ -76,16 +76,16 @@ def explain(run: Run, findings: Findings, earlier: Model | None) -> Findings:
     )
 
 
-def _long_texts(run: Run, table: Table, columns: Sequence[str]) -> dict[str, int]:
+def _long_texts(table: Table, columns: Sequence[str]) -> dict[str, int]:
     """The mean length of each column of long texts, by the first rows. They would fill the memory as a sample."""
-    if not (texts := [name for name in columns if polars_type(table.schema.field(name)) == pl.String]):
+    if not (texts := [name for name in columns if table.type_of(name) == pl.String]):
         return {}
-    head = as_polars(rows_at(table, np.arange(min(table.n_rows, _HEAD_ROWS)), texts, run.workers))
+    head = table.head(_HEAD_ROWS, texts)
     lengths = {column.name: int(column.alias("text").str.len_bytes().sum()) // head.height for column in head}
     return {name: length for name, length in lengths.items() if length > _LONG_TEXT}
 
 
-def _quota(strata: Strata, n_values: int) -> int:
+def _quota(strata: ClusterStrata, n_values: int) -> int:
     """How many rows of each stratum to sample, if a row holds so many values."""
     n_rows, width = int(strata.sizes.sum()), max(n_values, 1)
     if n_rows <= min(_EXACT_ROWS, _EXACT_VALUES // width):
@@ -93,7 +93,7 @@ def _quota(strata: Strata, n_values: int) -> int:
     return max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width) // int(np.count_nonzero(strata.sizes)), _LEAST_QUOTA)
 
 
-def _search_sample(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn) -> Sample:
+def _search_sample(strata: ClusterStrata, attributes: Sequence[Attribute], drawn: Drawn) -> BinnedSample:
     counts = np.bincount(drawn.strata, minlength=len(strata.ids))
     quota = _SEARCH_ROWS if counts.sum() <= _SEARCH_ROWS else _SEARCH_ROWS // np.count_nonzero(counts)
     rates = np.minimum(max(quota, _LEAST_QUOTA) / np.maximum(counts, 1), 1)[drawn.strata]
@@ -101,11 +101,15 @@ def _search_sample(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn
     rows = drawn.rows[kept] if len(kept) < len(rates) else drawn.rows
     values = np.array([each.numbers(rows) for each in attributes]).reshape(len(attributes), len(kept))
     is_category = np.array([each.has_levels for each in attributes], bool)
-    return Sample(values, is_category, drawn.strata[kept], (drawn.weights / rates)[kept], strata.segment_of)
+    return BinnedSample(values, is_category, drawn.strata[kept], (drawn.weights / rates)[kept], strata.segment_of)
 
 
 def _rules(
-    strata: Strata, attributes: Sequence[Attribute], sample: Sample, source_columns: Sequence[str], most: int
+    strata: ClusterStrata,
+    attributes: Sequence[Attribute],
+    sample: BinnedSample,
+    source_columns: Sequence[str],
+    most: int,
 ) -> dict[int, list[Condition]]:
     """By stratum. They speak of the features alone, since those decide a row's cluster."""
     # DuckDB has no empty name, and of names that differ only in case it reads the first.
@@ -126,7 +130,7 @@ def _rules(
 
 def _explained(
     findings: Findings,
-    strata: Strata,
+    strata: ClusterStrata,
     rules: dict[int, list[Condition]],
     totals: Tally,
     traits: dict[int, list[Trait]],
@@ -161,7 +165,7 @@ def _with_meaning(clusters: pl.DataFrame, meaning: Meaning, label: str) -> pl.Da
 
 
 def _published(
-    profiles: pl.DataFrame, clusters: pl.DataFrame, strata: Strata, label: str, per: str | None
+    profiles: pl.DataFrame, clusters: pl.DataFrame, strata: ClusterStrata, label: str, per: str | None
 ) -> pl.DataFrame:
     """The profiles, headed as clusters.parquet is in place of their strata."""
     places = np.zeros(len(strata.ids), np.int64)

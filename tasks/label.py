@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import pairwise
 from operator import add
 
 import numpy as np
@@ -16,9 +17,9 @@ from ..data.model.transform import Scaled
 from ..data.run.clustering import Clustering, ClusterTotals, Fitted
 from ..data.run.dataset import Dataset
 from ..data.run.run import Run, Segment
-from ..data.table.sampling import rows_at
+from ..data.table.parts import Part
 from ..data.table.scratch import Scratch
-from ..data.table.table import Part, Table, as_polars, within
+from ..data.table.table import Table, within
 from .stage import stage
 
 Known = tuple[np.ndarray, Assignment]  # some rows' positions, and what the fit said of them
@@ -37,9 +38,7 @@ def label(run: Run, data: Dataset, fitted: Fitted) -> Clustering:
     fit, segment = fitted.fit, data.segment
     known = None if fitted.positions is None or fit.assignment is None else (fitted.positions, fit.assignment)
     clustering = _labelled(run, segment, data.inputs, SegmentModel(fitted.transform, fit.rule, fit.params), known)
-    leaves = (
-        rows_at(segment.table, known[0], segment.source.key, run.workers) if known and fit.linkage is not None else None
-    )
+    leaves = segment.table.take_arrow(known[0], segment.source.key) if known and fit.linkage is not None else None
     return replace(clustering, fitted=fitted, leaves=leaves)
 
 
@@ -50,18 +49,13 @@ def apply_model(run: Run, segment: Segment, model: SegmentModel | None) -> Clust
 
 
 def _labelled(run: Run, segment: Segment, inputs: Table, model: SegmentModel | None, known: Known | None) -> Clustering:
-    scratch = run.workers.scratch
     # Memberships of many clusters can take far more memory than the rows do.
     row_bytes = 8 * model.rule.n_clusters if model and model.rule.is_soft else 0
-    table, inputs = (scratch.with_room(each, row_bytes) for each in (segment.table, inputs))
-    items = [
-        (part, start, _known_within(known, start, start + part.n_rows))
-        for part, start in zip(inputs.parts, inputs.starts, strict=True)
-    ]
-    schemas, parts, totals = zip(
-        *run.workers.map(partial(_label_part, model, run.job.row_weight, scratch), items), strict=True
-    )
-    drafts = Table(table.name, schemas[0], parts)
+    table, inputs = segment.table.with_room(row_bytes), inputs.with_room(row_bytes)
+    own = [_known_within(known, start, stop) for start, stop in pairwise([*inputs.starts, inputs.n_rows])]
+    label_part = partial(_label_part, model, run.job.row_weight, table.scratch)
+    schemas, parts, totals = zip(*inputs.map(label_part, inputs.starts, own), strict=True)
+    drafts = Table(table.name, schemas[0], parts, table.workers)
     return Clustering(replace(segment, table=table), inputs, drafts, model, reduce(add, totals) if model else None)
 
 
@@ -73,12 +67,11 @@ def _known_within(known: Known | None, start: int, stop: int) -> Known | None:
 
 
 def _label_part(
-    model: SegmentModel | None, weight: str | None, scratch: Scratch, item: tuple[Part, int, Known | None]
+    model: SegmentModel | None, weight: str | None, scratch: Scratch, part: Part, first: int, known: Known | None
 ) -> tuple[pa.Schema, Part, ClusterTotals | None]:
-    part, first, known = item
     drafts, total = [] if model else [unlabelled(part.n_rows, Status.NO_MODEL_FOR_SEGMENT)], None
     if model:
-        inputs = as_polars(part.read(with_weight(model.transform.columns, weight)))
+        inputs = part.frame(with_weight(model.transform.columns, weight))
         weights = row_weights(inputs, weight)
 
         def label_chunk(scaled: Scaled, start: int) -> tuple[pl.DataFrame, ClusterTotals]:

@@ -14,7 +14,8 @@ from ..data.run.run import Baseline, Run, Source
 from ..data.sources import open_table
 from ..data.table.fingerprint import fingerprint
 from ..data.table.ordering import in_key_order, numbered
-from ..data.table.table import MemoryPart, Table, as_polars, comparable, footprint, require_columns
+from ..data.table.parts import MemoryPart, footprint
+from ..data.table.table import Table, require_columns
 from ..errors import InputError
 from ..job import Job, flag
 from .select_features import candidate_columns, numeric_columns
@@ -24,7 +25,7 @@ from .stage import stage
 @stage("load", lambda source: f"Read {source.table.n_rows:,} rows of {source.table.name}.")
 def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = None) -> Source:
     """Read `frame`, or else the job's source. With `model`, read what it needs to label the rows."""
-    job, workers = run.job, run.workers
+    job = run.job
     schema, names = pa.schema([]), Names()
     default_key = model.key if model else ()
 
@@ -44,30 +45,30 @@ def load(run: Run, baseline: Baseline, frame: Any = None, model: Model | None = 
         return [name for name in whole.names if name in chosen] or whole.names[:1]
 
     fitted = model or baseline.model
-    table = open_table(job, frame, wanted, workers.scratch, fitted.columns if fitted else ())
+    table = open_table(job, frame, wanted, run.workers, fitted.columns if fitted else ())
     if not table.n_rows:
         raise InputError(f"{table.name} has no rows. Check the source, and any filter in --query.")
     run.note(*table.notes)
     for name in set(model.columns if model else ()) & set(table.unparsed):
         raise InputError(table.unparsed[name])
-    table = _held_if_it_fits(table, run)
+    table = _held_if_it_fits(table)
     given, is_optional = table, not (run.job.key or job.folds or job.keep == "keys")  # labelling needs no key
     if job.key:
         reorder = job.metric != "precomputed"  # the order of a distance table's rows says which column is whose
         try:
-            ordered = in_key_order(table, job.key, workers, consume=reorder and not is_optional)
+            ordered = in_key_order(table, job.key, consume=reorder and not is_optional)
             table = ordered if reorder else table
         except InputError:
             if not is_optional:
                 raise
             run.note(f"The model's key, {', '.join(job.key)}, is null or repeated here, so the rows are numbered.")
             job, names = run.job, _names(run.job, run.publishes, schema.names)
-    keys = comparable(as_polars(given.parts[0].read(job.key))) if job.key and given.in_memory else None
+    keys = given.parts[0].keys(job.key) if job.key and given.in_memory else None
     del given  # the rows in their old order would otherwise stay in memory
-    digest = fingerprint(table, workers) if run.store else None
+    digest = fingerprint(table) if run.store else None
     published = _published_columns(job, schema)
     if not job.key:
-        table, published = numbered(table, names.row_number, workers), [*published, names.row_number]
+        table, published = numbered(table, names.row_number), [*published, names.row_number]
         keys = pl.DataFrame({"key0": pl.int_range(table.n_rows, eager=True)}) if table.in_memory else None
     return Source(table, schema, job.key or (names.row_number,), names, published, digest, keys)
 
@@ -121,9 +122,9 @@ def _published_columns(job: Job, schema: pa.Schema) -> list[str]:
     return [name for name in schema.names if job.keep == "all" or name in kept]
 
 
-def _held_if_it_fits(table: Table, run: Run) -> Table:
+def _held_if_it_fits(table: Table) -> Table:
     table = replace(table, parts=tuple(part for part in table.parts if part.n_rows))
-    if table.in_memory or footprint(table.parts) > run.workers.scratch.hold_bytes:
+    if table.in_memory or footprint(table.parts) > table.scratch.hold_bytes:
         return table
     pieces = parallel_map(lambda part: part.read(table.schema.names), table.parts)
     return replace(table, parts=(MemoryPart(pa.concat_tables(pieces)),))

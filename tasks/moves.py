@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from ..data.run.findings import Findings
 from ..data.run.run import Run
-from ..data.table.table import DerivedPart, Part, as_polars, with_columns
+from ..data.table.frames import as_polars
+from ..data.table.parts import DerivedPart, Part, with_columns
 from .recall import PAST_CLUSTER
 
 
@@ -19,7 +20,7 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
     label, name = source.names.label, source.names.previous
     previous = pl.col(PAST_CLUSTER) if PAST_CLUSTER in table.schema.names else pl.when(False).then(pl.col(label))
     formulas = {"from": previous.cast(pl.Int32), "to": pl.col(label)}
-    counts = pl.concat(run.workers.map(partial(_count, formulas, per), table.parts))
+    counts = pl.concat(table.map(partial(_count, formulas, per)))
     pairs = counts.columns[:-1]
     moves = counts.group_by(pairs).sum().sort(pairs, nulls_last=True)
     if per:
@@ -37,5 +38,5 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
 def _count(formulas: dict[str, pl.Expr], per: str | None, part: Part) -> pl.DataFrame:
     rows = as_polars(DerivedPart(part, formulas).read(list(formulas)))
     if per:
-        rows.insert_column(0, as_polars(part.read([per])).to_series().alias("segment"))
+        rows.insert_column(0, part.frame([per]).to_series().alias("segment"))
     return rows.group_by(rows.columns).agg(rows=pl.len().cast(pl.Int64))

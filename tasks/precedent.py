@@ -6,8 +6,8 @@ import polars as pl
 from ..clustering.core.succession import UNKNOWN, Predecessor
 from ..data.run.precedent import Precedent
 from ..data.run.run import Baseline, Run, Segment
-from ..data.table.sampling import rows_at, stable_sample
-from ..data.table.table import Table, as_polars, polars_type
+from ..data.table.frames import polars_type
+from ..data.table.table import Table
 from ..errors import InputError
 from .recall import PAST_CLUSTER, PAST_ELSEWHERE
 from .stage import stage
@@ -27,9 +27,9 @@ def consult_previous(run: Run, segment: Segment, baseline: Baseline) -> Preceden
     ):
         return None
     size = int(np.clip(_SAMPLE_VALUES // len(model.transform.centre), *_SAMPLE_ROWS))
-    positions = stable_sample(table, segment.source.key, size, run.job.seed, run.workers)
+    positions = table.sample(segment.source.key, size, run.job.seed)
     columns = [*(baseline.model.columns if baseline.model else model.transform.columns), *past_columns(table)]
-    rows = as_polars(rows_at(table, positions, columns, run.workers))
+    rows = table.take(positions, columns)
     try:
         labels = model.label(rows)
     except InputError:  # an edit of the job may be there to admit these very rows

@@ -12,7 +12,8 @@ from ..data.run.run import Baseline, Run
 from ..data.run.summary import record_of
 from ..data.store.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
 from ..data.store.stored_run import write_table
-from ..data.table.table import MemoryPart, Part, as_polars, compacted
+from ..data.table.frames import compacted
+from ..data.table.parts import MemoryPart, Part
 from ..errors import InputError
 from .folds import save_ledger
 from .report import attach_artifacts, write_report
@@ -42,8 +43,8 @@ def write_files(run: Run, findings: Findings, folder: Location) -> None:
     if table := findings.table:
         partition_by = _partition_columns(run, findings)
         write = partial(_write_part, findings.columns, folder / "labels", partition_by, run.id)
-        run.workers.map(write, list(enumerate(table.parts)))
-        save_ledger(run.workers.scratch, folder)
+        table.map(write, range(len(table.parts)))
+        save_ledger(table.scratch, folder)
     if findings.model:
         save_model(findings.model, folder)
     if findings.drift.memory:
@@ -69,7 +70,7 @@ def _partition_columns(run: Run, findings: Findings) -> list[str]:
     if job.partition_by:
         if set(job.partition_by) >= set(findings.columns):
             raise InputError("--partition-by names every column, which leaves nothing to write. Drop one.")
-        found = pl.concat(run.workers.map(partial(_distinct, job.partition_by), findings.table.parts)).unique()
+        found = pl.concat(findings.table.map(partial(_distinct, job.partition_by))).unique()
         for column in found:
             check_partition_values(column.name, column.alias("value").unique().head(MAX_PARTITIONS + 1).to_list())
         if found.height > MAX_PARTITIONS:
@@ -78,13 +79,12 @@ def _partition_columns(run: Run, findings: Findings) -> list[str]:
 
 
 def _distinct(columns: tuple[str, ...], part: Part) -> pl.DataFrame:
-    return compacted(as_polars(part.read(columns)).unique().head(MAX_PARTITIONS + 1))
+    return compacted(part.frame(columns).unique().head(MAX_PARTITIONS + 1))
 
 
 def _write_part(
-    columns: list[str], folder: Location, partition_by: list[str], run_id: str, numbered: tuple[int, Part]
+    columns: list[str], folder: Location, partition_by: list[str], run_id: str, part: Part, number: int
 ) -> None:
-    number, part = numbered
     # The run's id in each name makes a read that straddles a swap of `latest` fail, not mix two runs.
     name = f"{run_id}-{number}.parquet"
     # A streamed table's output would only push the parts that are still to be read out of the page cache.

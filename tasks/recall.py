@@ -8,12 +8,13 @@ import polars as pl
 
 from ..data.store.partitions import read_partitions
 from ..data.store.stored_run import StoredRun
+from ..data.table.frames import as_polars, comparable
 from ..data.table.key_identity import zone_is_unclear
+from ..data.table.parts import Part
 from ..data.table.scratch import Scratch
 from ..data.table.segments import segment_text
 from ..data.table.stored_keys import KeyLookup, StoredKeys
-from ..data.table.table import Part, Table, as_polars, comparable
-from ..data.table.workers import Workers
+from ..data.table.table import Table
 from ..errors import InputError
 from .folds.history import SIDE, History, past_column
 
@@ -55,7 +56,7 @@ class Past:
         clusters = found["cluster"].cast(pl.Int32).alias(PAST_CLUSTER)
         if not self.per:
             return [clusters]
-        today = as_polars(part.read([self.per])).to_series()
+        today = part.frame([self.per]).to_series()
         elsewhere = segment_text(found["segment"]).ne_missing(segment_text(today)) & clusters.is_not_null()
         return [clusters, elsewhere.alias(PAST_ELSEWHERE)]
 
@@ -77,24 +78,24 @@ def _is_readable(source: StoredKeys) -> bool:
         return False
 
 
-def recall(table: Table, past: Past, workers: Workers) -> Table:
+def recall(table: Table, past: Past) -> Table:
     """Look up each key in the published run. `table` is whole: a key that one segment lacks may be in another."""
     today = comparable(as_polars(table.schema.empty_table().select(list(past.key)))).schema
     lookup = KeyLookup.of(past.sources(), today)
-    table = lookup.beside(table, past.key, past.columns, partial(past.remember, workers.scratch), workers)
+    table = lookup.beside(table, past.key, past.columns, partial(past.remember, table.scratch))
     if past.history and SIDE in past.history.carried and lookup.form.has_text:
-        _refuse_rewritten_keys(table, past, lookup.sources[0].key_schema, today, workers)
+        _refuse_rewritten_keys(table, past, lookup.sources[0].key_schema, today)
     return table
 
 
-def _refuse_rewritten_keys(table: Table, past: Past, before: pl.Schema, today: pl.Schema, workers: Workers) -> None:
+def _refuse_rewritten_keys(table: Table, past: Past, before: pl.Schema, today: pl.Schema) -> None:
     """A new type may come with values that no rule maps to the old ones, as when dates become counts of days."""
     assert past.history
     for name, old, new in zip(past.key, before.dtypes(), today.dtypes(), strict=True):
         if old == new:
             continue
         marks = [past_column(decision) for decision in past.history.carried]
-        known = sum(workers.map(partial(_count_known, marks), table.parts))
+        known = sum(table.map(partial(_count_known, marks)))
         least = _RECOGNISED * min(table.n_rows, past.run.record["folds"]["held_out"])
         if known < least or zone_is_unclear([old, new]):
             raise InputError(
@@ -104,4 +105,4 @@ def _refuse_rewritten_keys(table: Table, past: Past, before: pl.Schema, today: p
 
 
 def _count_known(pasts: list[str], part: Part) -> int:
-    return as_polars(part.read(pasts)).select(pl.any_horizontal(pl.all() >= 0).sum()).item()
+    return part.frame(pasts).select(pl.any_horizontal(pl.all() >= 0).sum()).item()

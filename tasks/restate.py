@@ -17,9 +17,9 @@ from ..data.run.clustering import Churn, Clustering, Fitted
 from ..data.run.dataset import Dataset
 from ..data.run.run import Baseline, Features, Run, Segment
 from ..data.store.stored_run import StoredRun
+from ..data.table.frames import as_polars, comparable
 from ..data.table.lookup import positions_in
 from ..data.table.segments import segment_positions
-from ..data.table.table import as_polars, comparable
 from .describe import describe
 from .each_segment import each_segment
 from .label import apply_model, label

@@ -17,9 +17,9 @@ from ..data.model.row_weights import with_weight
 from ..data.model.transform import source_columns
 from ..data.run.run import Baseline, Features, Run, Segment, Source
 from ..data.table.arrow_types import is_opaque
-from ..data.table.sampling import rows_at, stable_sample
+from ..data.table.frames import polars_type
 from ..data.table.segments import segment_text
-from ..data.table.table import Table, as_polars, polars_type, require_columns
+from ..data.table.table import Table, require_columns
 from ..errors import InputError, suggestion
 from ..job import Job
 from .stage import stage
@@ -136,7 +136,7 @@ def _lost(needed: Sequence[Feature], left_out: Mapping[str, str]) -> list[str]:
 
 def _measure(run: Run, table: Table, features: Sequence[Feature], sample: pl.DataFrame) -> Features:
     """Profile `features`, and leave out those that do not vary."""
-    columns = profile_columns(table, features, sample, run.workers, run.job.row_weight) if features else {}
+    columns = profile_columns(table, features, sample, run.job.row_weight) if features else {}
     flat = {
         feature.name: ALL_NULL if columns[feature.name].missing == table.n_rows else CONSTANT
         for feature in features
@@ -149,14 +149,12 @@ def _measure(run: Run, table: Table, features: Sequence[Feature], sample: pl.Dat
 def _sample(
     run: Run, key: Sequence[str], table: Table, columns: Sequence[str], kept: Sequence[Feature] | None
 ) -> pl.DataFrame:
-    lists = [name for name in columns if kind_of(polars_type(table.schema.field(name))) == "list"]
-    head: Iterable[pl.Series] = (
-        as_polars(rows_at(table, np.arange(min(table.n_rows, 1024)), lists, run.workers)) if lists else []
-    )
+    lists = [name for name in columns if kind_of(table.type_of(name)) == "list"]
+    head: Iterable[pl.Series] = table.head(1024, lists) if lists else []
     size = int(np.clip(_SAMPLE_VALUES // (len(columns) + sum(map(list_length, head))), *_SAMPLE_ROWS))
     size = min(size, _AUTO_SAMPLE_ROWS) if scaling_of(run.job, kept) == "auto" else size
-    positions = stable_sample(table, key, size, run.job.seed, run.workers)
-    return as_polars(rows_at(table, positions, with_weight(columns, run.job.row_weight), run.workers)).rechunk()
+    positions = table.sample(key, size, run.job.seed)
+    return table.take(positions, with_weight(columns, run.job.row_weight)).rechunk()
 
 
 def _other_roles(job: Job) -> dict[str | None, str]:
@@ -251,7 +249,7 @@ def _distance_feature(run: Run, source: Source, columns: list[str]) -> Features:
             f"{table.name} has {table.n_rows:,} rows and {len(columns):,} columns of numbers, but a table of distances "
             "is square. Name the column of row labels with --key, and any other extra one with --exclude."
         )
-    keys = as_polars(rows_at(table, np.arange(table.n_rows), source.key[:1], run.workers)).to_series()
+    keys = table.head(table.n_rows, source.key[:1]).to_series()
     if run.job.key and set(names := segment_text(keys).to_list()) == set(columns):
         columns = names  # each column is then the row of its name, wherever it stands
     return Features((Feature("distances", "distances", tuple(columns)),))

@@ -17,5 +17,5 @@ def split(run: Run, source: Source, baseline: Baseline) -> list[Segment]:
     clusters = run.command in ("run", "predict") and published is not None and published.job.key == job.key
     if published and job.key and (history or clusters):
         per = job.per if job.per == published.job.per else None
-        table = recall(table, Past(published, job.key, history, clusters, per, baseline.rolled_back), run.workers)
-    return [Segment(source, value, rows) for value, rows in by_segment(table, job.per, run.workers).items()]
+        table = recall(table, Past(published, job.key, history, clusters, per, baseline.rolled_back))
+    return [Segment(source, value, rows) for value, rows in by_segment(table, job.per).items()]

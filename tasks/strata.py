@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ..clustering.core.matching import ids_by_size
 from ..data.model.features import Feature
 from ..data.run.findings import Findings
 from ..data.run.record import empty_summary
 from ..data.run.run import Features, Run, Segment
+from ..data.table.frames import compacted
 from ..data.table.lookup import positions_in
-from ..data.table.scratch import Scratch
-from ..data.table.table import Part, Table, as_polars, compacted, comparable
+from ..data.table.parts import Part
+from ..data.table.table import Table
 from ..errors import InputError
 from .select_features import numeric_columns
 from .stage import stage
@@ -39,10 +39,9 @@ def _numbered(run: Run, label: str, table: Table) -> tuple[Table, pl.DataFrame]:
     """The table with its strata's numbers, and a row for each stratum, like clusters.parquet."""
     strata = run.job.strata
     if not strata:
-        parts = run.workers.map(partial(_in_one_stratum, label, run.workers.scratch), table.parts)
         whole = pl.DataFrame({label: [0], "size": [table.n_rows]}, {label: pl.Int32, "size": pl.Int64})
-        return table.widened(parts, [pa.field(label, pa.int32())]), whole
-    counted = pl.concat(run.workers.map(partial(_count, strata), table.parts))
+        return table.with_columns(partial(_in_one_stratum, label)), whole
+    counted = pl.concat(table.map(partial(_count, strata)))
     values = counted.columns[:-1]
     counted = counted.group_by(values).agg(pl.col("size").sum()).sort(values)
     if strata == (label,):  # a table that has been labelled already
@@ -50,14 +49,13 @@ def _numbered(run: Run, label: str, table: Table) -> tuple[Table, pl.DataFrame]:
             raise InputError(f'Column "{label}" is not whole numbers, so it cannot be the label. Pass --label-name.')
         return table, counted.rename({"key0": label})
     counted = counted.with_columns(id=ids_by_size(counted["size"].to_numpy().astype(np.int64))).sort("id")
-    parts = run.workers.map(partial(_number, strata, counted.drop("size"), label, run.workers.scratch), table.parts)
     shown = [counted[value].alias(f"stratum_{name}") for name, value in zip(strata, values, strict=True)]
     clusters = pl.DataFrame([counted["id"].alias(label), counted["size"], *shown])
-    return table.widened(parts, [pa.field(label, pa.int32())]), clusters
+    return table.with_columns(partial(_number, strata, counted.drop("size"), label)), clusters
 
 
 def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
-    values = comparable(as_polars(part.read(strata)))
+    values = part.keys(strata)
     counted = values.group_by(values.columns).agg(size=pl.len().cast(pl.Int64))
     if counted.height > _MOST_STRATA:
         raise InputError(
@@ -67,10 +65,10 @@ def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
     return compacted(counted)
 
 
-def _number(strata: tuple[str, ...], ids: pl.DataFrame, label: str, scratch: Scratch, part: Part) -> Part:
-    found = ids["id"][positions_in(comparable(as_polars(part.read(strata))), ids.drop("id"))]
-    return scratch.beside(part, found.alias(label).to_frame().to_arrow())
+def _number(strata: tuple[str, ...], ids: pl.DataFrame, label: str, part: Part) -> pl.DataFrame:
+    found = ids["id"][positions_in(part.keys(strata), ids.drop("id"))]
+    return found.cast(pl.Int32).alias(label).to_frame()
 
 
-def _in_one_stratum(label: str, scratch: Scratch, part: Part) -> Part:
-    return scratch.beside(part, pl.DataFrame({label: np.zeros(part.n_rows, np.int32)}).to_arrow())
+def _in_one_stratum(label: str, part: Part) -> pl.DataFrame:
+    return pl.DataFrame({label: np.zeros(part.n_rows, np.int32)})

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from clusterflow.data.table.workers import Workers
+
 from ..contest import Contest, Workload, blobs
 
 
@@ -35,7 +37,7 @@ def _reading(suffix: str, dtype: np.dtype, seed: int) -> Contest:
 
     def ours() -> Any:
         scratch = Scratch(Location.parse(folder.name), hold_bytes=2**32, part_bytes=2**28)
-        table = open_table(Job(source=path), None, lambda schema: schema.names, scratch)
+        table = open_table(Job(source=path), None, lambda schema: schema.names, Workers(scratch))
         return _last_rows(pa.concat_tables(part.read(table.schema.names) for part in table.parts))
 
     peers: dict[str, Callable[[], Any]] = {"Polars": lambda: _last_rows(getattr(pl, f"read_{suffix}")(path))}

@@ -12,7 +12,7 @@ _CORRELATED_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Sample:
+class BinnedSample:
     """Rows in order of their segments. A stratum is a cluster, or the rows of a segment that are in none."""
 
     values: np.ndarray  # (columns, rows): numbers, or levels counted from 0; NaN where missing
@@ -58,7 +58,7 @@ class Sample:
         own = np.bincount(self.strata * shape[1] + self.bins[column], self.weights, np.prod(shape)).reshape(shape)
         return own, segment_totals(own, self.segment_of)
 
-    def of_columns(self, columns: Sequence[int]) -> "Sample":
+    def of_columns(self, columns: Sequence[int]) -> "BinnedSample":
         if len(columns) == len(self.values):
             return self
         fewer = replace(self, values=self.values[list(columns)], is_category=self.is_category[list(columns)])

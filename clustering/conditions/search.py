@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sample import Sample, order_within, run_starts
+from .sample import BinnedSample, order_within, run_starts
 
 _LEAST_GAIN = 0.004  # in F1, for a condition to be worth reading
 _LEVEL_COST = 0.001  # the same for each level that a condition lists, and for "or is missing"
@@ -19,7 +19,7 @@ _PASSES = 3
 _MOST_CELLS = 2**21  # of the histograms and row lists of the clusters that are searched together
 
 
-class Found(NamedTuple):
+class BinnedCondition(NamedTuple):
     """A condition on one column. For a category, and where only missingness counts, `between` is None."""
 
     column: int
@@ -28,7 +28,7 @@ class Found(NamedTuple):
     is_upper: bool  # whether the values from the threshold upwards pass, or those below it
 
 
-def find_conditions(sample: Sample, wanted: np.ndarray, most: int) -> list[list[Found]]:
+def find_conditions(sample: BinnedSample, wanted: np.ndarray, most: int) -> list[list[BinnedCondition]]:
     """At most `most` conditions for each of the `wanted` strata, the most selective first."""
     histograms = [sample.histograms(column) for column in range(len(sample.values))]
     cells = np.diff(sample.starts)[sample.segment_of[wanted]] + len(sample.values) * sample.n_bins
@@ -50,7 +50,7 @@ def find_conditions(sample: Sample, wanted: np.ndarray, most: int) -> list[list[
 class _Search:
     """A rule has a slot for each condition. A pair is a rule and a row of its segment."""
 
-    def __init__(self, sample: Sample, strata: np.ndarray, own: np.ndarray, whole: np.ndarray, most: int) -> None:
+    def __init__(self, sample: BinnedSample, strata: np.ndarray, own: np.ndarray, whole: np.ndarray, most: int) -> None:
         self.sample, self.own, self.whole = sample, own, whole
         segments = sample.segment_of[strata]
         sizes = np.diff(sample.starts)[segments]
@@ -77,7 +77,7 @@ class _Search:
         self.fails[slot, pairs] = ~self.passing[slot][rules, bins]
         return changed
 
-    def conditions(self) -> list[list[Found]]:
+    def conditions(self) -> list[list[BinnedCondition]]:
         removed = [np.bincount(self.rules, fails, len(self.size)) for fails in self.fails]
         slots = [list(self._settled(slot)) for slot in range(len(self.columns))]
         orders = np.argsort(-np.array(removed), axis=0, kind="stable").T.tolist()
@@ -100,7 +100,7 @@ class _Search:
         hits[among], selected[among] = counts[:, :, 1], counts.sum(2)
         return hits, selected
 
-    def _settled(self, slot: int) -> Iterator[Found | None]:
+    def _settled(self, slot: int) -> Iterator[BinnedCondition | None]:
         """The slot's conditions, with each threshold moved from the edge of a bin to where it does best."""
         columns, passing, sample = self.columns[slot], self.passing[slot], self.sample
         is_upper = passing[:, -2]
@@ -125,7 +125,7 @@ class _Search:
         ends = np.sort([low * signs, high * signs], axis=0).T.tolist()
         for rule, column in enumerate(columns.tolist()):
             between = tuple(ends[rule]) if low[rule] < high[rule] else None
-            yield None if column < 0 else Found(column, passing[rule], between, bool(is_upper[rule]))
+            yield None if column < 0 else BinnedCondition(column, passing[rule], between, bool(is_upper[rule]))
 
 
 def _running(groups: np.ndarray, weights: np.ndarray) -> np.ndarray:

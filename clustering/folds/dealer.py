@@ -10,13 +10,13 @@ import numpy as np
 from . import many_groups
 from .merging import merge_all
 from .permutation import stratum_sizes
-from .plan import Plan, Rows, Tally, combined, stratified_folds, stratified_holdout, tally
+from .plan import BlockCounts, CodedRows, Plan, combined, stratified_folds, stratified_holdout, tally
 from .strata import Strata
 from .whole_clusters import cluster_folds, cluster_holdout
 
 SCHEMES = ("stratified", "leave-cluster-out")
 
-Visit = Callable[[Callable[[Rows], Any]], Iterable[Any]]  # applies a picklable function to each block, in order
+Visit = Callable[[Callable[[CodedRows], Any]], Iterable[Any]]  # applies a picklable function to each block, in order
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Dealer:
 
     def _tally(
         self, visit: Visit, known: np.ndarray, shares: np.ndarray, number: int
-    ) -> tuple[Tally, np.ndarray | None]:
+    ) -> tuple[BlockCounts, np.ndarray | None]:
         """The rows' counts for decision `number`, and the folds of any groups that are settled without a search."""
         settled = None
         if self.bounded and len(known) > many_groups.SEARCHED_GROUPS and self.scheme == "stratified":
@@ -77,13 +77,13 @@ def _with_settled(plan: Plan, settled: np.ndarray | None) -> Plan:
     return plan if settled is None else replace(plan, group_folds=np.where(settled >= 0, settled, plan.group_folds))
 
 
-def _without_past(function: Callable[[Rows], Any], rows: Rows) -> Any:
+def _without_past(function: Callable[[CodedRows], Any], rows: CodedRows) -> Any:
     return function(rows._replace(past=None))
 
 
-def _sizes(n_strata: int, rows: Rows) -> np.ndarray:
+def _sizes(n_strata: int, rows: CodedRows) -> np.ndarray:
     return stratum_sizes(rows.stratum, n_strata)
 
 
-def _tally(settled: np.ndarray | None, n_strata: int, n_folds: int, rows: Rows) -> Tally:
+def _tally(settled: np.ndarray | None, n_strata: int, n_folds: int, rows: CodedRows) -> BlockCounts:
     return tally(rows if settled is None else many_groups.as_loose(rows, settled), n_strata, n_folds)

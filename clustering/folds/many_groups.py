@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .plan import Rows
+from .plan import CodedRows
 
 SEARCHED_GROUPS = 2**18  # random folds for G groups are off by about √G groups, so these can mend billions
 
@@ -22,7 +22,7 @@ class Census(NamedTuple):
     contested: np.ndarray  # the groups with a row whose own past is not the group's
 
 
-def census(rows: Rows, sizes: np.ndarray, known: np.ndarray) -> Census:
+def census(rows: CodedRows, sizes: np.ndarray, known: np.ndarray) -> Census:
     """`sizes` (strata,) are those of the whole table, and `known` (groups,) is each group's past fold, or −1."""
     assert rows.group is not None
     counted = (rows.stratum >= 0) & (rows.group >= 0)
@@ -54,9 +54,9 @@ def settle(censuses: Iterable[Census], known: np.ndarray, shares: np.ndarray, rn
     return settled
 
 
-def as_loose(rows: Rows, settled: np.ndarray) -> Rows:
+def as_loose(rows: CodedRows, settled: np.ndarray) -> CodedRows:
     """The rows, with those of settled groups as rows of no group that have that fold as their past."""
     assert rows.group is not None
     fold = np.where(rows.group >= 0, settled[rows.group], -1)
     past = fold if rows.past is None else np.where(fold >= 0, fold, rows.past)
-    return Rows(rows.stratum, np.where(fold >= 0, -1, rows.group), past)
+    return CodedRows(rows.stratum, np.where(fold >= 0, -1, rows.group), past)

@@ -19,7 +19,7 @@ TRAINING, HELD_OUT = 0, 1  # the two "folds" of a held-out share
 ROUGH_ATTEMPTS = 20  # tries at a repeat unlike the earlier ones, before taking it that the groups allow none
 
 
-class Rows(NamedTuple):
+class CodedRows(NamedTuple):
     """A block of rows, as integer codes. −1 is no stratum (the row takes no part), no group or no past fold."""
 
     stratum: np.ndarray
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     past: np.ndarray | None = None
 
 
-class Tally(NamedTuple):
+class BlockCounts(NamedTuple):
     """The counts of one or more consecutive blocks."""
 
     loose: np.ndarray  # (blocks, strata, 1 + folds) the rows of no group: with no past, then by their past fold
@@ -48,10 +48,10 @@ class Tally(NamedTuple):
         free = self.loose[:, :, 0]
         return Plan(group_folds, quotas, placed + quotas, np.cumsum(free, axis=0) - free, int(rng.integers(2**63)))
 
-    def without_past(self) -> "Tally":
+    def without_past(self) -> "BlockCounts":
         loose = np.zeros_like(self.loose)
         loose[:, :, 0] = self.loose.sum(axis=2)
-        return Tally(loose, self.members._replace(past=np.full_like(self.members.past, -1)))
+        return BlockCounts(loose, self.members._replace(past=np.full_like(self.members.past, -1)))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Plan:
         """The folds of what is never split: groups, or strata when clusters are left out."""
         return self.group_folds if self.by_stratum is None else self.by_stratum
 
-    def deal(self, rows: Rows, block: int) -> np.ndarray:
+    def deal(self, rows: CodedRows, block: int) -> np.ndarray:
         """The fold of each of `rows`, which were tallied as block number `block`."""
         folds = np.full(len(rows.stratum), -1, np.int32)
         stratum = rows.stratum
@@ -88,36 +88,38 @@ class Plan:
         return folds
 
 
-def tally(rows: Rows, n_strata: int, n_folds: int) -> Tally:
+def tally(rows: CodedRows, n_strata: int, n_folds: int) -> BlockCounts:
     """Count a block's rows. The result grows with its strata and groups only."""
     stratum, group, past = rows
     states = n_folds + 1  # no past, or one of the folds
     if group is None and past is None:
         loose = np.zeros((1, n_strata, states), np.int64)
         loose[0, :, 0] = stratum_sizes(stratum, n_strata)
-        return Tally(loose, Members(*np.zeros((4, 0), np.int64)))
+        return BlockCounts(loose, Members(*np.zeros((4, 0), np.int64)))
     cell = np.multiply(stratum, states, dtype=np.int64)
     cell += 0 if past is None else past + 1
     if group is None:
         cell += states  # rows of no stratum fill the first cells
         loose = np.bincount(cell, minlength=(1 + n_strata) * states)[states:].reshape(1, n_strata, states)
-        return Tally(loose, Members(*np.zeros((4, 0), np.int64)))
+        return BlockCounts(loose, Members(*np.zeros((4, 0), np.int64)))
     group = group.astype(np.int64)
     loose = np.bincount(cell[(stratum >= 0) & (group < 0)], minlength=n_strata * states).reshape(1, n_strata, states)
     codes, counts = np.unique((group * loose.size + cell)[(stratum >= 0) & (group >= 0)], return_counts=True)
-    return Tally(loose, _members(codes, counts, n_strata, states))
+    return BlockCounts(loose, _members(codes, counts, n_strata, states))
 
 
-def combined(tallies: Sequence[Tally]) -> Tally:
+def combined(tallies: Sequence[BlockCounts]) -> BlockCounts:
     """One tally for consecutive blocks, in which no group, stratum and past is listed twice."""
     loose = np.concatenate([block.loose for block in tallies])
     _, n_strata, states = loose.shape
     group, stratum, past, count = map(np.concatenate, zip(*(block.members for block in tallies), strict=True))
     codes, code_of = np.unique((group * n_strata + stratum) * states + past + 1, return_inverse=True)
-    return Tally(loose, _members(codes, np.bincount(code_of, count).astype(np.int64), n_strata, states))
+    return BlockCounts(loose, _members(codes, np.bincount(code_of, count).astype(np.int64), n_strata, states))
 
 
-def stratified_holdout(strata: Strata, total: Tally, known: np.ndarray, share: float, rng: np.random.Generator) -> Plan:
+def stratified_holdout(
+    strata: Strata, total: BlockCounts, known: np.ndarray, share: float, rng: np.random.Generator
+) -> Plan:
     """Hold out `share` of every stratum. `known` (groups,) is each group's past side, or −1."""
     free, kept, members = total.free, total.kept, total.members
     sides = past_sides(members, known)
@@ -131,7 +133,7 @@ def stratified_holdout(strata: Strata, total: Tally, known: np.ndarray, share: f
 
 
 def stratified_folds(
-    strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
+    strata: Strata, total: BlockCounts, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
 ) -> Plan:
     """Give each fold a like share of every stratum. `known` (groups,) is each group's past fold, or −1."""
     free, kept, members = total.free, total.kept, total.members

@@ -17,7 +17,7 @@ from ..core.inputs import DEFAULT_SEED, random_generator
 from ..jit.threads import parallel_map
 from .columns import codes, examples, group_codes, of_length, row_count, target_codes, z_scores
 from .dealer import SCHEMES, Dealer
-from .plan import Rows
+from .plan import CodedRows
 from .splits import Splits
 from .strata import Strata
 
@@ -85,7 +85,7 @@ class ClusterKFold(Parameters):
             group = None
         known = np.full(0 if group is None else group.max() + 1, -1, np.int32)
         cuts = [slice(start, start + BLOCK_ROWS) for start in range(0, len(stratum), BLOCK_ROWS)]
-        blocks = [Rows(stratum[cut], None if group is None else group[cut]) for cut in cuts]
+        blocks = [CodedRows(stratum[cut], None if group is None else group[cut]) for cut in cuts]
         dealer = Dealer(strata, self.n_splits, self.scheme, int(seed))
         plans = [dealer.next_repeat(partial(_applied, blocks), known) for _ in range(self.n_repeats)]
         deals = [partial(plan.deal, rows, number) for plan in plans for number, rows in enumerate(blocks)]
@@ -146,7 +146,7 @@ class ClusterKFold(Parameters):
         return KMeans(n_clusters=k, random_state=seed).fit_predict(Z)
 
 
-def _applied(blocks: list[Rows], function: Callable[[Rows], Any]) -> list[Any]:
+def _applied(blocks: list[CodedRows], function: Callable[[CodedRows], Any]) -> list[Any]:
     return parallel_map(function, blocks)
 
 

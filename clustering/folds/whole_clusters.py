@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import InputError
 from ..neighbours.disjoint import components
 from .groups import Members, counts_by_fold, place_groups
-from .plan import HELD_OUT, TRAINING, Plan, Tally, pack, past_sides, require
+from .plan import HELD_OUT, TRAINING, BlockCounts, Plan, pack, past_sides, require
 from .quotas import filling_quotas, holdout_quotas
 from .strata import Strata
 
@@ -25,7 +25,7 @@ class Units(NamedTuple):
     members: Members  # every row but the noise of no group, with its unit as its group
 
     @classmethod
-    def of(cls, strata: Strata, total: Tally, n_groups: int) -> "Units":
+    def of(cls, strata: Strata, total: BlockCounts, n_groups: int) -> "Units":
         grouped = total.members
         ties = ~strata.noise[grouped.stratum]
         unit = np.arange(len(strata) + n_groups)
@@ -49,7 +49,7 @@ class Units(NamedTuple):
 
 
 def cluster_folds(
-    strata: Strata, total: Tally, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
+    strata: Strata, total: BlockCounts, known: np.ndarray, earlier: Sequence[Plan], rng: np.random.Generator
 ) -> Plan:
     """Each cluster in one fold: the fold of most of its rows, if they had any. Noise rows even out the sizes."""
     units = Units.of(strata, total, len(known))
@@ -68,7 +68,7 @@ def cluster_folds(
 
 
 def cluster_holdout(
-    strata: Strata, total: Tally, known: np.ndarray, share: float, rng: np.random.Generator, n_folds: int
+    strata: Strata, total: BlockCounts, known: np.ndarray, share: float, rng: np.random.Generator, n_folds: int
 ) -> Plan:
     """Hold out whole clusters that come to about `share` of the rows, and that share of the noise.
 

@@ -25,7 +25,7 @@ _MOST_NEIGHBOURS = 200  # the graph's time grows as their square
 _RUNNERS_UP = 3
 
 
-class Found(NamedTuple):
+class GraphStart(NamedTuple):
     """What a sweep hands to the fit."""
 
     rule: NearestExemplar
@@ -66,7 +66,7 @@ class GraphMethod(SampleMethod):
                 f"(n_samples={n_rows}). Ask for fewer clusters."
             )
         if len(rows) == 1:
-            found = Found(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
+            found = GraphStart(prototype_rule(rows, np.zeros(1, np.int32), [], self.metric), self.n_neighbors, {})
             return Sweep("k", {"k": np.array([1])}, 1, "none", "Every row is the same, so K = 1.", start=found)
         shares = counts * (self.counted_rows(n_rows) / counts.sum() / self.min_size) if self.min_size else None
         communities = Communities(rows, rng, self.n_neighbors, shares, least)
@@ -88,7 +88,9 @@ class GraphMethod(SampleMethod):
         basis: Basis = "given" if self.k else "best" if rule is fresh else "extended" if notes else "previous"
         verdict, reason, advice = explain(chosen.k, ranked[0] if ranked else chosen.k, basis, borders, cloud)
         rivals = tuple(k for k in ranked if k != chosen.k)[:_RUNNERS_UP]
-        found = Found(rule, communities.n_neighbors, {"graph_rows": len(rows), "separation": chosen.separation}, notes)
+        found = GraphStart(
+            rule, communities.n_neighbors, {"graph_rows": len(rows), "separation": chosen.separation}, notes
+        )
         return Sweep("k", curve, chosen.k, verdict, reason, rivals, advice, start=found)
 
     def fit(self, X: np.ndarray, sweep: Sweep, previous: Previous | None = None) -> Fit:

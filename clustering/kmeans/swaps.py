@@ -19,7 +19,7 @@ _BINS = 32  # places along that axis at which it may be cut
 _CLUSTERS_PER_TASK = 32
 
 
-class Splits(NamedTuple):
+class Bisections(NamedTuple):
     """A good way to split each cluster in two."""
 
     means: np.ndarray  # (clusters, features)
@@ -47,10 +47,10 @@ def swapped(rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, centres: 
     return centres, float(saved)
 
 
-def best_splits(rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> Splits:
+def best_splits(rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> Bisections:
     """Each cluster's best cut across about its longest axis. `centres` lie near the means, and stand in where empty."""
     k, n_features = centres.shape
-    splits = Splits(np.array(centres, rows.dtype, order="C"), np.zeros(k), np.zeros((k, 2, n_features)))
+    splits = Bisections(np.array(centres, rows.dtype, order="C"), np.zeros(k), np.zeros((k, 2, n_features)))
     members = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
     starts, along = np.r_[0, np.bincount(labels, minlength=k).cumsum()], np.empty(len(rows))
 
@@ -73,7 +73,7 @@ def _split(
     along: np.ndarray,
     axes: np.ndarray,
     bins: np.ndarray,
-    splits: Splits,
+    splits: Bisections,
 ) -> None:
     """Cluster c's rows are `members[starts[c]:starts[c + 1]]`. `axes` holds the axis and a sum of rows about a mean."""
     centres = splits.means

@@ -47,7 +47,7 @@ class Relation(NamedTuple):
         return self.comment.startswith(MARK)
 
 
-class Column(NamedTuple):
+class ScanColumn(NamedTuple):
     """How to read one column of a source."""
 
     value: str  # SQL
@@ -58,7 +58,7 @@ class Column(NamedTuple):
 class Scan(NamedTuple):
     """A source that is ready to be read."""
 
-    columns: list[tuple[str, Column]]  # with their names, which a query may repeat
+    columns: list[tuple[str, ScanColumn]]  # with their names, which a query may repeat
     select: Callable[[str, bool], pa.RecordBatchReader]  # the rows of a select list or, given False, none of them
     measure: Callable[[list[str]], dict[str, pa.DataType]] = lambda names: {}  # types that only the values can settle
     notes: Sequence[str] = ()

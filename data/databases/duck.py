@@ -15,7 +15,7 @@ from ...clustering.jit.threads import thread_count
 from ...credentials import has_password, reveal
 from ...errors import ClusterflowError, InputError, TransientError
 from ...sql.text import identifier, literal
-from .database import Column, Database, Relation, Scan, Staged, mentions
+from .database import Database, Relation, Scan, ScanColumn, Staged, mentions
 
 LOCK_SECONDS = 10.0  # outlasts another job's brief connection; a person's open session will not end by waiting
 _LEAST_MEMORY = 2**28  # it needs about this much to scan wide rows
@@ -169,8 +169,8 @@ def scan_relation(relation: duckdb.DuckDBPyRelation, start: Callable[..., Any] =
     return Scan([(name, _column(identifier(name), type_)) for name, type_ in described], select)
 
 
-def _column(name: str, type_: str) -> Column:
+def _column(name: str, type_: str) -> ScanColumn:
     if moment := _MOMENT.fullmatch(type_):
         ends = [f"isinf(list_{end}({name}))" for end in ("min", "max")] if moment["list"] else [f"isinf({name})"]
-        return Column(name, misfit=" OR ".join(ends))
-    return Column(f"{name}::VARCHAR" if type_ in _AS_TEXT else name, pa.uuid() if type_ == "UUID" else None)
+        return ScanColumn(name, misfit=" OR ".join(ends))
+    return ScanColumn(f"{name}::VARCHAR" if type_ in _AS_TEXT else name, pa.uuid() if type_ == "UUID" else None)

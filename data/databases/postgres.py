@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...credentials import reveal
 from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...sql.text import identifier, template
-from .database import Column, Relation, Scan, Staged
+from .database import Relation, Scan, ScanColumn, Staged
 from .postgres_access import PostgresAccess
 
 try:
@@ -153,21 +153,21 @@ class Postgres(PostgresAccess):
         return self.columns(view)
 
 
-def _column(name: str, type_: str, declared: str) -> Column:
+def _column(name: str, type_: str, declared: str) -> ScanColumn:
     """How to read the column `name`. `declared` is its type with any precision, if it is a table's."""
     if type_ in ("numeric", "money"):
         digits = re.fullmatch(r"numeric\((\d+),(\d+)\)", declared)
         fits = digits and int(digits[2]) <= int(digits[1]) <= _DECIMAL_DIGITS
         meant = pa.decimal128(*map(int, digits.groups())) if digits and fits else _UNMEASURED
-        return Column(f"NULLIF({name}::numeric, 'NaN')", meant)
+        return ScanColumn(f"NULLIF({name}::numeric, 'NaN')", meant)
     if type_ == "vector":
-        return Column(f"{name}::real[]")
+        return ScanColumn(f"{name}::real[]")
     if not (native := _NATIVE.fullmatch(type_)):
-        return Column(f"{name}::text", pa.uuid() if type_ == "uuid" else None)
+        return ScanColumn(f"{name}::text", pa.uuid() if type_ == "uuid" else None)
     if not type_.endswith("[]"):
-        return Column(name, misfit=f"NOT isfinite({name})" if native["moment"] or type_ == "interval" else "")
+        return ScanColumn(name, misfit=f"NOT isfinite({name})" if native["moment"] or type_ == "interval" else "")
     misfit = f"array_ndims({name}) > 1" + (f" OR {name} && '{{infinity,-infinity}}'" if native["moment"] else "")
-    return Column(f"{name}::double precision[]" if type_ == "numeric[]" else name, misfit=misfit)
+    return ScanColumn(f"{name}::double precision[]" if type_ == "numeric[]" else name, misfit=misfit)
 
 
 def _decimal(scale: str | None, largest: str | None) -> pa.DataType:

@@ -17,7 +17,7 @@ _STEM_LENGTH = 32  # of a default name, leaving room for the suffixes within Pos
 _LONGEST_SUFFIX = len("_enriched")
 
 
-class Source(NamedTuple):
+class ReadRelations(NamedTuple):
     """What a job reads in the database that it writes to, or in a replica of it."""
 
     table: Relation | None = None  # None for a query
@@ -33,7 +33,7 @@ class Targets(NamedTuple):
     enriched: Relation | None
 
 
-def find_source(database: Database, job: Job) -> Source:
+def find_source(database: Database, job: Job) -> ReadRelations:
     # Reading has explained any fault already; or this is a rollback, and the source is gone or its variable unset.
     with suppress(InputError, OSError):
         if job.source and database_class(job.source) is type(database):
@@ -41,12 +41,12 @@ def find_source(database: Database, job: Job) -> Source:
             if search_path := database.search_path() if same else database.search_path_at(job.source):
                 catalogue = Catalogue(database, search_path)
                 if job.query:
-                    return Source(None, tuple(catalogue.named_in(job.query)))
-                return Source(table := catalogue.source(job.table), (table,))
-    return Source()
+                    return ReadRelations(None, tuple(catalogue.named_in(job.query)))
+                return ReadRelations(table := catalogue.source(job.table), (table,))
+    return ReadRelations()
 
 
-def labels_name(job: Job, command: str, source: Source) -> tuple[str, ...]:
+def labels_name(job: Job, command: str, source: ReadRelations) -> tuple[str, ...]:
     """orders_clusters for the table orders or the file orders.csv; orders_folds for the `folds` command."""
     if source.table or job.table:
         stem = source.table.name if source.table else table_parts(job.table or "")[-1]
@@ -61,7 +61,7 @@ def labels_name(job: Job, command: str, source: Source) -> tuple[str, ...]:
 
 
 def find_targets(
-    database: Database, job: Job, command: str, source: Source, name: tuple[str, ...], has_profiles: bool
+    database: Database, job: Job, command: str, source: ReadRelations, name: tuple[str, ...], has_profiles: bool
 ) -> Targets:
     """The labels table `name` and its companions. Raises an InputError rather than name one that it may not replace."""
     catalogue = Catalogue(database)

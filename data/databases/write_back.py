@@ -15,7 +15,7 @@ from .database import Database, Relation, database_class, transaction
 from .history import extend_history, shape_history
 from .ownership import NotOwned, Stamp, owns, places
 from .replace import NewRows, replace_view
-from .targets import Source, Targets, find_source, find_targets, labels_name
+from .targets import ReadRelations, Targets, find_source, find_targets, labels_name
 
 _RECALLED = ("source", "table", "query", "write_to")  # the options that a rollback needs
 
@@ -71,12 +71,12 @@ class Destination:
             return [f"{labels} in {self.address} holds run {run.id} already.", *notes]
         return [f"Wrote run {run.id} to {', '.join(map(str, tables))} in {self.address}.", *notes]
 
-    def _name(self, source: Source) -> tuple[str, ...]:
+    def _name(self, source: ReadRelations) -> tuple[str, ...]:
         """A folder keeps to the table that it wrote before, though the source's name may have changed since."""
         name = self.job.write_table or self.last.get("write_table")
         return table_parts(name) if name else labels_name(self.job, self.command, source)
 
-    def _targets(self, database: Database, source: Source, name: tuple[str, ...], has_profiles: bool) -> Targets:
+    def _targets(self, database: Database, source: ReadRelations, name: tuple[str, ...], has_profiles: bool) -> Targets:
         job = self.job
         targets = find_targets(database, job, self.command, source, name, has_profiles)
         # Naming a table takes it over once. Two job files that both name it must not take it in turns.
@@ -108,7 +108,7 @@ def _make_way(database: Database, targets: Targets, run: StoredRun) -> Targets:
     return targets
 
 
-def _write(database: Database, targets: Targets, source: Source, run: StoredRun, stamp: str) -> list[str]:
+def _write(database: Database, targets: Targets, source: ReadRelations, run: StoredRun, stamp: str) -> list[str]:
     """Bring each target up to date, unless it is. Returns notes on who may read them."""
     labels, profiles, history, view = targets
     key, added = run.job.key, run.record["added_columns"]
@@ -138,7 +138,9 @@ def _write(database: Database, targets: Targets, source: Source, run: StoredRun,
     return [note for made, read, by in rules if made and read for note in database.restrict(made, read, by)]
 
 
-def _staged(database: Database, targets: Targets, source: Source, run: StoredRun, stamp: str) -> Iterator[NewRows]:
+def _staged(
+    database: Database, targets: Targets, source: ReadRelations, run: StoredRun, stamp: str
+) -> Iterator[NewRows]:
     """The new rows of the labels and the profiles, for those that do not hold this run yet."""
     carried = [*run.job.key, *filter(None, [run.job.per])]
     # With the source's own types, a key joins back whatever it became on its way through Arrow.

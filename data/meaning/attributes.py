@@ -16,7 +16,7 @@ from ..model.features import Feature, kind_of
 from ..model.identifiers import words_of
 from ..model.transform import LARGEST_VALUE
 from ..table.arrow_types import is_opaque
-from ..table.table import polars_type
+from ..table.frames import polars_type
 
 Kind = Literal["number", "flag", "date", "timestamp", "duration", "time", "category", "boolean", "text"]
 Role = Literal["feature", "described", "other"]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from ...clustering.conditions.sample import Sample
+from ...clustering.conditions.sample import BinnedSample
 from ...clustering.jit.threads import parallel_map
 from ...sql.text import literal, template
 from ..table.queries import query
 from .attributes import Attribute
-from .strata import Drawn, Strata
+from .strata import ClusterStrata, Drawn
 from .tally import Tally, as_rows, level_starts
 
 OTHER = "(other)"
@@ -35,7 +35,7 @@ with would you your both got may that's there's"""
 
 
 def profile_table(
-    strata: Strata, attributes: Sequence[Attribute], totals: Tally, drawn: Drawn, sample: Sample
+    strata: ClusterStrata, attributes: Sequence[Attribute], totals: Tally, drawn: Drawn, sample: BinnedSample
 ) -> pl.DataFrame:
     """Rows in the order of clusters.parquet, then of falling strength. `sample` has all the attributes but text."""
     plain = [each for each in attributes if each.kind != "text"]
@@ -66,13 +66,13 @@ def _frame(n_strata: int, heads: Sequence[tuple[Attribute, str | None]], **figur
     return frame[places].with_columns(stratum=strata, **{name: each.ravel() for name, each in figures.items()})
 
 
-def _missing(strata: Strata, mass: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
+def _missing(strata: ClusterStrata, mass: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
     shares = _ratio(counts, mass[:, None]), _ratio(strata.totals(counts), strata.totals(mass)[:, None])
     return {name: (1 - share).round(12) for name, share in zip(("missing", "overall_missing"), shares, strict=True)}
 
 
 def _numbers(
-    strata: Strata, attributes: Sequence[Attribute], totals: Tally, drawn: Drawn, sample: Sample
+    strata: ClusterStrata, attributes: Sequence[Attribute], totals: Tally, drawn: Drawn, sample: BinnedSample
 ) -> Iterator[pl.DataFrame]:
     if not (columns := [index for index, each in enumerate(attributes) if not each.has_levels]):
         return
@@ -100,7 +100,7 @@ def _numbers(
     yield frame.with_columns(direction=pl.Series(["low", "high", "middle"])[frame["direction"]])
 
 
-def _quantiles(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn) -> tuple[np.ndarray, np.ndarray]:
+def _quantiles(strata: ClusterStrata, attributes: Sequence[Attribute], drawn: Drawn) -> tuple[np.ndarray, np.ndarray]:
     """(strata, attributes, QUANTILES) twice: of each stratum, and of its segment."""
     n_strata, segments = len(strata.ids), strata.segment_of[drawn.strata]
     heaviest = np.zeros(len(strata.clusterings))
@@ -121,7 +121,7 @@ def _quantiles(strata: Strata, attributes: Sequence[Attribute], drawn: Drawn) ->
     return found[:n_strata], found[n_strata + strata.segment_of]
 
 
-def _levels(strata: Strata, attributes: Sequence[Attribute], totals: Tally) -> Iterator[pl.DataFrame]:
+def _levels(strata: ClusterStrata, attributes: Sequence[Attribute], totals: Tally) -> Iterator[pl.DataFrame]:
     heads = [(each, level) for each in attributes if each.has_levels for level in (*each.levels, OTHER)]
     if not heads:
         return
@@ -146,7 +146,7 @@ def _levels(strata: Strata, attributes: Sequence[Attribute], totals: Tally) -> I
     yield frame.filter(pl.col("overall_share") > 0).with_columns(direction=direction)
 
 
-def _terms(strata: Strata, attribute: Attribute, drawn: Drawn) -> pl.DataFrame:
+def _terms(strata: ClusterStrata, attribute: Attribute, drawn: Drawn) -> pl.DataFrame:
     text = drawn.rows.get_column(attribute.column).alias("text").cast(pl.String).str.head(_TEXT_LENGTH)
     columns = {"stratum": drawn.strata, "segment": strata.segment_of[drawn.strata], "weight": drawn.weights}
     statement = template("profiles/terms.sql").format(

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...clustering.conditions.sample import Sample
-from ...clustering.conditions.search import Found, find_conditions
+from ...clustering.conditions.sample import BinnedSample
+from ...clustering.conditions.search import BinnedCondition, find_conditions
 from ...sql.text import identifier, literal
 from .attributes import Attribute
 from .values import in_words
@@ -60,7 +60,9 @@ class Condition(NamedTuple):
         return f"({text} OR {column} IS NULL)" if self.or_null else text
 
 
-def find_rules(sample: Sample, attributes: Sequence[Attribute], wanted: np.ndarray, most: int) -> list[list[Condition]]:
+def find_rules(
+    sample: BinnedSample, attributes: Sequence[Attribute], wanted: np.ndarray, most: int
+) -> list[list[Condition]]:
     """The conditions for each of the `wanted` strata. `attributes` are the sample's columns."""
     seen = [np.flatnonzero(np.bincount(bins, minlength=sample.n_bins)[:-1]).tolist() for bins in sample.bins]
     return [
@@ -86,7 +88,7 @@ def segment_sql(column: str, value: str | None, dtype: pl.DataType, is_uuid: boo
     return f"{name} = {' || chr(0) || '.join(map(literal, value.split(chr(0))))}"
 
 
-def _condition(attribute: Attribute, found: Found, seen: list[int]) -> Condition | None:
+def _condition(attribute: Attribute, found: BinnedCondition, seen: list[int]) -> Condition | None:
     or_null = bool(found.bins[-1])
     if attribute.has_levels:
         other = len(attribute.levels)

@@ -12,8 +12,9 @@ import pyarrow as pa
 from ...clustering.conditions.sample import segment_totals
 from ..model.row_weights import row_weights, with_weight
 from ..run.clustering import Clustering
+from ..table.frames import as_polars
 from ..table.gather import Gather
-from ..table.table import Part, as_polars
+from ..table.parts import Part
 from ..table.workers import Workers
 
 _BATCH_ROWS = 2**16  # parts are read together up to this many rows, since a call costs more than a small segment does
@@ -43,7 +44,7 @@ class Drawn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Strata:
+class ClusterStrata:
     """A stratum is a cluster, or the rows of a segment that are in none."""
 
     clusterings: Sequence[Clustering]  # those that have a model

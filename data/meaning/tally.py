@@ -11,12 +11,12 @@ import polars as pl
 from ...clustering.jit.threads import parallel_ranges
 from ...sql.text import template
 from ..model.row_weights import row_weights, with_weight
+from ..table.frames import as_polars
 from ..table.queries import query
-from ..table.table import as_polars
 from ..table.workers import Workers
 from .attributes import Attribute
 from .rules import Condition
-from .strata import Batch, Strata, read, strata_of
+from .strata import Batch, ClusterStrata, read, strata_of
 
 _CHUNK_VALUES = 2**21
 
@@ -37,7 +37,7 @@ class Tally:
 
 
 def tally(
-    strata: Strata,
+    strata: ClusterStrata,
     attributes: Sequence[Attribute],
     rules: Mapping[int, Sequence[Condition]],
     weight: str | None,
@@ -48,8 +48,8 @@ def tally(
     if not attributes:
         return total
     count = partial(_tally_batch, attributes, weight)
-    items = [(batch, {each: rules[each] for each in _span(batch) if each in rules}) for batch in strata.batches]
-    for batch, found in zip(strata.batches, workers.map(count, items), strict=True):
+    own = [{each: rules[each] for each in _span(batch) if each in rules} for batch in strata.batches]
+    for batch, found in zip(strata.batches, workers.map(count, strata.batches, own), strict=True):
         for whole, part in zip(vars(total).values(), vars(found).values(), strict=True):
             whole[_span(batch).start : _span(batch).stop] += part
     return total
@@ -77,9 +77,8 @@ def _empty(n_strata: int, attributes: Sequence[Attribute]) -> Tally:
 
 
 def _tally_batch(
-    attributes: Sequence[Attribute], weight: str | None, item: tuple[Batch, Mapping[int, Sequence[Condition]]]
+    attributes: Sequence[Attribute], weight: str | None, batch: Batch, rules: Mapping[int, Sequence[Condition]]
 ) -> Tally:
-    batch, rules = item
     span = _span(batch)
     rows = as_polars(read(batch, with_weight(list(dict.fromkeys(each.column for each in attributes)), weight)))
     strata, edges = strata_of(batch) - span.start, np.cumsum([0, *(piece.part.n_rows for piece in batch)])

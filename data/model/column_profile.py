@@ -11,9 +11,9 @@ import polars as pl
 
 from ...clustering.jit.threads import parallel_map
 from ...sql.text import literal, template
+from ..table.parts import Part
 from ..table.queries import query
-from ..table.table import Part, Table, as_polars
-from ..table.workers import Workers
+from ..table.table import Table
 from .features import Feature
 from .row_weights import row_weights, with_weight
 from .transform import LARGEST_VALUE, unusable_value
@@ -34,11 +34,11 @@ class ColumnProfile(NamedTuple):
 
 
 def profile_columns(
-    table: Table, features: Sequence[Feature], sample: pl.DataFrame, workers: Workers, weight: str | None = None
+    table: Table, features: Sequence[Feature], sample: pl.DataFrame, weight: str | None = None
 ) -> dict[str, ColumnProfile]:
     """Means and deviations count each row as its `weight` column says. Raises InputError for an infinite value."""
     shifts = [_typical(_numbers(feature, sample[:1024])) for feature in features]
-    by_part = np.array(workers.map(partial(_profile_part, features, shifts, weight), table.parts), float)
+    by_part = np.array(table.map(partial(_profile_part, features, shifts, weight)), float)
     profiles = {}
     for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
         counts, lows, highs, totals, squares, weights = by_part[:, index].T
@@ -78,7 +78,7 @@ def _typical(numbers: pl.Series) -> float:
 def _profile_part(
     features: Sequence[Feature], shifts: Sequence[float], weight: str | None, part: Part
 ) -> list[tuple[float, ...]]:
-    rows = as_polars(part.read(with_weight([feature.name for feature in features], weight)))
+    rows = part.frame(with_weight([feature.name for feature in features], weight))
     weights = row_weights(rows, weight)
 
     def profile(batch: list[int]) -> list[tuple[float, ...]]:

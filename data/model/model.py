@@ -11,8 +11,9 @@ import polars as pl
 
 from ...clustering.core.method import NOISE, UNLABELLED, Assignment, Rule
 from ...errors import InputError
+from ..table.frames import as_polars
 from ..table.segments import segment_positions
-from ..table.table import as_polars, require_columns
+from ..table.table import require_columns
 from .features import Feature
 from .output_names import Names
 from .transform import Scaled, Transform, source_columns

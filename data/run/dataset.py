@@ -14,8 +14,8 @@ from ...clustering.core.metrics import Metric
 from ...errors import InputError
 from ..model.row_weights import row_weights, with_weight
 from ..model.transform import Scaled, Transform
-from ..table.sampling import rows_at, stable_sample
-from ..table.table import Part, Table, as_polars, polars_type
+from ..table.parts import Part
+from ..table.table import Table
 from .run import Features, Run, Segment
 
 # Complete rows speak for the table if they are a fifth of it, or this many and 10 for each dimension.
@@ -69,16 +69,12 @@ class Dataset:
     @cached_property
     def matrix(self) -> Rows:
         """Every row of the fit, for a method that needs them all in memory."""
-        table, columns, workers = (
-            self.segment.table,
-            with_weight(self.transform.columns, self._weight),
-            self.run.workers,
-        )
-        positions = stable_sample(table, self.segment.source.key, self.n_rows, self.run.job.seed, workers)
+        table, columns = self.segment.table, with_weight(self.transform.columns, self._weight)
+        positions = table.sample(self.segment.source.key, self.n_rows, self.run.job.seed)
         if self._is_distances:
             from ...clustering.neighbours.table import symmetric_distances
 
-            rows = as_polars(rows_at(table, positions, columns, workers))
+            rows = table.take(positions, columns)
             weights = row_weights(rows, self._weight)
             if weights is not None and not weights.all():
                 raise InputError("A table of distances cannot have rows of weight 0. Take those rows and columns out.")
@@ -86,15 +82,15 @@ class Dataset:
                 symmetric_distances(self.transform.features[0].encode(rows)), table.n_rows, 0, positions, weights
             )
         if self._is_subsampled:
-            return self._usable([as_polars(rows_at(table, positions, columns, workers))], self.n_rows, positions)
-        return self._usable((as_polars(part.read(columns)) for part in table.parts), self.n_rows, positions)
+            return self._usable([table.take(positions, columns)], self.n_rows, positions)
+        return self._usable((part.frame(columns) for part in table.parts), self.n_rows, positions)
 
     def blocks(self, max_missing: int) -> Blocks:
         """Every row of the fit, packed. It is float32 if the source is, or if a large table is mostly levels."""
         table, transform, X = self.segment.table, self.transform, self.sample.X
         if self._is_subsampled:
             return ArrayBlocks(X, weights=self.sample.weights)
-        types = [polars_type(table.schema.field(name)) for name in transform.columns]
+        types = [table.type_of(name) for name in transform.columns]
         single = all(getattr(kind, "inner", kind) == pl.Float32 for kind in types)
         levels = sum(feature.width for feature in transform.features if feature.treatment == "category")
         single |= 2 * levels > len(transform.centre) and table.n_rows > _FEWEST_SAMPLE_ROWS
@@ -102,7 +98,7 @@ class Dataset:
         single &= not self.metric.globe_radius  # float32 has metres at most to spare on a globe
         origin, dtype = central_point(X), np.dtype(np.float32 if single else np.float64)
         pack = partial(_packed, transform, self.metric, max_missing, self._weight, origin, dtype)
-        return self.run.workers.blocks(table.parts, pack, origin, dtype)
+        return table.workers.blocks(table.parts, pack, origin, dtype)
 
     @cached_property
     def inputs(self) -> Table:
@@ -112,7 +108,7 @@ class Dataset:
             return table
         frame = pl.DataFrame(self.matrix.X, self.transform.columns, orient="row")
         frame = frame.hstack([pl.Series(self._weight, self.matrix.weights)]) if self._weight else frame
-        rows, scratch = frame.to_arrow(), self.run.workers.scratch
+        rows, scratch = frame.to_arrow(), table.scratch
         placed = zip(table.parts, table.starts, strict=True)
         parts = tuple(scratch.keep(rows.slice(start, part.n_rows), like=part) for part, start in placed)
         return replace(table, schema=rows.schema, parts=parts)
@@ -168,7 +164,7 @@ def _packed(
     dtype: np.dtype,
     part: Part,
 ) -> Iterator[Block]:
-    rows = as_polars(part.read(with_weight(transform.columns, weight)))
+    rows = part.frame(with_weight(transform.columns, weight))
     weights = row_weights(rows, weight)
 
     def pack(scaled: Scaled, start: int) -> Block | None:

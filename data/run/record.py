@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, TypedDict
 
-from ..model.auto.wording import Decision
+from ..model.auto.wording import Preparation
 
 Status = Literal["published", "held", "sweep"]
 
@@ -62,7 +62,7 @@ class ModelSummary(ChurnRecord):
 
 
 class SegmentSummary(ModelSummary):
-    preparation: list[Decision]
+    preparation: list[Preparation]
     value: str | None
     rows: int
 
@@ -84,7 +84,7 @@ class RunRecord(Summary):
     features: list[str]
     left_out: dict[str, str]
     scale: str | None
-    preparation: list[Decision]
+    preparation: list[Preparation]
     profile: dict[str, dict[str, Any]]
     algorithm: str | None
     candidates: list[CandidateRecord]  # of the run that chose the algorithm; none if the job named it

@@ -13,14 +13,15 @@ from ...errors import InputError
 from ..model.model import Model
 from ..model.model_file import load_model
 from ..store.stored_run import StoredRun
-from ..table.table import MemoryPart, as_polars, comparable
+from ..table.frames import as_polars, comparable
+from ..table.parts import MemoryPart
 from .findings import Findings
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-class Views(Protocol):
+class ResultViews(Protocol):
     """What draws a result."""
 
     @property
@@ -43,7 +44,7 @@ class Result:
         findings: Findings,
         record: Mapping[str, Any],
         run: StoredRun | None,
-        views: Views,
+        views: ResultViews,
         unchanged: str | None = None,
     ) -> None:
         self.run, self.unchanged, self.record, self._views = run, unchanged, dict(record), views

@@ -9,7 +9,7 @@ from typing import Any
 
 from ... import __version__
 from ...clustering.core.method import Sweep
-from ..model.auto.wording import Decision, describe_decisions
+from ..model.auto.wording import Preparation, describe_decisions
 from ..model.features import scaling_of
 from ..model.transform import source_columns
 from ..store.stored_run import FORMAT_VERSION, plain_json
@@ -108,11 +108,11 @@ def summarise(clusterings: Sequence[Clustering], per: str | None) -> Summary:
     )
 
 
-def _preparation(clustering: Clustering) -> list[Decision]:
+def _preparation(clustering: Clustering) -> list[Preparation]:
     return describe_decisions(clustering.model.transform.features) if clustering.model else []
 
 
-def _shared_preparation(findings: Findings) -> list[Decision]:
+def _shared_preparation(findings: Findings) -> list[Preparation]:
     """The decisions about the columns; with --per, those that every segment took."""
     own = [segment["preparation"] for segment in findings.summary["segments"] or () if segment["k"]]
     return [entry for entry in describe_decisions(findings.features.selected) if all(entry in each for each in own)]

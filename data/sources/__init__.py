@@ -15,6 +15,7 @@ from ..location import Location
 from ..process import refuse_a_fork
 from ..table.scratch import Scratch
 from ..table.table import Table
+from ..table.workers import Workers
 from .files import find_files
 from .request import Request, Wanted
 
@@ -24,13 +25,13 @@ __all__ = ["frame_table", "open_table"]
 _TAKEN_BY = {"table": ("duck", "database"), "query": ("duck", "database"), "sheet": ("excel",)}
 
 
-def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch, features: Sequence[str] = ()) -> Table:
+def open_table(job: Job, frame: Any | None, wanted: Wanted, workers: Workers, features: Sequence[str] = ()) -> Table:
     """The rows of `frame`, or else of `job.source`, with the columns that `wanted` picks from the whole schema.
 
     `features` are the columns of a fitted model, which must keep their types.
     """
     refuse_a_fork()
-    request = Request(job, wanted, scratch, name="the frame", features=(*job.features, *features))
+    request = Request(job, wanted, workers, name="the frame", features=(*job.features, *features))
     if frame is not None:
         return _read("frames", request, frame)
     if job.source is None:
@@ -44,7 +45,7 @@ def open_table(job: Job, frame: Any | None, wanted: Wanted, scratch: Scratch, fe
 
 def frame_table(frame: Any) -> pa.Table:
     """The whole of an in-memory frame."""
-    never_used = Scratch(Location(""), hold_bytes=sys.maxsize, part_bytes=sys.maxsize)
+    never_used = Workers(Scratch(Location(""), hold_bytes=sys.maxsize, part_bytes=sys.maxsize))
     table = open_table(Job(), frame, lambda schema: schema.names, never_used)
     return table.parts[0].read(table.schema.names)
 

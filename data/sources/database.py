@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...errors import InputError
 from ...sql.text import identifier
 from ..databases.catalogue import Catalogue
-from ..databases.database import Column, Scan, transaction
+from ..databases.database import Scan, ScanColumn, transaction
 from ..table.table import Table
 from .request import Request, require_distinct
 
@@ -68,12 +68,12 @@ def read_scan(request: Request, scan: Scan) -> Table:
 
 
 def _with_text(scan: Scan, name: str) -> Scan:
-    text = Column(f"CAST({identifier(name)} AS TEXT)")
+    text = ScanColumn(f"CAST({identifier(name)} AS TEXT)")
     note = f'Column "{name}" has infinite dates or nested arrays, so it was read as text.'
     return scan._replace(columns=list((dict(scan.columns) | {name: text}).items()), notes=(*scan.notes, note))
 
 
-def _select_list(columns: Mapping[str, Column]) -> str:
+def _select_list(columns: Mapping[str, ScanColumn]) -> str:
     return ", ".join(
         f"{f'CASE WHEN {misfit} THEN NULL ELSE {value} END' if misfit else value} AS {identifier(name)}"
         for name, (value, _, misfit) in columns.items()

@@ -76,13 +76,13 @@ class SourceFile:
         return TransientError(f"{self.location} changed while it was being read. Run again once it is written.")
 
 
-class Found(NamedTuple):
+class SourceFiles(NamedTuple):
     format: str
     files: list[SourceFile]  # in order of path
     notes: tuple[str, ...] = ()
 
 
-def find_files(address: str) -> tuple[str, Found]:
+def find_files(address: str) -> tuple[str, SourceFiles]:
     """What to call the source, and its files."""
     location = _locate(address)
     with reading(str(location), "a file or folder"):
@@ -105,16 +105,16 @@ def _locate(address: str) -> Location:
     return Location.parse(path)
 
 
-def _find(location: Location) -> Found:
+def _find(location: Location) -> SourceFiles:
     filesystem = location.filesystem
     found = filesystem.get_file_info(location.path)
     if found.is_file:
         file = SourceFile(location, location.name, found.size, found.mtime_ns, filesystem)
         if not file.size:
             raise InputError(f"{location} is empty. Export it again.")
-        return Found(_format(file), [file])
+        return SourceFiles(_format(file), [file])
     if (location / "_delta_log").exists():
-        return Found("delta", [SourceFile(location, location.name, 0, 0, filesystem)])
+        return SourceFiles("delta", [SourceFile(location, location.name, 0, 0, filesystem)])
     root, pattern = _split_glob(location)
     if not root.in_s3:  # followed once, so that a link such as `latest` cannot move between two reads
         root = Location.parse(str(Path(root.path).resolve()))
@@ -206,7 +206,7 @@ def _is_parquet(file: SourceFile) -> bool:
         return content.read(4) == b"PAR1"
 
 
-def _one_format(location: Location, files: list[SourceFile]) -> Found:
+def _one_format(location: Location, files: list[SourceFile]) -> SourceFiles:
     def is_table(file: SourceFile) -> bool:
         if file.suffix in _FORMATS:
             return file.suffix not in _NOTES
@@ -225,4 +225,4 @@ def _one_format(location: Location, files: list[SourceFile]) -> Found:
     passed = sorted({file.name for file in files} - {file.name for file in chosen})
     others = f" and {len(passed) - 1:,} more" if len(passed) > 1 else ""
     notes = (f"Passed over {passed[0]}{others} in {location.name}: not the table's format.",) if passed else ()
-    return Found(next(iter(examples)), chosen, notes)
+    return SourceFiles(next(iter(examples)), chosen, notes)

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...clustering.jit.threads import parallel_map
-from ..table.table import ROW_OVERHEAD, Part, Table, footprint
+from ..table.parts import ROW_OVERHEAD, Part, footprint
+from ..table.table import Table
 from .files import SourceFile
 from .hive import partition_values, with_partition, with_partition_fields
 from .int96 import int96_unit
@@ -63,7 +64,7 @@ class _RowGroup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ParquetPart:
+class ParquetPart(Part):
     groups: tuple[_RowGroup, ...]
     schema: pa.Schema
 
@@ -110,7 +111,7 @@ def read(request: Request, files: list[SourceFile]) -> Table:
     if not groups:
         return request.collect(schema, [])
     groups, widest = _sized(groups, varying, sum(_width(field.type) or 0 for field in schema))
-    return Table(request.name, schema, tuple(_parts(request, schema, groups, widest)))
+    return request.table(schema, _parts(request, schema, groups, widest))
 
 
 def _checksum(content: pa.NativeFile) -> int:

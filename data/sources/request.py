@@ -12,10 +12,12 @@ import pyarrow as pa
 from ...credentials import scrub
 from ...errors import ClusterflowError, InputError, TransientError, missing_extra
 from ...job import Job
-from ..location import PASSING_S3_FAULT
+from ..aws import PASSING_S3_FAULT
 from ..table.arrow_types import decoded_type, without_views
+from ..table.parts import MemoryPart, Part, footprint
 from ..table.scratch import Scratch
-from ..table.table import MemoryPart, Part, Table, footprint
+from ..table.table import Table
+from ..table.workers import Workers
 
 Wanted = Callable[[pa.Schema], Sequence[str]]
 
@@ -26,9 +28,13 @@ BATCH_ROWS = 2**16  # small beside any memory limit, large enough to hide the co
 class Request:
     job: Job
     wanted: Wanted
-    scratch: Scratch
+    workers: Workers
     name: str  # what messages call the source
     features: Sequence[str] = ()  # the columns that are known to be features
+
+    @property
+    def scratch(self) -> Scratch:
+        return self.workers.scratch
 
     def choose(self, schema: pa.Schema) -> pa.Schema:
         """The wanted columns of the source's whole `schema`."""
@@ -43,7 +49,7 @@ class Request:
         return self.scratch.collect(cut for piece in pieces for cut in self._cut(piece))
 
     def table(self, schema: pa.Schema, parts: Iterable[Part]) -> Table:
-        return Table(self.name, schema, tuple(parts) or (MemoryPart(pa.Table.from_batches([], schema)),))
+        return Table(self.name, schema, tuple(parts) or (MemoryPart(pa.Table.from_batches([], schema)),), self.workers)
 
     def _cut(self, rows: pa.Table) -> Iterator[pa.Table]:
         step = max(1, rows.num_rows * self.scratch.part_bytes // max(1, footprint([MemoryPart(rows)])))

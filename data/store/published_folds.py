@@ -13,8 +13,8 @@ from ...clustering.folds.columns import row_count
 from ...clustering.folds.splits import Splits
 from ...errors import InputError
 from ..model.output_names import buffer_of
+from ..table.frames import comparable
 from ..table.stored_keys import KeyLookup, StoredKeys
-from ..table.table import comparable
 from .store import published_run
 from .stored_run import StoredRun
 

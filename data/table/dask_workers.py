@@ -25,9 +25,9 @@ from ...errors import InputError, TransientError, missing_extra
 from ..location import Location
 from .allocator import reuse_freed_arrays, trim_as_at_start
 from .held_blocks import holding, rows_in
+from .parts import Part
 from .scratch import Scratch
-from .table import Part
-from .workers import Item, Result, Workers
+from .workers import Result, Workers
 
 try:
     import dask
@@ -104,11 +104,11 @@ class DaskWorkers(Workers):
         super().__init__(scratch, on_progress)
         self.client, self.count = client, sum(client.nthreads().values())
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(self, function: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
         results = []
-        for future in self._submit(function, items):
+        for future in self._submit(function, *arguments):
             results.append(future.result())
-            self.on_progress(len(results), len(items))
+            self.on_progress(len(results), len(arguments[0]))
         return results
 
     def blocks(
@@ -120,7 +120,8 @@ class DaskWorkers(Workers):
         held = self._submit(partial(_listed, pack), parts[:n_held])
         return DaskBlocks(self.client, [*held, *(_Repacked(pack, part) for part in parts[n_held:])], origin, dtype)
 
-    def _submit(self, function: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+    def _submit(self, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+        items = zip(*arguments, strict=True)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # the rows of a density fit start out here
             # The function may carry a model or a table's groups, so each worker gets it once, not with every item.
@@ -185,10 +186,10 @@ def _require_shared_folder(workers: DaskWorkers) -> None:
         )
 
 
-def _on_one_thread(item: _Sealed, function: Callable[[Any], Result]) -> Result:
+def _on_one_thread(item: _Sealed, function: Callable[..., Result]) -> Result:
     """Dask already gives each core a task."""
     with thread_limit(1):
-        return function(item.value)
+        return function(*item.value)
 
 
 def _listed(pack: Callable[[Part], Iterable[Block]], part: Part) -> list[Block]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...clustering.core.blocks import TILE, UNWEIGHTED, Block, Blocks, aligned_empty, rows_among
 from ...clustering.jit.threads import parallel_map
-from .table import Part
+from .parts import Part
 from .workers import Workers
 
 Result = TypeVar("Result")
@@ -45,8 +45,7 @@ class HeldBlocks(Blocks):
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         room = rows_in(2 * workers.scratch.hold_bytes, origin, dtype)
 
-        def keep(placed: tuple[Part, int]) -> list[Block | _OnDisk]:
-            part, row = placed
+        def keep(part: Part, row: int) -> list[Block | _OnDisk]:
             file = folder / f"from-{row}"
             kept: list[Block | _OnDisk] = []
             for block in pack(part):
@@ -54,8 +53,8 @@ class HeldBlocks(Blocks):
                 row += block.n_rows
             return kept
 
-        placed = list(zip(parts, accumulate((part.n_rows for part in parts), initial=0), strict=False))
-        blocks = [block for kept in workers.map(keep, placed) for block in kept]
+        *starts, _ = accumulate((part.n_rows for part in parts), initial=0)
+        blocks = [block for kept in workers.map(keep, parts, starts) for block in kept]
         *self._starts, self.n_rows = accumulate((block.n_rows for block in blocks), initial=0)
         self.is_weighted = any(len(b.weights) if isinstance(b, Block) else b.is_weighted for b in blocks)
         self._blocks = [block._replace(start=start) for block, start in zip(blocks, self._starts, strict=True)]

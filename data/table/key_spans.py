@@ -10,8 +10,9 @@ import polars as pl
 
 from ..location import Location
 from ..store.partitions import Bound, read_partitions
-from .table import Part, Table, as_polars, compacted, comparable
-from .workers import Workers
+from .frames import as_polars, compacted, comparable
+from .parts import Part
+from .table import Table
 
 _TICK = timedelta(microseconds=1)  # Python drops a time's nanoseconds
 
@@ -54,9 +55,9 @@ class Span(NamedTuple):
         return bounds
 
 
-def covering_spans(table: Table, key: Sequence[str], workers: Workers) -> list[Span] | None:
+def covering_spans(table: Table, key: Sequence[str]) -> list[Span] | None:
     """A span for each part that holds its keys, with every possible key in just one. None if the parts overlap."""
-    own = workers.map(partial(_part_span, key), table.parts) if len(table.parts) > 1 else [Span()]
+    own = table.map(partial(_part_span, key)) if len(table.parts) > 1 else [Span()]
     if not all(span.high.select(_before(later.low, or_equal=False)).item() for span, later in pairwise(own)):  # type: ignore[union-attr, arg-type]
         return None
     cuts = [None, *(span.low for span in own[1:]), None]
@@ -64,7 +65,7 @@ def covering_spans(table: Table, key: Sequence[str], workers: Workers) -> list[S
 
 
 def _part_span(key: Sequence[str], part: Part) -> Span:
-    return Span.around(comparable(as_polars(part.read(key))))
+    return Span.around(part.keys(key))
 
 
 def _loosened(end: pl.Series | None, tick: timedelta) -> Any:

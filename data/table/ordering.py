@@ -16,11 +16,12 @@ import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_map
 from ...errors import InputError
+from .frames import as_polars, compacted, comparable
 from .gather import Gather, in_one_batch
+from .parts import MemoryPart, Part, footprint
 from .scratch import Scratch, SpilledPart, discard
 from .segments import segment_positions
-from .table import MemoryPart, Part, Table, as_polars, compacted, comparable, footprint, polars_type
-from .workers import Workers
+from .table import Table
 
 _MARKS_PER_PART = 512  # keys drawn from each part to find even ranges
 _JOINED_BYTES = 8 << 20  # from here, the rows of a part cost more than its being one
@@ -33,27 +34,27 @@ class _Survey(NamedTuple):
     marks: pl.DataFrame  # evenly spaced keys, the first and last among them
 
 
-def in_key_order(table: Table, key: Sequence[str], workers: Workers, consume: bool = False) -> Table:
+def in_key_order(table: Table, key: Sequence[str], consume: bool = False) -> Table:
     """The same rows, sorted by `key`. Raises InputError if a key is null or repeated.
 
     With `consume`, the scratch files that `table` is in may be removed.
     """
     for name in key:
-        if (dtype := polars_type(table.schema.field(name))).is_nested() or dtype == pl.Object:
+        if (dtype := table.type_of(name)).is_nested() or dtype == pl.Object:
             raise InputError(f'Column "{name}" is of type {dtype}, which cannot be a key. Pass another --key.')
-    surveys = workers.map(partial(_survey, key), table.parts)
+    surveys = table.map(partial(_survey, key))
     marks = pl.concat([survey.marks for survey in surveys])
     if all(survey.ascending for survey in surveys) and _strictly_ascending(marks):
         return table
-    columns, scratch = table.schema.names, workers.scratch
+    columns, workers, scratch = table.schema.names, table.workers, table.scratch
     sort = partial(_sorted, key, columns, scratch)
     if len(table.parts) == 1:
-        return replace(table, parts=tuple(workers.map(sort, table.parts)))
+        return replace(table, parts=tuple(table.map(sort)))
     n_ranges = -(-footprint(table.parts) // scratch.part_bytes)
     bounds = marks.sort(marks.columns)[np.arange(1, n_ranges) * marks.height // n_ranges]
     # The ranges are sorted in waves, each with files of its own that go when it ends. So the disk holds one copy.
     wave = max(-(-n_ranges // _WAVES), _LEAST_WAVE * workers.count)
-    pieces = workers.map(partial(_spill_by_range, key, columns, bounds, wave, scratch), table.parts)
+    pieces = table.map(partial(_spill_by_range, key, columns, bounds, wave, scratch))
     if consume:
         discard(table.parts)
     ranges, parts = [SpilledPart.joined(pieces_of_range) for pieces_of_range in zip(*pieces, strict=True)], []
@@ -63,35 +64,34 @@ def in_key_order(table: Table, key: Sequence[str], workers: Workers, consume: bo
     return replace(table, parts=tuple(parts))
 
 
-def numbered(table: Table, name: str, workers: Workers) -> Table:
+def numbered(table: Table, name: str) -> Table:
     """The table with a column of row numbers from 0."""
-    parts = workers.map(partial(_numbered, name, workers.scratch), list(zip(table.parts, table.starts, strict=True)))
-    return table.widened(parts, [pa.field(name, pa.int64())])
+    return table.with_columns(partial(_row_numbers, name), table.starts)
 
 
-def by_segment(table: Table, per: str | None, workers: Workers) -> dict[str | None, Table]:
+def by_segment(table: Table, per: str | None) -> dict[str | None, Table]:
     """A table for each value of the column `per`, as text, in sorted order with null last."""
     if per is None:
         return {None: table}
     pieces: dict[str | None, list[Part]] = {}
-    for split in workers.map(partial(_split, per, table.schema.names, workers.scratch), table.parts):
+    for split in table.map(partial(_split, per, table.schema.names, table.scratch)):
         for value, part in split.items():
             pieces.setdefault(value, []).append(part)
     values = sorted(pieces, key=lambda value: (value is None, value))
-    return {value: replace(table, parts=_coalesced(pieces[value], workers.scratch)) for value in values}
+    return {value: replace(table, parts=_coalesced(pieces[value], table.scratch)) for value in values}
 
 
-def in_fewer_parts(table: Table, workers: Workers) -> Table:
+def in_fewer_parts(table: Table) -> Table:
     """The same rows in the same order, with small neighbouring parts joined: every later stage pays for each part."""
     batches: list[list[Part]] = []
     room = 0
     for part in table.parts:
         if (size := footprint([part])) > room:
             batches.append([])
-            room = min(workers.scratch.part_bytes, _JOINED_BYTES)
+            room = min(table.scratch.part_bytes, _JOINED_BYTES)
         batches[-1].append(part)
         room -= size
-    return replace(table, parts=tuple(workers.map(partial(_joined, table.schema.names, workers.scratch), batches)))
+    return replace(table, parts=tuple(table.workers.map(partial(_joined, table.schema.names, table.scratch), batches)))
 
 
 def _joined(columns: Sequence[str], scratch: Scratch, parts: list[Part]) -> Part:
@@ -105,7 +105,7 @@ def _keys(rows: pa.Table, key: Sequence[str]) -> pl.DataFrame:
 
 
 def _survey(key: Sequence[str], part: Part) -> _Survey:
-    keys = _keys(part.read(key), key)
+    keys = part.keys(key)
     for name, column in zip(key, keys, strict=True):
         if (column.fill_nan(None) if column.dtype.is_float() else column).has_nulls():
             raise InputError(f'Key column "{name}" has null values. Give every row a key, or drop --key.')
@@ -165,9 +165,8 @@ def _taken(rows: pa.Table, order: np.ndarray) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=rows.schema)
 
 
-def _numbered(name: str, scratch: Scratch, placed: tuple[Part, int]) -> Part:
-    part, start = placed
-    return scratch.beside(part, pl.DataFrame({name: np.arange(start, start + part.n_rows)}).to_arrow())
+def _row_numbers(name: str, part: Part, start: int) -> pl.DataFrame:
+    return pl.DataFrame({name: np.arange(start, start + part.n_rows)})
 
 
 def _split(per: str, columns: Sequence[str], scratch: Scratch, part: Part) -> dict[str | None, Part]:

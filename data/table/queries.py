@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-from .table import as_polars
+from .frames import as_polars
 
 
 def query(text: str, rows: pl.DataFrame) -> list[pl.Series]:

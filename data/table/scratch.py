@@ -2,16 +2,16 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from ..location import Location
-from .table import MemoryPart, Part, SlicedPart, Table, footprint, with_columns
+from .parts import MemoryPart, Part, footprint, with_columns
 
 
 @dataclass(frozen=True)
-class SpilledPart:
+class SpilledPart(Part):
     """Rows in Arrow files, which keep every type as it is."""
 
     pieces: tuple[tuple[Location, int], ...]  # each a file, and where a stream of rows starts in it
@@ -74,18 +74,6 @@ class Scratch:
     def beside(self, part: Part, columns: pa.Table) -> Part:
         """`part` with further columns, kept in memory only if it is."""
         return with_columns(part, self.keep(columns, like=part), columns.column_names)
-
-    def with_room(self, table: Table, row_bytes: int) -> Table:
-        """The table in parts that may each gain `row_bytes` for every row. If need be, it is no longer in memory."""
-        parts: list[Part] = []
-        for part in table.parts:
-            size = footprint([part]) + row_bytes * part.n_rows
-            if not row_bytes or size <= 2 * (self.hold_bytes if table.in_memory else self.part_bytes):
-                parts.append(part)
-            else:
-                step = -(-part.n_rows * self.part_bytes // size)
-                parts += [SlicedPart(part, at, min(step, part.n_rows - at)) for at in range(0, part.n_rows, step)]
-        return replace(table, parts=tuple(parts))
 
     def collect(self, pieces: Iterable[pa.Table]) -> tuple[Part, ...]:
         """A stream of rows as one part in memory if it fits, else as parts on disk."""

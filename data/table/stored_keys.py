@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ..location import Location
-from .fingerprint import hash_rows
+from .frames import comparable
 from .key_identity import KeyForm
 from .key_spans import Span, covering_spans
 from .lookup import match_keys, positions_in
+from .parts import Part
+from .row_hashes import hash_rows
 from .scratch import Scratch, SpilledPart, discard
-from .table import Part, Table, as_polars, comparable
-from .workers import Workers
+from .table import Table
 
 _PART, _ROW = "clusterflow: part", "clusterflow: row"
 
+Pieces = Sequence[SpilledPart]
 Absent = Callable[[pl.DataFrame, int], None]  # takes some stored entries that today lacks, and a number for them
 Finish = Callable[[pl.DataFrame, Part], pl.DataFrame]  # from what was found for a part's rows, the columns to add
 
@@ -67,16 +68,12 @@ class KeyLookup(NamedTuple):
         """The stored values for some `distinct` keys in the common types, and the other entries in `span`."""
         return match_keys(distinct, _stacked(list(self._entries(span))), self.form)
 
-    def beside(self, table: Table, key: Sequence[str], finish: Finish, absent: Absent, workers: Workers) -> Table:
+    def beside(self, table: Table, key: Sequence[str], finish: Finish, absent: Absent) -> Table:
         """`table` with the columns that `finish` makes. Each stored entry that it lacks is given to `absent` once."""
         keeps_order = len(table.parts) == 1 or not self.form.has_text
-        if spans := keeps_order and covering_spans(table, key, workers):
-            work = partial(self._by_span, key, finish, absent, workers.scratch)
-            widened = workers.map(work, list(enumerate(zip(table.parts, spans, strict=True))))
-        else:
-            widened = self._by_hash(table, key, finish, absent, workers)
-        schemas, parts = zip(*widened, strict=True)
-        return table.widened(parts, schemas[0])
+        if spans := keeps_order and covering_spans(table, key):
+            return table.with_columns(partial(self._by_span, key, finish, absent), spans, range(len(spans)))
+        return self._by_hash(table, key, finish, absent)
 
     def _entries(self, span: Span) -> Iterator[pl.DataFrame]:
         width = len(self.form.types)
@@ -85,47 +82,37 @@ class KeyLookup(NamedTuple):
                 yield rows.with_columns(*self.form.common(rows[:, :width]), **source.marks)
 
     def _keys(self, part: Part, key: Sequence[str]) -> pl.DataFrame:
-        return self.form.common(comparable(as_polars(part.read(key))))
+        return self.form.common(part.keys(key))
 
     def _by_span(
-        self, key: Sequence[str], finish: Finish, absent: Absent, scratch: Scratch, item: tuple[int, tuple[Part, Span]]
-    ) -> tuple[pa.Schema, Part]:
-        number, (part, span) = item
+        self, key: Sequence[str], finish: Finish, absent: Absent, part: Part, span: Span, number: int
+    ) -> pl.DataFrame:
         found, lacking = self.match(self._keys(part, key), span)
         absent(lacking, number)
-        return _widened(part, finish(found, part), scratch)
+        return finish(found, part)
 
-    def _by_hash(
-        self, table: Table, key: Sequence[str], finish: Finish, absent: Absent, workers: Workers
-    ) -> list[tuple[pa.Schema, Part]]:
+    def _by_hash(self, table: Table, key: Sequence[str], finish: Finish, absent: Absent) -> Table:
         """A partitioned hash join, for keys whose order says nothing about which stored ones are the same."""
-        scratch, n_buckets = workers.scratch, len(table.parts)
-        asked = workers.map(partial(self._spill_keys, key, n_buckets, scratch), list(enumerate(table.parts)))
+        scratch, n_buckets = table.scratch, len(table.parts)
+        asked = table.map(partial(self._spill_keys, key, n_buckets, scratch), range(n_buckets))
         batches = _batches(self._entries(Span()), scratch.part_bytes // 2)
         stored = [self._spill_by_identity(batch, n_buckets, scratch) for batch in batches]
-        buckets = list(enumerate(zip(zip(*asked, strict=True), zip(*stored, strict=True), strict=True)))
-        answers = workers.map(partial(self._match_bucket, absent, len(table.parts), scratch), buckets)
+        match = partial(self._match_bucket, absent, n_buckets, scratch)
+        answers = table.workers.map(match, range(n_buckets), _transposed(asked), _transposed(stored))
         discard(piece for pieces in (*asked, *stored) for piece in pieces)
-        returned = list(zip(table.parts, zip(*answers, strict=True), strict=True))
-        widened = workers.map(partial(_collect_answers, finish, scratch), returned)
+        table = table.with_columns(partial(_collect_answers, finish), _transposed(answers))
         discard(piece for pieces in answers for piece in pieces)
-        return widened
+        return table
 
-    def _spill_keys(
-        self, key: Sequence[str], n_buckets: int, scratch: Scratch, item: tuple[int, Part]
-    ) -> list[SpilledPart]:
-        number, part = item
+    def _spill_keys(self, key: Sequence[str], n_buckets: int, scratch: Scratch, part: Part, number: int) -> Pieces:
         keys = self._keys(part, key).with_columns(pl.lit(number).alias(_PART), pl.row_index(_ROW))
         return self._spill_by_identity(keys, n_buckets, scratch)
 
-    def _spill_by_identity(self, rows: pl.DataFrame, n_buckets: int, scratch: Scratch) -> list[SpilledPart]:
+    def _spill_by_identity(self, rows: pl.DataFrame, n_buckets: int, scratch: Scratch) -> Pieces:
         hashes = hash_rows(self.form.identities(rows[:, : len(self.form.types)]), np.zeros(rows.height))
         return _spill_by(rows, hashes % n_buckets, n_buckets, scratch)
 
-    def _match_bucket(
-        self, absent: Absent, n_parts: int, scratch: Scratch, item: tuple[int, tuple[Sequence[SpilledPart], ...]]
-    ) -> list[SpilledPart]:
-        number, sides = item
+    def _match_bucket(self, absent: Absent, n_parts: int, scratch: Scratch, number: int, *sides: Pieces) -> Pieces:
         asked, stored = map(_read_all, sides)
         found, lacking = match_keys(asked.drop(_PART, _ROW), stored, self.form)
         absent(lacking, number)
@@ -149,24 +136,20 @@ def _batches(pieces: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame
     yield _stacked(held)
 
 
-def _spill_by(rows: pl.DataFrame, bucket: np.ndarray, n_buckets: int, scratch: Scratch) -> list[SpilledPart]:
+def _spill_by(rows: pl.DataFrame, bucket: np.ndarray, n_buckets: int, scratch: Scratch) -> Pieces:
     bucket = bucket.astype(np.min_scalar_type(n_buckets))  # NumPy sorts narrow integers in linear time
     ordered = rows[np.argsort(bucket, kind="stable")].to_arrow()
     cuts = np.cumsum(np.bincount(bucket.astype(np.intp), minlength=n_buckets))
     return scratch.spill_each(ordered[start:stop] for start, stop in pairwise([0, *cuts]))
 
 
-def _read_all(pieces: Sequence[SpilledPart]) -> pl.DataFrame:
-    return _stacked([as_polars(piece.read(piece.columns)) for piece in pieces])
+def _read_all(pieces: Pieces) -> pl.DataFrame:
+    return _stacked([piece.frame(piece.columns) for piece in pieces])
 
 
-def _collect_answers(
-    finish: Finish, scratch: Scratch, item: tuple[Part, Sequence[SpilledPart]]
-) -> tuple[pa.Schema, Part]:
-    part, pieces = item
-    return _widened(part, finish(_read_all(pieces).sort(_ROW).drop(_ROW), part), scratch)
+def _collect_answers(finish: Finish, part: Part, pieces: Pieces) -> pl.DataFrame:
+    return finish(_read_all(pieces).sort(_ROW).drop(_ROW), part)
 
 
-def _widened(part: Part, columns: pl.DataFrame, scratch: Scratch) -> tuple[pa.Schema, Part]:
-    added = columns.to_arrow()
-    return added.schema, scratch.beside(part, added)
+def _transposed(pieces: Sequence[Pieces]) -> list[Pieces]:
+    return list(zip(*pieces, strict=True))

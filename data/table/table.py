@@ -1,117 +1,28 @@
-"""A table as a list of parts, each of which can be read again, by any process, a few columns at a time.
+"""A table as a list of parts, and the workers that visit them.
 
 A table that fits in memory is one part. One that does not, or that Dask works on, is many. Stages are written once,
 as a function of a part.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
-from typing import Any, Protocol
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ...clustering.jit.threads import parallel_map
 from ...errors import InputError, suggestion
-from .arrow_types import is_extension, storage_type
+from .frames import as_polars, polars_type
+from .gather import Gather
+from .parts import MemoryPart, Part, SlicedPart, footprint
+from .row_hashes import hash_rows
+from .scratch import Scratch
+from .workers import Workers
 
-ROW_OVERHEAD = 64  # bytes that the stages need for a row besides its values: labels, distances, folds, orderings
-_LEAST_BATCH_ROWS = 2**14  # on average, for each to repay calls of its own
-
-
-class Part(Protocol):
-    """Consecutive rows. Unless it is a MemoryPart, it is small when pickled."""
-
-    @property
-    def n_rows(self) -> int: ...
-
-    @property
-    def nbytes(self) -> int:
-        """About how much memory all its columns take once read."""
-
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        """These columns (at least one), in this order, with the same values and row order at every call."""
-
-
-@dataclass(frozen=True)
-class MemoryPart:
-    rows: pa.Table
-
-    @property
-    def n_rows(self) -> int:
-        return self.rows.num_rows
-
-    @property
-    def nbytes(self) -> int:
-        return self.rows.nbytes
-
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        return self.rows.select(list(columns))
-
-
-@dataclass(frozen=True)
-class WidenedPart:
-    """A part with further columns for the same rows."""
-
-    base: Part
-    extra: Part
-    extra_columns: tuple[str, ...]
-
-    @property
-    def n_rows(self) -> int:
-        return self.base.n_rows
-
-    @property
-    def nbytes(self) -> int:
-        return self.base.nbytes + self.extra.nbytes
-
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        from_base = [name for name in columns if name not in self.extra_columns]
-        from_extra = [name for name in columns if name in self.extra_columns]
-        sides = [part.read(names) for part, names in ((self.base, from_base), (self.extra, from_extra)) if names]
-        return side_by_side(*sides).select(list(columns))
-
-
-@dataclass(frozen=True)
-class SlicedPart:
-    """Some consecutive rows of another part."""
-
-    base: Part
-    start: int
-    n_rows: int
-
-    @property
-    def nbytes(self) -> int:
-        return self.base.nbytes * self.n_rows // self.base.n_rows
-
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        return self.base.read(columns).slice(self.start, self.n_rows)
-
-
-@dataclass(frozen=True)
-class DerivedPart:
-    """Columns that are computed from another part's whenever they are read, and so take no room on the disk."""
-
-    base: Part
-    formulas: Mapping[str, pl.Expr]
-
-    @property
-    def n_rows(self) -> int:
-        return self.base.n_rows
-
-    @property
-    def nbytes(self) -> int:
-        return self.base.nbytes
-
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        inputs = {name: None for column in columns for name in self.formulas[column].meta.root_names()}
-        rows, formulas = self.base.read(list(inputs)), [self.formulas[column].alias(column) for column in columns]
-        # Batch by batch, since Polars would copy every column to join them.
-        batches = [pa.Table.from_batches([batch]) for batch in rows.to_batches()]
-        pieces = batches if 0 < len(batches) * _LEAST_BATCH_ROWS <= rows.num_rows else [rows]
-        return pa.concat_tables(parallel_map(lambda piece: as_polars(piece).select(formulas).to_arrow(), pieces))
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -119,11 +30,12 @@ class Table:
     name: str  # what messages call it: a file or table name, never a password
     schema: pa.Schema
     parts: tuple[Part, ...]
+    workers: Workers
     # Columns kept as text that look like numbers or dates, each with the message to give if it is wanted as a feature.
     unparsed: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # for the user: title rows were skipped, a totals row was left out, …
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return sum(part.n_rows for part in self.parts)
 
@@ -136,75 +48,90 @@ class Table:
         """The position of each part's first row."""
         return [0, *accumulate(part.n_rows for part in self.parts)][:-1]
 
+    @property
+    def scratch(self) -> Scratch:
+        return self.workers.scratch
+
+    def type_of(self, column: str) -> pl.DataType:
+        return polars_type(self.schema.field(column))
+
+    def map(self, function: Callable[..., Value], *beside: Sequence[Any]) -> list[Value]:
+        """`function` of each part, and of its entry in each sequence `beside` it, as `Workers.map` calls it."""
+        return self.workers.map(function, self.parts, *beside)
+
     def frame(self, columns: Sequence[str]) -> pl.DataFrame:
         """All the rows of these columns, in memory."""
         return as_polars(pa.concat_tables([part.read(columns) for part in self.parts]))
+
+    def take(self, positions: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
+        """The rows at some ascending positions, of which there is at least one."""
+        return as_polars(self.take_arrow(positions, columns))
+
+    def take_arrow(self, positions: np.ndarray, columns: Sequence[str]) -> pa.Table:
+        """The same in the source's own types."""
+        wanted = [pair for pair in zip(self.parts, self.by_part(positions), strict=True) if len(pair[1])]
+        take = partial(_rows_of_part, list(dict.fromkeys(columns)))
+        return pa.concat_tables(self.workers.map(take, *zip(*wanted, strict=True)))
+
+    def head(self, n_rows: int, columns: Sequence[str]) -> pl.DataFrame:
+        return self.take(np.arange(min(self.n_rows, n_rows)), columns)
+
+    def by_part(self, positions: np.ndarray) -> list[np.ndarray]:
+        """For each part, those of some ascending positions that fall in it, counted from its own first row."""
+        return [
+            positions[within(positions, start, stop)] - start for start, stop in pairwise([*self.starts, self.n_rows])
+        ]
+
+    def sample(self, key: Sequence[str], size: int, seed: int) -> np.ndarray:
+        """The positions of the `size` rows whose keys hash lowest, ascending. They change little overnight."""
+        if self.n_rows <= size:
+            return np.arange(self.n_rows)
+        # Ten standard deviations more than the count that is expected below it.
+        ceiling = min(int((size + 10 * size**0.5 + 50) / self.n_rows * 2**64), 2**64 - 1)
+        found = self.map(partial(_low_hashes, key, seed, ceiling), self.starts)
+        positions, hashes = map(np.concatenate, zip(*found, strict=True))
+        return positions[hashes <= np.partition(hashes, size - 1)[size - 1]]
+
+    def with_columns(self, function: Callable[..., pl.DataFrame], *beside: Sequence[Any]) -> "Table":
+        """This table with the further columns that `function` makes, called as in `map`."""
+        schemas, parts = zip(*self.map(partial(_with_columns, function, self.scratch), *beside), strict=True)
+        return self.widened(parts, schemas[0])
 
     def widened(self, parts: Iterable[Part], fields: Iterable[pa.Field]) -> "Table":
         """This table with `parts`, which have the further columns `fields`, in place of its own."""
         return replace(self, schema=pa.schema([*self.schema, *fields]), parts=tuple(parts))
 
-
-def with_columns(part: Part, extra: Part, columns: Sequence[str]) -> Part:
-    """`part` with the `columns` of `extra`. If it is in memory, they are read now."""
-    if isinstance(part, MemoryPart):
-        return MemoryPart(side_by_side(part.rows, extra.read(columns)))
-    return WidenedPart(part, extra, tuple(columns))
-
-
-def footprint(parts: Iterable[Part]) -> int:
-    """About how much memory the parts need, to be worked on all at once."""
-    return sum(part.nbytes + ROW_OVERHEAD * part.n_rows for part in parts)
-
-
-def side_by_side(*tables: pa.Table) -> pa.Table:
-    columns = [column for table in tables for column in table.columns]
-    return pa.Table.from_arrays(columns, schema=pa.schema([field for table in tables for field in table.schema]))
+    def with_room(self, row_bytes: int) -> "Table":
+        """This table in parts that may each gain `row_bytes` for every row. If need be, it is no longer in memory."""
+        if not row_bytes:
+            return self
+        parts: list[Part] = []
+        for part in self.parts:
+            size = footprint([part]) + row_bytes * part.n_rows
+            if size <= 2 * (self.scratch.hold_bytes if self.in_memory else self.scratch.part_bytes):
+                parts.append(part)
+            else:
+                step = -(-part.n_rows * self.scratch.part_bytes // size)
+                parts += [SlicedPart(part, at, min(step, part.n_rows - at)) for at in range(0, part.n_rows, step)]
+        return replace(self, parts=tuple(parts))
 
 
-def as_polars(rows: pa.Table) -> pl.DataFrame:
-    """The rows for computing on, mostly without a copy.
-
-    An extension type, such as uuid, becomes what it stores, and a decimal of over 38 digits a float.
-    """
-    for index, described in enumerate(rows.schema):
-        kind = described.type
-        if is_extension(described) or kind.num_fields or pa.types.is_dictionary(kind):
-            stored = storage_type(kind)
-            chunks = (getattr(chunk, "storage", chunk) for chunk in rows.column(index).chunks)
-            column = pa.chunked_array([chunk.view(stored) for chunk in chunks], stored)
-        elif pa.types.is_decimal256(kind):
-            fits = kind.precision <= 38
-            column = rows.column(index).cast(pa.decimal128(kind.precision, kind.scale) if fits else pa.float64())
-        else:
-            continue
-        rows = rows.set_column(index, rows.column_names[index], column)
-    frame: Any = pl.from_arrow(rows, rechunk=False)
-    if "" in rows.column_names:  # Polars has made up a name for it
-        frame.columns = rows.column_names
-    return frame
+def _rows_of_part(columns: Sequence[str], part: Part, positions: np.ndarray) -> pa.Table:
+    rows = part.read(columns)
+    return rows if len(positions) == part.n_rows else Gather(rows).ascending(positions)
 
 
-def compacted(rows: pl.DataFrame) -> pl.DataFrame:
-    """A few rows that are to outlive their part. Polars' text points into the buffers of the rows that it came from."""
-    texts = [name for name, dtype in rows.schema.items() if dtype in (pl.String, pl.Binary)]
-    return rows.with_columns(pl.Series(name, rows[name].to_arrow()) for name in texts) if texts else rows
+def _low_hashes(key: Sequence[str], seed: int, ceiling: int, part: Part, start: int) -> tuple[np.ndarray, np.ndarray]:
+    hashes = hash_rows(part.keys(key), np.full(part.n_rows, seed))
+    low = np.flatnonzero(hashes <= ceiling)
+    return start + low, hashes[low]
 
 
-def polars_type(field: pa.Field) -> pl.DataType:
-    """Object for the few Arrow types that Polars does not have."""
-    if field.type.num_fields and "decimal256" in str(field.type):
-        return pl.Object()
-    try:
-        return as_polars(pa.Table.from_batches([], pa.schema([field]))).dtypes[0]
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return pl.Object()
-
-
-def comparable(keys: pl.DataFrame) -> pl.DataFrame:
-    """Key columns named by position, so that no name is taken for a pattern, and with categories as their text."""
-    columns = [key.cast(pl.String) if key.dtype in (pl.Categorical, pl.Enum) else key for key in keys]
-    return pl.DataFrame([column.alias(f"key{index}") for index, column in enumerate(columns)])
+def _with_columns(
+    function: Callable[..., pl.DataFrame], scratch: Scratch, part: Part, *beside: Any
+) -> tuple[pa.Schema, Part]:
+    added = function(part, *beside).to_arrow()
+    return added.schema, scratch.beside(part, added)
 
 
 def within(positions: np.ndarray, start: int, stop: int) -> slice:

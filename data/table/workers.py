@@ -2,8 +2,8 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import psutil
@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_map
 from .allocator import return_freed_memory
+from .parts import Part
 from .scratch import Scratch
-from .table import Part
 
 if TYPE_CHECKING:
     from ...clustering.core.blocks import Block, Blocks
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PARTS_PER_WORKER = 4  # in a batch: enough that workers seldom wait for one another
 _TIDY_SHARE = 0.7  # of the memory limit; below it, reusing freed memory is worth more than returning it
 
 
@@ -32,19 +32,26 @@ class Workers:
         self.scratch = scratch
         self.on_progress = on_progress
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`function` of each item, in order. All must be picklable, results small, and a call safe to repeat."""
+    def map(self, function: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
+        """Like the built-in `map`. All must be picklable, results small, and a call safe to repeat."""
+        if len(items := list(zip(*arguments, strict=True))) == 1:
+            return [function(*items[0])]
         caller, finished = threading.current_thread(), itertools.count(1)
 
-        def work(item: Item) -> Result:
-            result, done = function(item), next(finished)
-            if len(items) > 1:
-                self._tidy()
+        def work(item: tuple) -> Result:
+            result, done = function(*item), next(finished)
+            self._tidy()
             if threading.current_thread() is caller:
                 self.on_progress(done, len(items))
             return result
 
         return parallel_map(work, items, self.scratch.parts_at_once)
+
+    def in_batches(self, function: Callable[..., Result], *arguments: Sequence[Any]) -> Iterator[Result]:
+        """`map`, a few items at a time, for results that are too large to hold all at once."""
+        step = _PARTS_PER_WORKER * self.count
+        for start in range(0, len(arguments[0]), step):
+            yield from self.map(function, *(each[start : start + step] for each in arguments))
 
     def blocks(
         self, parts: Sequence[Part], pack: Callable[[Part], Iterable["Block"]], origin: np.ndarray, dtype: np.dtype

@@ -11,7 +11,6 @@ from ...clustering.folds.plan import HELD_OUT
 from ...data.model.output_names import Names, buffer_of
 from ...data.store.stored_run import StoredRun
 from ...data.table.table import Table
-from ...data.table.workers import Workers
 from ...errors import InputError
 from ...job import Job
 from .audit import Audit
@@ -47,18 +46,16 @@ class Subject:
     keeps_units: bool = True
 
 
-def make_folds(
-    subject: Subject, job: Job, previous: StoredRun | None, workers: Workers
-) -> tuple[Table, dict[str, Any]]:
+def make_folds(subject: Subject, job: Job, previous: StoredRun | None) -> tuple[Table, dict[str, Any]]:
     """The table with its fold and holdout columns, and the `folds` entry of run.json."""
     table, notes = subject.table, list[str]()
     history = History.of(previous, job, notes)
     record = settings(job) | {"continued": history is not None} | dict.fromkeys(["groups", "quality", "audit"])
     if not (columns := decisions(settings(job), subject.names)):
         return table, record | sizes_and_moves(job, Outcome([]), history, table.n_rows) | {"notes": notes}
-    codebook = Codebook.of(table, job, subject.names.label, workers)
-    audit = Audit.of(table, subject.space, workers) if subject.space and (job.folds or job.near == "auto") else None
-    outcome = _decide(subject, job, columns, codebook, audit, history, workers)
+    codebook = Codebook.of(table, job, subject.names.label)
+    audit = Audit.of(table, subject.space) if subject.space and (job.folds or job.near == "auto") else None
+    outcome = _decide(subject, job, columns, codebook, audit, history)
     table = table.widened((coded.part for coded in outcome.parts), _fields(job, columns))
     record |= sizes_and_moves(job, outcome, history, table.n_rows) | outcome.record
     record |= {"groups": codebook.groups.height if job.group else None}
@@ -67,19 +64,17 @@ def make_folds(
         counts = outcome.counts[FIRST_REPEAT]
         held = outcome.counts[SIDE][:, HELD_OUT] if job.test_share else np.zeros(len(counts), np.int64)
         counts = np.column_stack([counts, held])
-        quality = fold_quality(table, outcome.parts, subject.names.fold, codebook, counts, subject.numbers, workers)
+        quality = fold_quality(table, outcome.parts, subject.names.fold, codebook, counts, subject.numbers)
         quality["groups"] = groups_in_each(job, outcome) if job.group else None
-        record |= {"quality": quality, "audit": _audited(replace(subject, table=table), job, codebook, audit, workers)}
+        record |= {"quality": quality, "audit": _audited(replace(subject, table=table), job, codebook, audit)}
         notes += missing_classes(codebook, counts)
     return table, record | {"notes": notes}
 
 
-def _audited(subject: Subject, job: Job, codebook: Codebook, audit: Audit | None, workers: Workers) -> dict[str, Any]:
+def _audited(subject: Subject, job: Job, codebook: Codebook, audit: Audit | None) -> dict[str, Any]:
     table, features = subject.table, subject.space.columns if subject.space else ()
-    nearness, found = audit.nearness(table, job, subject.names, workers) if audit else ({}, [])
-    found += suspect_columns(
-        table, job, subject.columns, features, codebook.columns.targets, subject.names.fold, workers
-    )
+    nearness, found = audit.nearness(table, job, subject.names) if audit else ({}, [])
+    found += suspect_columns(table, job, subject.columns, features, codebook.columns.targets, subject.names.fold)
     return nearness | {"findings": [each._asdict() | {"strength": round(each.strength, 3)} for each in found]}
 
 
@@ -90,22 +85,21 @@ def _decide(
     codebook: Codebook,
     audit: Audit | None,
     history: History | None,
-    workers: Workers,
 ) -> Outcome:
-    table, parts, ties, near = subject.table, codebook.encode(subject.table, workers), None, None
+    table, parts, ties, near = subject.table, codebook.encode(subject.table), None, None
     known = history.recall_groups(codebook.groups) if history and job.group else KnownGroups(codebook.groups)
     if job.near is not None and subject.space:
         radii = _near_radii(job, audit, history if subject.keeps_units else None)
-        parts, ties, near = tie_near_rows(table, subject.space, radii, parts, codebook.groups.height, workers)
+        parts, ties, near = tie_near_rows(table, subject.space, radii, parts, codebook.groups.height)
     carried, to_make = history.carried if history else {}, {}
     for name, column in columns.items():
         of_groups = ties.past(known.past(name)) if ties else known.past(name)
         to_make[name] = Decision(name, column, past_column(name) if name in carried else None, of_groups)
     try:
         if job.fold_scheme == "time":
-            outcome = cut_by_time(job, table, codebook.cells.height, parts, to_make, history, workers)
+            outcome = cut_by_time(job, table, codebook.cells.height, parts, to_make, history)
         else:
-            outcome = deal_strata(job, codebook.strata(), parts, to_make, workers)
+            outcome = deal_strata(job, codebook.strata(), parts, to_make, table.workers)
     except InputError as error:
         held = " once its test share is held out" if job.test_share else ""
         chained = f" --near chains {near['largest']:,} rows together." if near and near["sets"] else ""
@@ -116,9 +110,9 @@ def _decide(
         outcome.groups = {name: decided[ties.of_group] for name, decided in outcome.groups.items()}
         outcome.record["near_rows"] = near
     if job.key and job.group:
-        known.write(outcome.groups, workers.scratch)
+        known.write(outcome.groups, table.scratch)
     if job.buffer and subject.buffer_space:
-        outcome.parts, lost = with_buffers(table, subject.buffer_space, job.buffer, outcome.parts, to_make, workers)
+        outcome.parts, lost = with_buffers(table, subject.buffer_space, job.buffer, outcome.parts, to_make)
         outcome.record["buffered"] = {"rows": lost, "in_metres": bool(subject.buffer_space.metric.globe_radius)}
     return outcome
 

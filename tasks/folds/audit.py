@@ -8,9 +8,7 @@ import numpy as np
 from ...clustering.folds.splits import Splits
 from ...clustering.folds.twins import Twins, find_twins
 from ...data.model.output_names import Names, buffer_of
-from ...data.table.sampling import rows_at
-from ...data.table.table import Table, as_polars
-from ...data.table.workers import Workers
+from ...data.table.table import Table
 from ...job import Job
 from .space import SAMPLE_ROWS, Space, placed, random_positions
 from .suspects import Finding
@@ -36,10 +34,10 @@ class Audit:
     found: Neighbourhood | None
 
     @classmethod
-    def of(cls, table: Table, space: Space, workers: Workers) -> "Audit":
+    def of(cls, table: Table, space: Space) -> "Audit":
         """Search for twins, which needs no folds yet."""
-        positions = space.neighbourhoods(table, workers)
-        X, usable = placed(space.encode(as_polars(rows_at(table, positions, space.columns, workers))))
+        positions = space.neighbourhoods(table)
+        X, usable = placed(space.encode(table.take(positions, space.columns)))
         probes = random_positions(len(X), _PROBES if table.n_rows <= SAMPLE_ROWS else _PROBES // 2)
         twins = find_twins(X, probes, space.metric, space.embedded) if len(X) else None
         return cls(space, Neighbourhood(positions[usable], probes, twins) if twins else None)
@@ -49,12 +47,12 @@ class Audit:
         """What `--near auto` stands for. With nothing to judge by, only equal rows are near."""
         return self.found.twins.radius if self.found else 0.0
 
-    def nearness(self, table: Table, job: Job, names: Names, workers: Workers) -> tuple[dict[str, Any], list[Finding]]:
+    def nearness(self, table: Table, job: Job, names: Names) -> tuple[dict[str, Any], list[Finding]]:
         """How near the test rows are to their training rows, and how many have twins there. `table` has its folds."""
         if not self.found:
             return {}, []
         positions, probes, (lengths, reach, radius, stretch) = self.found
-        fold, trains = _splits(table, positions, job, names, workers)
+        fold, trains = _splits(table, positions, job, names)
         to_training = np.full(len(probes), np.inf)
         for tested, training in trains.items():
             rows = np.flatnonzero(fold[probes] == tested)
@@ -78,12 +76,10 @@ class Audit:
         return record, [Finding("twins", (), share, message, "--near auto")]
 
 
-def _splits(
-    table: Table, positions: np.ndarray, job: Job, names: Names, workers: Workers
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+def _splits(table: Table, positions: np.ndarray, job: Job, names: Names) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """The fold of the rows at `positions`, and for each fold and the holdout (−1), which of them it trains on."""
     buffers = [buffer_of(name) for name in (names.fold, *[names.holdout] * bool(job.test_share)) if job.has_buffers]
-    rows = as_polars(rows_at(table, positions, [names.fold, *buffers], workers))
+    rows = table.take(positions, [names.fold, *buffers])
     fold, *marks = (column.to_numpy() for column in rows)
     splits = Splits(fold, marks[0] if marks else None, job.fold_scheme == "time")
     trains = {tested: splits.training(tested) for tested in splits.present}

@@ -16,14 +16,13 @@ from ...clustering.folds.periods import Periods, block_starts, latest_start
 from ...clustering.folds.plan import HELD_OUT
 from ...clustering.folds.strata import target_sample
 from ...data.model.output_names import buffer_of
-from ...data.table.sampling import positions_by_part
 from ...data.table.scratch import Scratch
-from ...data.table.table import Table, polars_type
+from ...data.table.table import Table
 from ...data.table.workers import Workers
 from ...errors import InputError
 from ...job import Job
 from ...job.values import gap_seconds
-from .coding import CodedPart, in_batches, read_comparable
+from .coding import CodedPart, read_comparable
 from .deciding import Decision, Outcome
 from .history import FIRST_REPEAT, SIDE, History
 
@@ -58,8 +57,7 @@ class _Clock:
         rows = pl.DataFrame({"group": coded.code("group"), "time": self.times(coded), "held": self.was_held(coded)})
         return rows.filter(pl.col("group") >= 0).group_by("group").agg(pl.col("time").min(), pl.col("held").any())
 
-    def sample(self, item: tuple[CodedPart, np.ndarray]) -> tuple[np.ndarray, ...]:
-        coded, positions = item
+    def sample(self, coded: CodedPart, positions: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(values[positions] for values in self.placing(coded))
 
 
@@ -70,14 +68,12 @@ def cut_by_time(
     parts: list[CodedPart],
     decisions: Mapping[str, Decision],
     history: History | None,
-    workers: Workers,
 ) -> Outcome:
     """Make the `decisions` by the job's time column. Blocks and holdout start where they did, while that serves."""
     assert job.time
-    is_dated, outcome = _is_dated(table, job), Outcome(parts)
+    is_dated, outcome, workers = _is_dated(table, job), Outcome(parts), table.workers
     clock = _clock(job.time, decisions, parts, workers)
-    chosen = [positions for _, positions in positions_by_part(table, target_sample(table.n_rows))]
-    sample = workers.map(clock.sample, list(zip(parts, chosen, strict=True)))
+    sample = workers.map(clock.sample, parts, table.by_part(target_sample(table.n_rows)))
     times, was_held = map(np.concatenate, zip(*sample, strict=True))
     before = history.record.get("periods") if history and history.record.get("time") == job.time else None
     try:
@@ -100,7 +96,7 @@ def cut_by_time(
 
 def _is_dated(table: Table, job: Job) -> bool:
     """Whether the time column holds dates or timestamps, rather than numbers."""
-    dtype = polars_type(table.schema.field(job.time))
+    dtype = table.type_of(str(job.time))
     if dtype in (pl.Date, pl.Datetime):
         return True
     if not dtype.is_numeric():
@@ -117,7 +113,7 @@ def _clock(column: str, decisions: Mapping[str, Decision], parts: list[CodedPart
     side, n_groups = decisions.get(SIDE), len(next(iter(decisions.values())).known)
     held = np.append(side.known == HELD_OUT, False) if side else np.zeros(n_groups + 1, bool)
     clock = _Clock(column, side, np.full(n_groups + 1, np.nan), held)
-    for found in in_batches(workers, clock.of_groups, parts) if n_groups else ():
+    for found in workers.in_batches(clock.of_groups, parts) if n_groups else ():
         group = found["group"].to_numpy()
         clock.earliest[group] = np.fmin(clock.earliest[group], found["time"].to_numpy())
         held[group] |= found["held"].to_numpy()

@@ -1,27 +1,24 @@
 """A table's clusters, targets and groups as the integer codes that folds are planned on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ...clustering.folds.merging import merge_all
 from ...clustering.folds.strata import Strata
+from ...data.table.frames import compacted
 from ...data.table.lookup import positions_in, positions_in_sorted
+from ...data.table.parts import Part
 from ...data.table.scratch import Scratch
-from ...data.table.table import Part, Table, as_polars, compacted, comparable
-from ...data.table.workers import Workers
+from ...data.table.table import Table
 from ...job import Job
 from .targets import Classes, Target, all_labels
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _SMALL_ID = 2**16  # below this, a lookup table is several times quicker than a join
-_PARTS_PER_WORKER = 4  # in a batch: enough that workers seldom wait for one another
 
 
 class CodedPart(NamedTuple):
@@ -82,10 +79,10 @@ class Codebook:
     groups: pl.DataFrame
 
     @classmethod
-    def of(cls, table: Table, job: Job, label: str, workers: Workers) -> "Codebook":
+    def of(cls, table: Table, job: Job, label: str) -> "Codebook":
         """For a table whose clusters are in the column `label`."""
-        columns = Columns(label, tuple(Target.of(table, name, workers) for name in job.target), job.per, job.group)
-        pieces = in_batches(workers, columns.distinct, table.parts)
+        columns = Columns(label, tuple(Target.of(table, name) for name in job.target), job.per, job.group)
+        pieces = table.workers.in_batches(columns.distinct, table.parts)
         cells, groups = merge_all(pieces, _union, lambda pair: sum(map(len, pair)))
         if job.group:
             groups = groups.filter(pl.any_horizontal(pl.all().is_not_null())).sort(groups.columns)
@@ -103,9 +100,9 @@ class Codebook:
             return Strata.of(label, None, regions, all_labels(self.classes))
         return Strata.of(label, self.classes[0].labels.label if self.classes else None, regions)
 
-    def encode(self, table: Table, workers: Workers) -> list[CodedPart]:
+    def encode(self, table: Table) -> list[CodedPart]:
         """Each row's `stratum`, and `group` if there are any: −1 where that is null."""
-        return workers.map(partial(self._encode_part, workers.scratch), table.parts)
+        return table.map(partial(self._encode_part, table.scratch))
 
     def _encode_part(self, scratch: Scratch, part: Part) -> CodedPart:
         codes = {"stratum": _strata_of(self.columns.cells(part), self.cells)}
@@ -114,21 +111,14 @@ class Codebook:
         return CodedPart.of(part, pl.DataFrame(codes), scratch)
 
 
-def in_batches(workers: Workers, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`workers.map`, a few items at a time, for results that are too large to hold all at once."""
-    step = _PARTS_PER_WORKER * workers.count
-    for start in range(0, len(items), step):
-        yield from workers.map(function, items[start : start + step])
-
-
 def read_array(part: Part, name: str) -> np.ndarray:
     """A column of numbers or Booleans that has no nulls."""
-    return as_polars(part.read([name])).to_series().to_numpy()
+    return part.frame([name]).to_series().to_numpy()
 
 
 def read_comparable(part: Part, columns: Sequence[str]) -> pl.DataFrame:
     """`columns` named by position, in types that match from part to part. NaN becomes null."""
-    return comparable(as_polars(part.read(columns))).fill_nan(None)
+    return part.keys(columns).fill_nan(None)
 
 
 def _union(pairs: Sequence[tuple[pl.DataFrame, ...]]) -> tuple[pl.DataFrame, ...]:

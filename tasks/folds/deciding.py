@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...clustering.folds.dealer import Dealer
-from ...clustering.folds.plan import HELD_OUT, TRAINING, Plan, Rows
+from ...clustering.folds.plan import HELD_OUT, TRAINING, CodedRows, Plan
 from ...clustering.folds.strata import Strata, same_partition
 from ...data.table.scratch import Scratch
 from ...data.table.workers import Workers
 from ...job import Job
-from .coding import CodedPart, in_batches, read_array
+from .coding import CodedPart, read_array
 from .history import SIDE
 
 
@@ -66,7 +66,7 @@ def deal_strata(
             outcome.notes += _holdout_notes(plan)
         else:
             plan = dealer.next_repeat(visit, decision.known)
-        dealt = workers.map(partial(_deal, decision, read, plan, workers.scratch), list(enumerate(outcome.parts)))
+        dealt = workers.map(partial(_deal, decision, read, plan, workers.scratch), outcome.parts, range(len(parts)))
         outcome.parts, outcome.moves[name] = [part for part, _ in dealt], np.sum([moves for _, moves in dealt], axis=0)
         outcome.counts[name], outcome.groups[name] = plan.counts, plan.group_folds
     if any(plan.restarted for plan in dealer.repeats):
@@ -87,25 +87,32 @@ def _holdout_notes(plan: Plan) -> list[str]:
     ]
 
 
-def _rows(decision: Decision, holdout: str | None, coded: CodedPart) -> Rows:
+def _rows(decision: Decision, holdout: str | None, coded: CodedPart) -> CodedRows:
     stratum = np.where(read_array(coded.part, holdout), np.int32(-1), coded.stratum) if holdout else coded.stratum
-    return Rows(stratum, coded.code("group"), decision.pasts(coded))
+    return CodedRows(stratum, coded.code("group"), decision.pasts(coded))
 
 
 def _visit(
-    workers: Workers, read: Callable[[CodedPart], Rows], parts: Sequence[CodedPart], function: Callable[[Rows], Any]
+    workers: Workers,
+    read: Callable[[CodedPart], CodedRows],
+    parts: Sequence[CodedPart],
+    function: Callable[[CodedRows], Any],
 ) -> Iterator[Any]:
-    return in_batches(workers, partial(_applied, function, read), parts)
+    return workers.in_batches(partial(_applied, function, read), parts)
 
 
-def _applied(function: Callable[[Rows], Any], read: Callable[[CodedPart], Rows], coded: CodedPart) -> Any:
+def _applied(function: Callable[[CodedRows], Any], read: Callable[[CodedPart], CodedRows], coded: CodedPart) -> Any:
     return function(read(coded))
 
 
 def _deal(
-    decision: Decision, read: Callable[[CodedPart], Rows], plan: Plan, scratch: Scratch, item: tuple[int, CodedPart]
+    decision: Decision,
+    read: Callable[[CodedPart], CodedRows],
+    plan: Plan,
+    scratch: Scratch,
+    coded: CodedPart,
+    number: int,
 ) -> tuple[CodedPart, np.ndarray]:
-    number, coded = item
     rows = read(coded)
     folds = plan.deal(rows, number)
     column = folds == HELD_OUT if decision.name == SIDE else folds

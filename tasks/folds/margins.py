@@ -10,7 +10,6 @@ from ...clustering.folds.near import Ties, near_sets, within_reach
 from ...clustering.folds.twins import NEIGHBOURS
 from ...data.model.output_names import buffer_of
 from ...data.table.table import Table
-from ...data.table.workers import Workers
 from ...errors import InputError
 from .coding import CodedPart, read_array
 from .deciding import Decision
@@ -21,13 +20,13 @@ _CHAINED = 0.05  # of the rows; a larger set is a dense region, not the copies o
 
 
 def tie_near_rows(
-    table: Table, space: Space, radii: Sequence[float], parts: list[CodedPart], n_groups: int, workers: Workers
+    table: Table, space: Space, radii: Sequence[float], parts: list[CodedPart], n_groups: int
 ) -> tuple[list[CodedPart], Ties, dict[str, Any]]:
     """The parts with units for their groups, what those are, and their entry in run.json.
 
     Of the `radii`, it takes the first that does not chain a large share of the rows together, or else the last.
     """
-    X, positions = space.matrix(table, "--near", workers)
+    X, positions = space.matrix(table, "--near")
     near = np.full(table.n_rows, -1)
     for radius in radii:
         near[positions] = near_sets(X, radius, space.metric) if len(X) else -1
@@ -39,24 +38,17 @@ def tie_near_rows(
     ties = Ties.of(near, np.concatenate(groups), n_groups)
     if ties.n_units:
         parts = [
-            CodedPart.of(
-                coded.part, pl.DataFrame({"stratum": coded.stratum, "group": ties.of_row[cut]}), workers.scratch
-            )
+            CodedPart.of(coded.part, pl.DataFrame({"stratum": coded.stratum, "group": ties.of_row[cut]}), table.scratch)
             for coded, cut in zip(parts, _cuts(table), strict=True)
         ]
     return parts, ties, found
 
 
 def with_buffers(
-    table: Table,
-    space: Space,
-    radius: float,
-    parts: list[CodedPart],
-    decisions: Mapping[str, Decision],
-    workers: Workers,
+    table: Table, space: Space, radius: float, parts: list[CodedPart], decisions: Mapping[str, Decision]
 ) -> tuple[list[CodedPart], list[int]]:
     """The parts with a buffer column for each decision, and how many rows each fold of the first repeat loses."""
-    X, positions = space.matrix(table, "--buffer", workers)
+    X, positions = space.matrix(table, "--buffer")
     columns, lost = {}, []
     for name, decision in decisions.items():
         decided = np.concatenate([read_array(coded.part, decision.column) for coded in parts])
@@ -74,7 +66,7 @@ def with_buffers(
             lost += [len(reached)] if name == FIRST_REPEAT else []
         columns[buffer_of(decision.column)] = marks
     pieces = ({name: marks[cut] for name, marks in columns.items()} for cut in _cuts(table))
-    return [coded.beside(piece, workers.scratch) for coded, piece in zip(parts, pieces, strict=True)], lost
+    return [coded.beside(piece, table.scratch) for coded, piece in zip(parts, pieces, strict=True)], lost
 
 
 def _cuts(table: Table) -> Iterator[slice]:

@@ -16,9 +16,8 @@ import polars as pl
 from ...clustering.core.moments import Moments
 from ...clustering.folds.strata import pooled
 from ...clustering.jit.threads import parallel_map
-from ...data.table.table import Table, as_polars, polars_type
-from ...data.table.workers import Workers
-from .coding import Codebook, CodedPart, in_batches, read_array
+from ...data.table.table import Table
+from .coding import Codebook, CodedPart, read_array
 from .targets import Classes
 
 LISTED = 100  # clusters, or classes of a target: it keeps run.json readable. The gap covers every cluster
@@ -41,13 +40,7 @@ class _Sums:
 
 
 def fold_quality(
-    table: Table,
-    parts: Sequence[CodedPart],
-    fold: str,
-    codebook: Codebook,
-    counts: np.ndarray,
-    features: Sequence[str],
-    workers: Workers,
+    table: Table, parts: Sequence[CodedPart], fold: str, codebook: Codebook, counts: np.ndarray, features: Sequence[str]
 ) -> dict[str, Any]:
     """For the column `fold`. `counts` (strata, folds + 1) has each stratum's rows in each fold, and then held out."""
     n_folds, grouped = counts.shape[1] - 1, "group" in parts[0].coded
@@ -57,10 +50,10 @@ def fold_quality(
     places = np.full(len(clusters), len(listed))
     places[listed] = np.arange(len(listed))
     continuous = [target.name for target in codebook.columns.targets if target.edges is not None]
-    kinds = {name: polars_type(table.schema.field(name)) for name in (*features, *continuous)}
+    kinds = {name: table.type_of(name) for name in (*features, *continuous)}
     names = [name for name, kind in kinds.items() if kind.is_numeric() or kind == pl.Boolean]
     measure = partial(_sums, fold, n_folds, names, places[cluster_of] if grouped else None, len(listed))
-    sums = reduce(add, in_batches(workers, measure, list(zip(parts, table.starts, strict=True))))
+    sums = reduce(add, table.workers.in_batches(measure, parts, table.starts))
     deals = _random_deals(sums.bundle_rows.sum(axis=1), n_folds) if grouped else None
     compared = {
         name: _compare(sums.by_fold[index], sums.by_bundle[index] if grouped else None, deals)
@@ -137,12 +130,12 @@ def _sums(
     features: Sequence[str],
     places: np.ndarray | None,
     n_listed: int,
-    item: tuple[CodedPart, int],
+    coded: CodedPart,
+    start: int,
 ) -> _Sums:
     """`places` (strata,) is where each one's cluster is among those listed, if there are groups."""
-    coded, start = item
     folds = read_array(coded.part, fold)
-    columns = as_polars(coded.part.read(features)).get_columns() if features else []
+    columns = coded.part.frame(features).get_columns() if features else []
     sides = np.where(folds < 0, np.int32(n_folds), folds)
     by_fold = parallel_map(partial(_moments, sides, n_folds + 1), columns)
     if places is None or (group := coded.code("group")) is None:

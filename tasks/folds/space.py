@@ -11,9 +11,9 @@ from ...clustering.core.metrics import Metric
 from ...clustering.folds.columns import z_scores
 from ...data.model.auto import geometry
 from ...data.model.transform import LARGEST_VALUE, Scaled, Transform
-from ...data.table.sampling import rows_at
-from ...data.table.table import Part, Table, as_polars, polars_type
-from ...data.table.workers import Workers
+from ...data.table.frames import as_polars
+from ...data.table.parts import Part
+from ...data.table.table import Table
 from ...errors import InputError
 
 SAMPLE_ROWS = 4096
@@ -51,42 +51,42 @@ class Space:
         """Numbers as z-scores among the rows that are encoded together."""
         return cls(columns, lambda rows: z_scores(_matrix(rows)), Metric())
 
-    def matrix(self, table: Table, option: str, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    def matrix(self, table: Table, option: str) -> tuple[np.ndarray, np.ndarray]:
         """The prepared rows of all the table that can be placed, and their positions. `option` is what needs them."""
         width = self.encode(as_polars(table.parts[0].read(self.columns).slice(0, 1))).shape[1]
-        if (needed := _COPIES * 8 * width * table.n_rows) > workers.scratch.memory_limit:
+        if (needed := _COPIES * 8 * width * table.n_rows) > table.scratch.memory_limit:
             raise InputError(
                 f"{option} compares all {table.n_rows:,} rows at once, which takes about {needed / 1e6:,.0f} MB, more "
                 "than the memory limit. Raise --memory-limit, or use fewer features, as with --pca."
             )
-        pieces = [self.encode(as_polars(part.read(self.columns))) for part in table.parts]
+        pieces = [self.encode(part.frame(self.columns)) for part in table.parts]
         return placed(pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
 
-    def neighbourhoods(self, table: Table, workers: Workers) -> np.ndarray:
+    def neighbourhoods(self, table: Table) -> np.ndarray:
         """The positions of about `SAMPLE_ROWS` rows, drawn as whole cells of a grid so that near rows come together.
 
         A random sample of one row in 200 would hold both rows of one pair in 40,000.
         """
         scattered = random_positions(table.n_rows, SAMPLE_ROWS)
-        gridded = [name for name in self.columns if is_measured(polars_type(table.schema.field(name)))]
+        gridded = [name for name in self.columns if is_measured(table.type_of(name))]
         if table.n_rows <= SAMPLE_ROWS or not gridded:
             return scattered
-        sample = measurements(as_polars(rows_at(table, scattered, gridded[:32], workers)), _GRID_COLUMNS)
+        sample = measurements(table.take(scattered, gridded[:32]), _GRID_COLUMNS)
         share, axes = 2 * SAMPLE_ROWS / table.n_rows, _grid_axes(sample, table.n_rows)
-        found = workers.map(partial(_in_cells, axes, share), list(zip(table.parts, table.starts, strict=True)))
+        found = table.map(partial(_in_cells, axes, share), table.starts)
         positions, ranks = map(np.concatenate, zip(*found, strict=True))
         if not axes or len(positions) < SAMPLE_ROWS // 4:  # a few cells hold nearly all the rows
             return scattered
         return np.sort(positions[np.argsort(ranks, kind="stable")[:SAMPLE_ROWS]])
 
 
-def globe_among(table: Table, columns: Sequence[str], workers: Workers) -> Space | None:
+def globe_among(table: Table, columns: Sequence[str]) -> Space | None:
     """The globe, if some of the table's `columns` are a latitude and a longitude."""
-    numeric = [name for name in columns if polars_type(table.schema.field(name)).is_numeric()]
+    numeric = [name for name in columns if table.type_of(name).is_numeric()]
     if not (named := geometry.places(dict.fromkeys(numeric, np.zeros(1)))):  # names spare most tables a sample
         return None
     wanted = [name for pair in named.items() for name in pair]
-    sample = as_polars(rows_at(table, random_positions(table.n_rows, SAMPLE_ROWS), wanted, workers))
+    sample = table.take(random_positions(table.n_rows, SAMPLE_ROWS), wanted)
     return (
         Space.of_places(*pair)
         if (pair := geometry.place_among(pl.DataFrame(_matrix(sample), sample.columns, orient="row")))
@@ -145,14 +145,13 @@ def _grid_axes(sample: dict[tuple[str, int], np.ndarray], n_rows: int) -> dict[t
 
 
 def _in_cells(
-    axes: dict[tuple[str, int], tuple[float, float]], share: float, item: tuple[Part, int]
+    axes: dict[tuple[str, int], tuple[float, float]], share: float, part: Part, start: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows whose cells' ranks, from 0 to 1, are below `share`, and those ranks."""
-    part, start = item
     ranks, step = np.full(part.n_rows, 0.5), np.empty(part.n_rows)
     with np.errstate(invalid="ignore", over="ignore"):
         for ((name, element), (origin, width)), factor in zip(axes.items(), _SQRT_PRIMES, strict=False):
-            np.subtract(_element(as_polars(part.read([name])).to_series(), element), origin, out=step)
+            np.subtract(_element(part.frame([name]).to_series(), element), origin, out=step)
             step *= 1 / width
             np.floor(step, out=step)
             step *= 1000 * factor

@@ -12,9 +12,8 @@ import polars as pl
 
 from ...clustering.folds.likeness import Pairs, nearest_pairs
 from ...data.model.identifiers import named_like_an_id
-from ...data.table.sampling import rows_at
-from ...data.table.table import Table, as_polars, comparable, polars_type
-from ...data.table.workers import Workers
+from ...data.table.frames import comparable
+from ...data.table.table import Table
 from ...job import Job
 from .space import Space, globe_among, is_measured, measurements, placed, random_positions
 from .targets import Target, as_numbers
@@ -67,29 +66,23 @@ class _Sample:
 
 
 def suspect_columns(
-    table: Table,
-    job: Job,
-    columns: Sequence[str],
-    features: Sequence[str],
-    targets: Sequence[Target],
-    fold: str,
-    workers: Workers,
+    table: Table, job: Job, columns: Sequence[str], features: Sequence[str], targets: Sequence[Target], fold: str
 ) -> list[Finding]:
     """What the source's `columns` suggest that the job should have named. `fold` is the column of the folds."""
     if job.fold_scheme == "time":  # later rows of the same groups and places are what such a model is for
         return []
-    types = {name: polars_type(table.schema.field(name)) for name in columns if name not in job.target}
+    types = {name: table.type_of(name) for name in columns if name not in job.target}
     times = [name for name, dtype in types.items() if _may_be_time(name, dtype)][:_MOST_COLUMNS]
     named = {*times, *job.group, *job.strata, job.per, *(job.key if len(job.key) == 1 else ())}
     groups = [name for name, dtype in types.items() if name not in named and _may_be_group(dtype)]
     groups = sorted(groups, key=lambda name: (not named_like_an_id(name), types[name].is_numeric()))[:_MOST_COLUMNS]
-    place = None if job.buffer else globe_among(table, list(types), workers)
+    place = None if job.buffer else globe_among(table, list(types))
     if not (times or groups or place):
         return []
-    measured = [name for name in features if is_measured(polars_type(table.schema.field(name)))][:_MOST_COLUMNS]
-    targets = [target for target in targets if not polars_type(table.schema.field(target.name)).is_nested()]
+    measured = [name for name in features if is_measured(table.type_of(name))][:_MOST_COLUMNS]
+    targets = [target for target in targets if not table.type_of(target.name).is_nested()]
     wanted = [fold, *times, *groups, *(place.columns if place else ()), *measured, *(target.name for target in targets)]
-    rows = as_polars(rows_at(table, random_positions(table.n_rows, _SAMPLE_ROWS), wanted, workers))
+    rows = table.take(random_positions(table.n_rows, _SAMPLE_ROWS), wanted)
     rows = rows[np.random.default_rng(0).permutation(rows.height)]
     sample = _Sample(rows, measured, targets, rows[fold].to_numpy())
     found = [

@@ -10,9 +10,7 @@ import polars as pl
 from ...clustering.folds.strata import Labels, are_indicators, quantile_edges, quantile_of, target_sample
 from ...data.table.key_identity import spelling
 from ...data.table.lookup import positions_in
-from ...data.table.sampling import rows_at
-from ...data.table.table import Table, as_polars, polars_type
-from ...data.table.workers import Workers
+from ...data.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -23,13 +21,13 @@ class Target:
     edges: np.ndarray | None = None
 
     @classmethod
-    def of(cls, table: Table, name: str, workers: Workers) -> "Target":
+    def of(cls, table: Table, name: str) -> "Target":
         """Judged on a sample of the table."""
-        dtype = polars_type(table.schema.field(name))
+        dtype = table.type_of(name)
         if not (dtype.is_numeric() or dtype.is_temporal()):
             return cls(name)
-        sample = rows_at(table, target_sample(table.n_rows), [name], workers)
-        return cls(name, quantile_edges(as_numbers(as_polars(sample).to_series())))
+        sample = table.take(target_sample(table.n_rows), [name])
+        return cls(name, quantile_edges(as_numbers(sample.to_series())))
 
     def classes(self, values: pl.Series) -> pl.Series:
         """Each value's class, decile or list of labels."""

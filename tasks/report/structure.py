@@ -6,7 +6,7 @@ import numpy as np
 
 from ...clustering.hierarchy.dendrogram import Dendrogram, dendrogram
 from ...data.run.clustering import Clustering, LabelledSample
-from ...data.table.table import as_polars
+from ...data.table.frames import as_polars
 from .charts import INK, MUTED, Trace, chart, cluster_name, colour, guide, largest, named_ticks, numbers
 from .keys import key_texts, shown_keys
 from .markup import Html, card

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from tables import blobs, by_key
 
 import clusterflow
-from clusterflow.data.table.fingerprint import hash_rows
+from clusterflow.data.table.row_hashes import hash_rows
 
 STORED = Path(__file__).parent / "format_1"
 FITTED = ["kmeans", "gmm", "dbscan", "soft", "fuzzy", "hierarchy", "qt", "arrays", "per", "transform", "holdout"]

@@ -12,8 +12,9 @@ from clusterflow.data.location import Location
 from clusterflow.data.model.output_names import Names
 from clusterflow.data.store.partitions import write_partitions
 from clusterflow.data.store.stored_run import StoredRun
+from clusterflow.data.table.parts import MemoryPart
 from clusterflow.data.table.scratch import Scratch
-from clusterflow.data.table.table import MemoryPart, Table
+from clusterflow.data.table.table import Table
 from clusterflow.data.table.workers import Workers
 from clusterflow.job import Job
 from clusterflow.tasks.folds import History, save_ledger
@@ -22,9 +23,9 @@ from clusterflow.tasks.recall import Past, recall
 
 
 class PicklingWorkers(Workers):
-    def map(self, function, items):
-        function, items = pickle.loads(pickle.dumps((function, items)))
-        return pickle.loads(pickle.dumps(super().map(function, items)))
+    def map(self, *arguments):
+        arguments = pickle.loads(pickle.dumps(arguments))
+        return pickle.loads(pickle.dumps(super().map(*arguments)))
 
 
 class Nights:
@@ -40,14 +41,13 @@ class Nights:
         step = -(-len(rows) // self.n_parts)
         pieces = [rows.slice(start, step) for start in range(0, len(rows), step)]
         parts = [MemoryPart(rows)] if self.n_parts == 1 else map(scratch.spill, pieces)
-        source = Table("orders", rows.schema, tuple(parts))
-        workers = PicklingWorkers(scratch)
+        source = Table("orders", rows.schema, tuple(parts), PicklingWorkers(scratch))
         if history := History.of(self.previous, job, []):
-            source = recall(source, Past(self.previous, job.key, history), workers)
+            source = recall(source, Past(self.previous, job.key, history))
         subject = Subject(source, numbers=["x"], columns=frame.columns)
         if space:
             subject = replace(subject, space=space, buffer_space=space)
-        table, self.record = make_folds(subject, job, self.previous, workers)
+        table, self.record = make_folds(subject, job, self.previous)
         added = table.schema.names[len(source.schema) :]
         result = pl.concat(pl.DataFrame(part.read([*frame.columns, *added])) for part in table.parts)
         stored = result.select(*job.key, "cluster", *added)

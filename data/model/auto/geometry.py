@@ -8,7 +8,7 @@ import polars as pl
 
 from ..identifiers import words_of
 from ..tails import bulk, long_tail_knee, quantiles
-from .limits import Column
+from .limits import SampledNumber
 
 WIDE_BLOCK = 16  # columns; from here on, a block is an embedding, an image or a spectrum
 
@@ -70,7 +70,9 @@ def blocks(columns: Mapping[str, np.ndarray], flags: set[str]) -> dict[str, list
 
 
 def _share_a_unit(columns: list[np.ndarray]) -> bool:
-    spreads = np.sort([Column(ordered, ordered, bulk(ordered)).span if len(ordered) else 0 for ordered in columns])
+    spreads = np.sort(
+        [SampledNumber(ordered, ordered, bulk(ordered)).span if len(ordered) else 0 for ordered in columns]
+    )
     if len(columns) >= WIDE_BLOCK:  # an image's border hardly varies, but nothing may tower over the rest
         return bool(spreads[-1] <= _SAME_UNIT * np.median(spreads))
     amounts = (ordered for ordered in columns if len(ordered) and ordered[0] >= 0)

@@ -13,7 +13,7 @@ _WILD_FACTOR = math.log(100)  # under a logarithm, a value is wild at 100 times 
 _SURE_SHARE = 0.05  # so many far values are no slips
 
 
-class Column(NamedTuple):
+class SampledNumber(NamedTuple):
     """A sample of one encoded number."""
 
     values: np.ndarray  # by row, NaN where missing
@@ -21,7 +21,7 @@ class Column(NamedTuple):
     bulk: Bulk
 
     @classmethod
-    def of(cls, values: np.ndarray, is_logged: bool = False) -> "Column":
+    def of(cls, values: np.ndarray, is_logged: bool = False) -> "SampledNumber":
         ordered = np.sort(values)
         ordered = np.zeros(1) if np.isnan(ordered[0]) else ordered[: np.searchsorted(ordered, np.nan)]
         return cls(values, ordered, bulk(ordered, widest=_WILD_FACTOR if is_logged else math.inf))
@@ -37,7 +37,7 @@ class Column(NamedTuple):
         return float(high - low if lower < upper else self.inner[-1] - self.inner[0])
 
 
-def wild_limits(column: Column, gap: float, others: Sequence[Column]) -> tuple[float, float]:
+def wild_limits(column: SampledNumber, gap: float, others: Sequence[SampledNumber]) -> tuple[float, float]:
     """The values below and above which a column is wild: a wide `gap` beyond the last ones that are real."""
     ordered, (start, stop, _) = column.ordered, column.bulk
     lowest, highest = ordered[start], ordered[stop - 1]
@@ -48,14 +48,16 @@ def wild_limits(column: Column, gap: float, others: Sequence[Column]) -> tuple[f
     return lowest - gap, highest + gap
 
 
-def core(column: Column, span: float, lowest: float, highest: float) -> tuple[float, float]:
+def core(column: SampledNumber, span: float, lowest: float, highest: float) -> tuple[float, float]:
     """The values between which a column is left as it is."""
     low, high = quantiles(column.inner, 0.01, 0.99)
     margin = _CORE_MARGIN * span + span - (high - low)
     return max(low - margin, lowest), min(high + margin, highest)
 
 
-def _real_reach(beyond: np.ndarray, rows: np.ndarray, gap: float, column: Column, others: Sequence[Column]) -> float:
+def _real_reach(
+    beyond: np.ndarray, rows: np.ndarray, gap: float, column: SampledNumber, others: Sequence[SampledNumber]
+) -> float:
     """The greatest of some ascending distances beyond the bulk that is not wild, or 0. `rows` marks their rows.
 
     Far values are a real group if they are too many to be slips, or their rows stand out in another column too, or
@@ -70,7 +72,7 @@ def _real_reach(beyond: np.ndarray, rows: np.ndarray, gap: float, column: Column
     return max((float(run[-1]) for run in tight), default=0.0)
 
 
-def _stand_out(rows: np.ndarray, column: Column) -> bool:
+def _stand_out(rows: np.ndarray, column: SampledNumber) -> bool:
     """Whether most of the rows lie in one of the column's outer twentieths."""
     values, (low, high) = column.values[rows], quantiles(column.inner, 0.05, 0.95)
     return bool(max((values < low).mean(), (values > high).mean()) > 0.7)

@@ -16,7 +16,7 @@ from ..features import Feature
 from ..tails import quantiles
 from ..transform import LARGEST_VALUE, Transform, spans
 from .donors import with_donors
-from .limits import Column, core, wild_limits
+from .limits import SampledNumber, core, wild_limits
 
 _SPAN = 4.0
 _LEVELS_APART = 3.5  # two rows that differ in a flag or a category are nearly as far apart as a number's two ends
@@ -35,7 +35,7 @@ def automatic_transform(
     placed = list(spans(features))
     width = placed[-1][1].stop
     fill, scale, limits = np.zeros(width), np.ones(width), np.repeat(_NO_LIMITS[:, None], width, 1)
-    columns: dict[int, Column] = {}
+    columns: dict[int, SampledNumber] = {}
     categories: dict[str, list[tuple[slice, float]]] = {}
     groups: dict[tuple[str, bool], list[tuple[Feature, int]]] = {}
     for feature, own in placed:
@@ -48,7 +48,7 @@ def automatic_transform(
             categories.setdefault(feature.group or feature.name, []).append((own, variance / scale[own.start] ** 2))
         else:
             for position, values in enumerate(feature.bend(feature.encode(sample)).T, own.start):
-                columns[position] = Column.of(values, bool(feature.log_knee))
+                columns[position] = SampledNumber.of(values, bool(feature.log_knee))
                 fill[position] = quantiles(columns[position].ordered, 0.5)[0]
                 groups.setdefault((feature.group or feature.name, bool(feature.group)), []).append((feature, position))
     for parts in categories.values():
@@ -82,7 +82,7 @@ def _discrete(
     if feature.kind == "category":
         shares = np.bincount(numbers.astype(int) + 1, minlength=feature.width + 1)[1:] / max(len(numbers), 1)
         return shares, apart, float(shares @ (1 - shares)), limits[:, None]
-    inner = Column.of(feature.bend(numbers) if len(numbers) else np.zeros(1)).inner
+    inner = SampledNumber.of(feature.bend(numbers) if len(numbers) else np.zeros(1)).inner
     if step := inner[-1] - inner[0]:  # a later night may bring other numbers than the two
         limits = np.repeat([inner[0] - step, inner[-1] + step], 2)
     return inner.mean(keepdims=True), apart * (step or whole_range or 1.0), float(inner.var()), limits[:, None]
@@ -97,7 +97,7 @@ def _list(feature: Feature, sample: pl.DataFrame) -> tuple[np.ndarray, float, fl
     values = values[~np.isnan(values[:, 0])]
     if not len(values):
         return np.zeros(feature.width), 1.0, 0.0
-    sizes = Column.of(abs(values - np.median(values[:: 1 + len(values) // 64], 0)).max(1))
+    sizes = SampledNumber.of(abs(values - np.median(values[:: 1 + len(values) // 64], 0)).max(1))
     reach = _LIST_REACH * wild_limits(sizes, sizes.bulk.gap, ())[1]
     values = values if sizes.ordered[-1] <= reach else values[sizes.values <= reach]
     values = values - (mean := values.mean(0))
@@ -105,7 +105,9 @@ def _list(feature: Feature, sample: pl.DataFrame) -> tuple[np.ndarray, float, fl
     return mean, float(np.linalg.norm(scores, 2) / math.sqrt(len(values)) / _LIST_DEVIATION) or 1.0, reach
 
 
-def _limits(feature: Feature, group: Sequence[Column], span: float, witnesses: Sequence[Column]) -> np.ndarray:
+def _limits(
+    feature: Feature, group: Sequence[SampledNumber], span: float, witnesses: Sequence[SampledNumber]
+) -> np.ndarray:
     """(4, columns), as `tails.tamed` takes them. A block is only clipped, so that it keeps its geometry."""
     if feature.treatment == "raw" or feature.kind in ("time", "hour"):
         return _NO_LIMITS[:, None]

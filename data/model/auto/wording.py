@@ -10,13 +10,13 @@ Action = Literal["category", "flag", "one category", "block", "place", "time of 
 _MOST_WEIGHTS = 10  # more are said by reason alone; model.json and `clusterflow init` give each one
 
 
-class Decision(TypedDict):
+class Preparation(TypedDict):
     action: Action
     columns: list[str]
     text: str  # what was done to them, to follow their names
 
 
-def describe_decisions(features: Sequence[Feature]) -> list[Decision]:
+def describe_decisions(features: Sequence[Feature]) -> list[Preparation]:
     """One entry for each thing that was done, with all the columns that it was done to."""
     done: dict[tuple[Action, str, str | None], list[str]] = {}
     is_brief = len({(feature.weight, feature.weight_reason) for feature in features}) > _MOST_WEIGHTS
@@ -25,7 +25,7 @@ def describe_decisions(features: Sequence[Feature]) -> list[Decision]:
             apart = feature.group if action in ("one category", "block", "place") else None
             done.setdefault((action, text, apart), []).append(feature.name)
     order = get_args(Action)
-    entries = (Decision(action=action, columns=columns, text=text) for (action, text, _), columns in done.items())
+    entries = (Preparation(action=action, columns=columns, text=text) for (action, text, _), columns in done.items())
     return sorted(entries, key=lambda entry: order.index(entry["action"]))
 
 

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     as_text: bool = False  # a column that fits stays text
 
 
-class Column:
+class TextColumn:
     """`marks` are the decimal marks to try, in order. If `doubtful` holds one, 1.234 or 1,234 alone settles nothing."""
 
     def __init__(self, name: str, job: Job, marks: str, doubtful: str) -> None:

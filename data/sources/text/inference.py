@@ -12,12 +12,13 @@ import polars as pl
 import pyarrow as pa
 
 from ....errors import InputError
+from ...table.parts import ROW_OVERHEAD, MemoryPart
 from ...table.scratch import SpilledPart
-from ...table.table import ROW_OVERHEAD, MemoryPart, Table
+from ...table.table import Table
 from ..files import SourceFile
 from ..request import Request
 from . import cells as spelling
-from .column import Column, Place
+from .column import Place, TextColumn
 
 _EVIDENCE_ROWS = 200  # enough to meet a number that only one decimal mark explains
 _LOSSLESS = {("integer", "float"), ("missing", "integer"), ("missing", "float")}  # a cast mends the earlier rows
@@ -35,7 +36,7 @@ class Inference:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.notes: list[str] = []
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, TextColumn] = {}
         self.types: dict[str, pl.DataType] = {}
         self._marks: tuple[str, str] | None = None
         self._stale = False  # rows already converted have the wrong types
@@ -92,7 +93,7 @@ class Inference:
             if _has_no_spelling(cells.dtype) or (name in self.types and name not in self.columns):
                 converted.append(self._as_typed(name, cells, chunk.place).alias(name))
                 continue
-            column = self.columns.get(name) or Column(name, self.request.job, *self._marks)
+            column = self.columns.get(name) or TextColumn(name, self.request.job, *self._marks)
             self.columns[name], before, unit = column, column.reading.name, column.unit
             converted.append(column.convert(cells, chunk.place).alias(name))
             self.types[name], after = converted[-1].dtype, column.reading.name

@@ -7,12 +7,12 @@ import pytest
 from scipy.stats import ks_2samp
 
 from clusterflow.clustering.conditions import search
-from clusterflow.clustering.conditions.sample import Sample
+from clusterflow.clustering.conditions.sample import BinnedSample
 
 
 def sample_of(values, strata, segment_of, is_category=None):
     kinds = np.zeros(len(values), bool) if is_category is None else np.array(is_category)
-    return Sample(np.array(values, float), kinds, np.array(strata), np.ones(len(strata)), np.array(segment_of))
+    return BinnedSample(np.array(values, float), kinds, np.array(strata), np.ones(len(strata)), np.array(segment_of))
 
 
 def selects(sample, conditions):

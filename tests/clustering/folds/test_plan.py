@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from clusterflow.clustering.folds.groups import Members
 from clusterflow.clustering.folds.permutation import deal
-from clusterflow.clustering.folds.plan import Tally
+from clusterflow.clustering.folds.plan import BlockCounts
 from clusterflow.clustering.folds.quotas import fold_quotas, holdout_quotas
 from clusterflow.clustering.folds.strata import Strata, quantile_edges, quantile_of, same_partition
 from clusterflow.clustering.folds.whole_clusters import Units
@@ -82,7 +82,7 @@ def test_a_rows_fold_says_nothing_about_its_neighbours(lag):
 def test_a_chain_of_groups_links_clusters():
     links = np.array([[5, 3], [3, 6], [6, 1], [2, 4]])
     members = Members(np.repeat(np.arange(4), 2), links.ravel(), np.full(8, -1), np.ones(8, int))
-    units = Units.of(Strata.of(np.arange(7)), Tally(np.zeros((1, 7, 3), int), members), 4)
+    units = Units.of(Strata.of(np.arange(7)), BlockCounts(np.zeros((1, 7, 3), int), members), 4)
     assert units.of_stratum.tolist() == [0, 1, 2, 1, 2, 1, 1]
 
 

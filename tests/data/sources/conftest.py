@@ -4,6 +4,7 @@ import pytest
 from clusterflow.data.location import Location
 from clusterflow.data.sources import open_table
 from clusterflow.data.table.scratch import Scratch
+from clusterflow.data.table.workers import Workers
 from clusterflow.job import Job
 
 
@@ -36,7 +37,7 @@ def load(tmp_path_factory):
             return columns or schema.names
 
         scratch = Scratch(Location.parse(str(tmp_path_factory.mktemp("scratch"))), memory, memory)
-        opened = Opened(open_table(Job(source=source, **options), frame, wanted, scratch))
+        opened = Opened(open_table(Job(source=source, **options), frame, wanted, Workers(scratch)))
         opened.offered = offered[-1]
         return opened
 

@@ -4,8 +4,8 @@ import pytest
 
 from clusterflow.clustering.core.blocks import pack_block, untiled
 from clusterflow.data.location import Location
+from clusterflow.data.table.parts import MemoryPart
 from clusterflow.data.table.scratch import Scratch
-from clusterflow.data.table.table import MemoryPart
 from clusterflow.data.table.workers import Workers
 
 

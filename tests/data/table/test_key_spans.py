@@ -8,8 +8,9 @@ from clusterflow.data.location import Location
 from clusterflow.data.store.partitions import read_partitions, write_partitions
 from clusterflow.data.table import key_spans
 from clusterflow.data.table.key_spans import covering_spans
+from clusterflow.data.table.parts import MemoryPart
 from clusterflow.data.table.scratch import Scratch
-from clusterflow.data.table.table import MemoryPart, Table
+from clusterflow.data.table.table import Table
 from clusterflow.data.table.workers import Workers
 
 N = pl.int_range(2000, eager=True)
@@ -35,8 +36,13 @@ def test_each_stored_key_is_in_one_span_and_few_others_are_read_with_it(name, pa
             yield piece
 
     monkeypatch.setattr(key_spans, "read_partitions", counting)
-    today = Table("t", stored.schema, tuple(MemoryPart(stored.slice(start, 30)) for start in range(5, 2000, 50)))
-    spans = covering_spans(today, key, Workers(Scratch(folder, 0, 0)))
+    today = Table(
+        "t",
+        stored.schema,
+        tuple(MemoryPart(stored.slice(start, 30)) for start in range(5, 2000, 50)),
+        Workers(Scratch(folder, 0, 0)),
+    )
+    spans = covering_spans(today, key)
     found = [sorted(pl.concat(span.rows(folder, key, {"n": "number"}))["n"]) for span in spans]
     assert [number for numbers in found for number in numbers] == N.to_list()
     assert [numbers[0] for numbers in found[1:]] == list(range(55, 2000, 50))
