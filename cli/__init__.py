@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..credentials import scrub
-from ..data.table.allocator import reuse_freed_arrays
+from ..data.table.allocator import reuse_freed_arrays, share_with_arrow
 from ..environment import no_usage_reports
 from ..errors import ClusterflowError, GateError, InputError
 from ..job import Job
@@ -24,6 +24,7 @@ def script() -> int:
     gc.set_threshold(200_000, 50, 100)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads call it, and its idle ones would spin
     reuse_freed_arrays()
+    share_with_arrow()
     warnings.filterwarnings("ignore", "Failed to create the Prefect home")  # where that matters, an error says so
     if sys.argv[1:2] != ["serve"]:  # which leaves Ctrl-C to Prefect's runner
         watch_for_interrupts()

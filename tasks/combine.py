@@ -13,7 +13,7 @@ from ..data.run.clustering import Clustering
 from ..data.run.findings import Findings
 from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
-from ..data.table.frames import as_polars, compacted
+from ..data.table.frames import compacted
 from ..data.table.ordering import in_fewer_parts
 from ..data.table.parts import DerivedPart, MemoryPart, Part, with_columns
 from ..data.table.table import Table
@@ -44,14 +44,15 @@ def findings_of(
     run: Run, source: Source, features: Features, clusterings: Sequence[Clustering], model: Model, earlier: Model | None
 ) -> Findings:
     """The findings of clusterings that `model` has labelled. Ids keep the names that they have in `earlier`."""
+    values = _segment_values(clusterings, model.per) if model.per else None
     findings = Findings(
         source,
         features,
         summarise(clusterings, model.per),
         clusterings,
         model,
-        clusters=_stacked([(each, each.description.clusters) for each in clusterings if each.description], model.per),
-        sweep=_stacked([(each, _curve(each.fitted.sweep)) for each in clusterings if each.fitted], model.per),
+        clusters=_stacked([each.description.clusters if each.description else None for each in clusterings], values),
+        sweep=_stacked([_curve(each.fitted.sweep) if each.fitted else None for each in clusterings], values),
     )
     findings = explain(run, findings, earlier)
     if not run.publishes:
@@ -78,16 +79,20 @@ def _labelled(run: Run, clusterings: Sequence[Clustering], model: Model) -> Tabl
 
 def _curve(sweep: Sweep) -> pl.DataFrame:
     curve = sweep.curve | {"chosen": sweep.curve[sweep.parameter] == sweep.chosen}
-    return pl.DataFrame(curve, nan_to_null=True)
+    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in curve.items()])
 
 
-def _stacked(frames: list[tuple[Clustering, pl.DataFrame]], per: str | None) -> pl.DataFrame | None:
-    """One under another, each headed by its segment's value in the source's own type."""
-    if per is None or not frames:
-        return frames[0][1] if frames else None
-    stacked = pl.concat([frame for _, frame in frames], how="diagonal_relaxed", rechunk=True)
-    firsts = (as_polars(each.segment.table.parts[0].read([per]).slice(0, 1)) for each, _ in frames)
-    values = pl.concat(compacted(first[[0]]) for first in firsts).to_series()
+def _segment_values(clusterings: Sequence[Clustering], per: str) -> pl.Series:
+    """Each segment's value, in the source's own type."""
+    return pl.concat(compacted(each.segment.table.parts[0].frame([per])[[0]]) for each in clusterings).to_series()
+
+
+def _stacked(frames: Sequence[pl.DataFrame | None], values: pl.Series | None) -> pl.DataFrame | None:
+    """The segments' frames, one under another, each headed by its value if there are `values`."""
+    present = [frame for frame in frames if frame is not None]
+    if values is None or not present:
+        return present[0] if present else None
+    stacked, per = pl.concat(present, how="diagonal_relaxed", rechunk=True), values.name
     name = f"per_{per}" if per.lower() in (*map(str.lower, stacked.columns), *COLUMNS) else per
-    owners = np.repeat(np.arange(len(frames)), [frame.height for _, frame in frames])
+    owners = np.repeat(np.arange(len(frames)), [0 if frame is None else frame.height for frame in frames])
     return stacked.insert_column(0, values.alias(name)[owners])

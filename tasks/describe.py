@@ -13,8 +13,7 @@ from ..clustering.scores.silhouette import silhouette_samples
 from ..data.meaning.summary import COLUMNS
 from ..data.model.model import SegmentModel
 from ..data.run.clustering import Clustering, ClusterTotals, Description, LabelledSample
-from ..data.run.run import Run, Source
-from ..data.table.frames import as_polars
+from ..data.run.run import Run, Segment, Source
 from ..data.table.table import Table
 from .stage import stage
 
@@ -36,67 +35,62 @@ def describe(run: Run, clustering: Clustering) -> Clustering:
     source, table, metric = clustering.segment.source, clustering.segment.table, model.rule.metric
     size = min(_SAMPLE_ROWS, int(_SAMPLE_ROWS * 4 / math.sqrt(model.transform.n_dimensions)))
     drawn = sample_indices(table.n_rows, size, np.random.default_rng(run.job.seed))
-    positions = np.union1d(drawn, totals.nearest[1, totals.sizes > 0].astype(np.int64))
+    is_whole = len(drawn) == table.n_rows
+    positions = drawn if is_whole else np.union1d(drawn, totals.nearest[1, totals.sizes > 0].astype(np.int64))
     scaled = model.transform.apply(clustering.inputs.take(positions, model.transform.columns))
     drafts = clustering.drafts.take(positions, ["cluster", "confidence"])
     X, clusters = metric.prepare(scaled.X), drafts["cluster"].to_numpy()
-    members = np.flatnonzero(clusters >= 0)
-    distances = np.linalg.norm(X[members] - totals.scaled.mean[clusters[members]], axis=1)
-    ranked = pl.DataFrame({"cluster": clusters[members], "distance": distances, "position": positions[members]})
-    by_cluster = (
-        ranked.group_by("cluster")
-        .agg(
-            typical=pl.col("position").sort_by("distance", "position").first(),
-            farthest=pl.col("distance").quantile(1 - math.exp(-_OUTLIER_TAIL), "higher"),
-        )
-        .sort("typical")
-    )
+    typical, farthest = _typical_and_farthest(X, clusters, totals.scaled.mean)
     if not len(model.reach):
-        model = replace(
-            model, sizes=totals.sizes, centroids=totals.scaled.mean, reach=_reach(totals.scaled, by_cluster)
-        )
-    in_sample = np.isin(positions, drawn) & (clusters >= 0)
+        model = replace(model, sizes=totals.sizes, centroids=totals.scaled.mean, reach=_reach(totals.scaled, farthest))
+    in_sample = (is_whole or np.isin(positions, drawn)) & (clusters >= 0)
     if metric.name != "precomputed":
         silhouette = _silhouettes(X, clusters, in_sample, model)
     elif clustering.fitted:
         silhouette = _silhouettes(X[:, positions], clusters, in_sample, model)
     else:  # the distances are to the fitted rows, not among these
         silhouette = np.full(len(X), np.nan)
-    standardised, keys = _standardised(totals.original), _keys_at(source, table, positions)
-    profiles = _profiles(
-        source, model, totals, table.n_rows, _typical_keys(keys, positions, by_cluster, model.rule.n_clusters)
-    )
-    metrics = _sums_of_squares(totals.scaled, np.argsort(model.ids), metric.name != "precomputed") | {
+    keys, order = _keys_at(source, table, positions), np.argsort(model.ids)
+    metrics = _sums_of_squares(totals.scaled, order, metric.name != "precomputed") | {
         "silhouette": float(np.nanmean(silhouette)) if np.isfinite(silhouette).any() else None,
-        "silhouette_sampled": len(drawn) < table.n_rows,
+        "silhouette_sampled": not is_whole,
     }
+    stability = None
     if clustering.fitted:
-        overall, each = clustering.fitted.stability or (math.nan, np.full(len(model.ids), np.nan))
+        overall, stability = clustering.fitted.stability or (math.nan, np.full(len(order), np.nan))
         metrics["stability"] = None if math.isnan(overall) else overall
-        name = f"{source.names.label}_stability" if "stability" in map(str.lower, profiles.columns) else "stability"
-        column = pl.Series(name, each[np.argsort(model.ids)], nan_to_null=True)
-        profiles = profiles.insert_column(profiles.get_column_index("spread") + 1, column)
+    typical_keys = keys[pl.Series([row if row >= 0 else None for row in typical[order].tolist()], dtype=pl.UInt32)]
+    rows = _cluster_table(clustering.segment, model, totals, stability, typical_keys)
     sample = LabelledSample(
         X, scaled.original, model.published(clusters), drafts["confidence"].to_numpy(), silhouette, keys
     )
-    description = Description(model, profiles, metrics, standardised[np.argsort(model.ids)], sample)
+    description = Description(model, rows, metrics, _standardised(totals.original)[order], sample)
     return replace(clustering, model=model, description=description)
 
 
 def _silhouettes(X: np.ndarray, clusters: np.ndarray, chosen: np.ndarray, model: SegmentModel) -> np.ndarray:
     values, metric = np.full(len(X), np.nan), model.rule.metric
-    if 1 < len(np.unique(clusters[chosen])) < chosen.sum():
+    if 1 < np.count_nonzero(np.bincount(clusters[chosen])) < chosen.sum():
         rows = X[chosen][:, chosen] if metric.name == "precomputed" else X[chosen]
         values[chosen] = silhouette_samples(rows, clusters[chosen], metric)
     return values
 
 
-def _reach(scaled: Moments, by_cluster: pl.DataFrame) -> np.ndarray:
+def _typical_and_farthest(X: np.ndarray, clusters: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each cluster, the row nearest its mean, and how far from that its tail lies; −1 and 0 if it has no rows."""
+    members = np.flatnonzero(clusters >= 0)
+    distances = np.linalg.norm(X[members] - means[clusters[members]], axis=1)
+    order, sizes = np.lexsort((distances, clusters[members])), np.bincount(clusters[members], minlength=len(means))
+    seen, typical, farthest = sizes > 0, np.full(len(means), -1), np.zeros(len(means))
+    firsts, tails = (sizes.cumsum() - sizes)[seen], np.ceil((sizes[seen] - 1) * (1 - math.exp(-_OUTLIER_TAIL)))
+    typical[seen], farthest[seen] = members[order[firsts]], distances[order[firsts + tails.astype(int)]]
+    return typical, farthest
+
+
+def _reach(scaled: Moments, farthest: np.ndarray) -> np.ndarray:
     """As far as a Gaussian's rows would lie, or the sample's own tail if that is farther."""
-    reach, seen = scaled.gaussian_reach(_OUTLIER_TAIL), by_cluster["cluster"].to_numpy()
-    reach[seen] = np.maximum(reach[seen], by_cluster["farthest"].to_numpy())
     # Rounding must not make outliers of a cluster whose rows are all the same.
-    return reach + 1e-9 * np.linalg.norm(scaled.mean, axis=1)
+    return np.maximum(scaled.gaussian_reach(_OUTLIER_TAIL), farthest) + 1e-9 * np.linalg.norm(scaled.mean, axis=1)
 
 
 def _sums_of_squares(scaled: Moments, order: np.ndarray, meaningful: bool) -> dict[str, Any]:
@@ -118,41 +112,33 @@ def _standardised(original: Moments) -> np.ndarray:
 
 
 def _keys_at(source: Source, table: Table, positions: np.ndarray) -> pl.DataFrame:
-    rows = table.take_arrow(positions, source.key)
-    is_uuid = {field.name for field in rows.schema if getattr(field.type, "extension_name", "") == "arrow.uuid"}
-    return pl.DataFrame([_uuid_text(key) if key.name in is_uuid else key for key in as_polars(rows)])
-
-
-def _typical_keys(keys: pl.DataFrame, positions: np.ndarray, by_cluster: pl.DataFrame, n_clusters: int) -> pl.DataFrame:
-    """The key of the row nearest each cluster's mean; null for an empty cluster."""
-    row_of = np.full(n_clusters, np.nan)
-    row_of[by_cluster["cluster"].to_numpy()] = np.searchsorted(positions, by_cluster["typical"].to_numpy())
-    return keys[pl.Series(row_of).fill_nan(None).cast(pl.UInt32)]
+    keys = table.take(positions, source.key)
+    uuids = [
+        name for name in source.key if getattr(table.schema.field(name).type, "extension_name", "") == "arrow.uuid"
+    ]
+    return keys.with_columns(_uuid_text(keys[name]) for name in uuids) if uuids else keys
 
 
 def _uuid_text(key: pl.Series) -> pl.Series:
     return key.bin.encode("hex").str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
 
 
-def _profiles(
-    source: Source,
-    model: SegmentModel,
-    totals: ClusterTotals,
-    n_rows: int,
-    keys: pl.DataFrame,
+def _cluster_table(
+    segment: Segment, model: SegmentModel, totals: ClusterTotals, stability: np.ndarray | None, keys: pl.DataFrame
 ) -> pl.DataFrame:
-    sizes, transform = totals.sizes, model.transform
-    means = np.where(totals.original.count > 0, totals.original.mean, np.nan)
-    columns = [
-        pl.Series(source.names.label, model.ids),
-        pl.Series("size", sizes),
-        pl.Series("share", sizes / n_rows),
-        pl.Series("spread", np.sqrt(totals.scaled.squares.sum(1) / np.maximum(totals.scaled.count[:, 0], 1e-300))),
-        *(key.alias(f"typical_{key.name}") for key in keys),
-    ]
+    """A row for each cluster, by id, as `keys` are already."""
+    order, label = np.argsort(model.ids), segment.source.names.label
+    means = np.where(totals.original.count > 0, totals.original.mean, np.nan)[order]
+    spreads = np.sqrt(totals.scaled.squares.sum(1) / np.maximum(totals.scaled.count[:, 0], 1e-300))
+    figures = {label: model.ids, "size": totals.sizes, "share": totals.sizes / segment.table.n_rows, "spread": spreads}
+    columns = [pl.Series(name, values[order]) for name, values in figures.items()]
+    columns += [key.alias(f"typical_{key.name}") for key in keys]
     taken = {column.name.lower() for column in columns} | COLUMNS.keys()
-    for feature, span in transform.spans:
+    for feature, span in model.transform.spans:
         if feature.kind != "distances":
             name = f"{feature.name}_centre" if feature.name.lower() in taken else feature.name
             columns.append(feature.decode(means[:, span]).alias(name))
-    return pl.DataFrame(columns)[np.argsort(model.ids)]
+    if stability is not None:
+        name = f"{label}_stability" if any(column.name.lower() == "stability" for column in columns) else "stability"
+        columns.insert(len(figures), pl.Series(name, stability[order], nan_to_null=True))
+    return pl.DataFrame(columns)

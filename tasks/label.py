@@ -90,7 +90,7 @@ def _totals(
     model: SegmentModel, scaled: Scaled, draft: pl.DataFrame, first: int, weights: np.ndarray | None
 ) -> ClusterTotals:
     clusters, n_clusters = draft["cluster"].to_numpy(), model.rule.n_clusters
-    distances = np.nan_to_num(draft["distance"].to_numpy(), nan=np.finfo(float).max)
+    distances, status = np.fmin(draft["distance"].to_numpy(), np.finfo(float).max), draft["status"].to_numpy()
     # Two spare columns at the end take the noise and the unlabelled rows.
     nearest = np.full((2, n_clusters + 2), np.inf)
     np.minimum.at(nearest[0], clusters, distances)
@@ -103,9 +103,7 @@ def _totals(
         original,
         original.scaled(transform.centre, transform.scale) if follows else Moments.of(X, clusters, n_clusters, weights),
         nearest[:, :n_clusters],
-        np.array(
-            [(draft["status"] == Status.IMPUTED).sum(), (clusters == NOISE).sum(), (clusters == UNLABELLED).sum()]
-        ),
+        np.array([(status == Status.IMPUTED).sum(), (clusters == NOISE).sum(), (clusters == UNLABELLED).sum()]),
         np.bincount(clusters - UNLABELLED, minlength=n_clusters - UNLABELLED)[-UNLABELLED:],
         int(scaled.wild.sum()),
     )

@@ -9,7 +9,7 @@ from ..data.model.model_file import save_model
 from ..data.run.findings import Findings
 from ..data.run.result import Result
 from ..data.run.run import Baseline, Run
-from ..data.run.summary import record_of
+from ..data.run.summary import record_of, seconds_of
 from ..data.store.partitions import MAX_PARTITIONS, check_partition_values, write_partitions
 from ..data.store.stored_run import write_table
 from ..data.table.frames import compacted
@@ -28,9 +28,10 @@ def publish(run: Run, findings: Findings, baseline: Baseline) -> Result:
     if store := run.store:
         folder = store.draft_folder(run.id)
         write_files(run, findings, folder)
-        write_report(run, findings, record_of(run, findings, baseline), folder)
     record = record_of(run, findings, baseline)
     if store:
+        write_report(run, findings, record, folder)
+        record["seconds"] = seconds_of(run)
         stored = store.add(record)
     if in_a_flow():
         attach_artifacts(findings, record)

@@ -4,6 +4,7 @@ An algorithm is a function from one block to statistics, an ordered reduction, a
 in memory, on disk or on Dask workers is the business of the `Blocks` subclass alone.
 """
 
+import ctypes
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -135,8 +136,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An uninitialised array that starts on a vector boundary."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + v.VECTOR_BYTES, np.uint8)
-    offset = -raw.ctypes.data % v.VECTOR_BYTES
-    return raw[offset : offset + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % v.VECTOR_BYTES)
 
 
 def _pack(X: np.ndarray, origin: np.ndarray, weights: np.ndarray | None, least_values: int) -> list[Block]:
@@ -169,7 +169,10 @@ def _packed(X: np.ndarray, origin: np.ndarray, start: int, tiles: np.ndarray, we
     if not by_column and X.shape[1] >= _WIDE and X.dtype == tiles.dtype and (origin.astype(X.dtype) == origin).all():
         done = len(X) // TILE
         _transpose_wide_tiles(read_only(X), origin.astype(X.dtype), tiles[:done])
-    _transpose_tiles(read_only(X.T).T if by_column else read_only(X[done * TILE :]), origin, tiles[done:])
+    if by_column:
+        _tile_columns(read_only(X.T), origin, tiles)
+    else:
+        _transpose_tiles(read_only(X[done * TILE :]), origin, tiles[done:])
     padded = UNWEIGHTED if weights is None else np.append(weights, np.zeros(-len(X) % TILE))
     return Block(tiles, len(X), start, {}, padded)
 
@@ -198,6 +201,21 @@ def _transpose_tiles(X: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> No
             row = min(tile * TILE + i, len(X) - 1)
             for feature in range(X.shape[1]):
                 tiles[tile, feature, i] = X[row, feature] - origin[feature]
+
+
+@kernel
+def _tile_columns(columns: np.ndarray, origin: np.ndarray, tiles: np.ndarray) -> None:
+    """(features, rows) to (tiles, features, TILE), reading each column straight through."""
+    n_rows = columns.shape[1]
+    for feature in range(len(columns)):
+        column, shift = columns[feature], origin[feature]
+        for tile in range(len(tiles)):
+            source, target = column[tile * TILE :], tiles[tile, feature]
+            filled = min(n_rows - tile * TILE, TILE)
+            for i in range(filled):
+                target[i] = source[i] - shift
+            for i in range(filled, TILE):
+                target[i] = target[filled - 1]
 
 
 @kernel

@@ -39,6 +39,8 @@ def typical_copies(X: np.ndarray, distinct: Distinct) -> float:
     Rounded rows coincide by chance, and each is evidence unless the whole table is repeated, which the lower quartile
     of the counts shows. Among true copies it is Kish's (1965) mean count, in which a few popular rows are capped.
     """
+    if len(distinct.rows) == len(X):
+        return 1.0
     if not _are_true_copies(X, distinct):
         return float(np.quantile(distinct.counts, 0.25))
     capped = np.minimum(distinct.counts, np.quantile(distinct.counts, 0.95))

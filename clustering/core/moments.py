@@ -7,6 +7,8 @@ import numpy as np
 from ..jit.compiler import kernel
 from .blocks import UNWEIGHTED, read_only
 
+_COLUMNS_AT_ONCE = 8  # the processor follows only so many streams through memory
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -70,15 +72,16 @@ def _accumulate(
     shift: np.ndarray,
 ) -> None:
     """Sums of `values` (features, rows) about each cell's first, so that a far cluster keeps its precision."""
-    for row in range(len(labels)):
-        cluster, weight = labels[row], weights[row] if len(weights) else 1.0
-        if cluster >= 0:
-            for feature in range(len(values)):
-                value = values[feature, row]
-                if value == value:
-                    if count[cluster, feature] == 0:
-                        shift[cluster, feature] = value
-                    offset = value - shift[cluster, feature]
-                    count[cluster, feature] += weight
-                    total[cluster, feature] += weight * offset
-                    squares[cluster, feature] += weight * offset * offset
+    for first in range(0, len(values), _COLUMNS_AT_ONCE):
+        for row in range(len(labels)):
+            cluster, weight = labels[row], weights[row] if len(weights) else 1.0
+            if cluster >= 0:
+                for feature in range(np.uintp(first), np.uintp(min(first + _COLUMNS_AT_ONCE, len(values)))):
+                    value, cell = values[feature, row], (np.uintp(cluster), feature)
+                    if value == value:
+                        if count[cell] == 0:
+                            shift[cell] = value
+                        offset = value - shift[cell]
+                        count[cell] += weight
+                        total[cell] += weight * offset
+                        squares[cell] += weight * offset * offset

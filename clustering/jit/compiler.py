@@ -14,6 +14,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if cache := _own_cache():
         dispatcher._cache = cache(function)
+        # Kernels use no other package's Numba extensions, and the search for those reads every package's metadata.
+        dispatcher._compilation_chain_init_hook = lambda: None
     else:
         with suppress(RuntimeError):  # it has no folder to write to
             dispatcher.enable_caching()

@@ -48,7 +48,10 @@ class KernelCache(NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Into the first folder that can be written. With none, the next process just compiles again."""
-        name, content = self._file_name(signature, compiled.codegen), dumps(compiled._reduce())
+        *code, environments = compiled._reduce()
+        # An environment with no constants is never read, and restoring it would import half of Numba's library.
+        content = dumps((*code, tuple(each for each in environments if each.consts)))
+        name = self._file_name(signature, compiled.codegen)
         for folder in _folders():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)

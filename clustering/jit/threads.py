@@ -48,8 +48,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], at_o
 
     A call made inside `function` runs inline, unless `at_once` leaves threads to spare for each item.
     """
-    lanes = min(thread_count(), len(items), at_once or len(items))
-    if lanes < 2:
+    if len(items) < 2 or (lanes := min(thread_count(), len(items), at_once or len(items))) < 2:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     errors: dict[int, BaseException] = {}

@@ -30,7 +30,7 @@ class Dispersion(NamedTuple):
     @property
     def between_ss(self) -> float:
         shifted = self.centroids - self.centroids[0]
-        return float(self.sizes @ np.square(shifted - np.average(shifted, axis=0, weights=self.sizes)).sum(axis=1))
+        return float(self.sizes @ np.square(shifted - self.sizes @ shifted / self.sizes.sum()).sum(axis=1))
 
     def calinski_harabasz(self) -> float:
         """The variance between clusters over the variance within them. Higher is better."""

@@ -99,7 +99,7 @@ def _checked(X: Any, labels: Any, metric: Any, params: dict[str, Any]) -> tuple[
 def _widths(X: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
     _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     order, sizes = np.lexsort((codes, -sizes[codes])), np.sort(sizes)[::-1]
-    bounds = np.r_[0, sizes.cumsum()]
+    bounds = np.append(0, sizes.cumsum())
     if not 1 < len(sizes) < len(X):
         raise InputError(
             f"The labels make {len(sizes)} clusters of {len(X)} rows. "

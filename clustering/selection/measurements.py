@@ -163,8 +163,10 @@ class SweptRows:
 
 def _steps(rows: np.ndarray) -> np.ndarray:
     """The median step between each feature's different values."""
-    gaps = np.diff(np.sort(rows.T, axis=1), axis=1)
-    return np.array([np.median(column[column > 0]) if column.any() else 0.0 for column in gaps])
+    gaps = np.sort(np.diff(np.sort(rows.T, axis=1), axis=1, prepend=rows.min(axis=0)[:, None]), axis=1)
+    middle = (gaps.shape[1] - 1 + (gaps == 0).sum(axis=1)) / 2  # of the gaps above 0, which come last
+    places = np.minimum([np.floor(middle), np.ceil(middle)], gaps.shape[1] - 1).astype(int)
+    return gaps[np.arange(len(gaps)), places].mean(axis=0, dtype=np.float64)
 
 
 def _embedding(distances: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -27,13 +27,14 @@ def cloud_shape(rows: np.ndarray, rng: np.random.Generator, leniency: float = 1)
     n_rows, n_features = columns.shape
     if n_rows < 3 or not n_features:
         return "Gaussian"
-    axes = _principal_scores(columns, rng)
-    columns = columns[:, :: -(-n_features // _COLUMNS)]
+    every, columns = columns, columns[:, :: -(-n_features // _COLUMNS)]
     correlations = columns.T @ columns / n_rows
     echoes = (correlations**6).sum() / len(correlations)  # correlated columns repeat each other's chance skew, as r³
     skews = (columns * columns * columns).mean(axis=0) ** 2 * n_rows / 6
     skew_bar = max(_SKEW_Z, _SKEW_Z_GROWTH * math.log(n_rows)) * leniency
-    if _mardia_skewness(axes) > skew_bar or _pooled(skews, echoes) > max(skew_bar, _STRICT_Z):
+    if _pooled(skews, echoes) > max(skew_bar, _STRICT_Z):
+        return None
+    if _mardia_skewness(axes := _principal_scores(every, rng)) > skew_bar:
         return None
     bar, normal = _STRICT_Z * max(leniency, 1), _misfit(columns, *_NORMAL)
     if max(_pooled(normal, echoes), _pooled(_misfit(axes, *_NORMAL)), _dependence(np.abs(axes))) < bar:
@@ -52,12 +53,14 @@ def is_long_tailed(rows: np.ndarray) -> bool:
 
 def _standardised(rows: np.ndarray) -> np.ndarray:
     varying = rows[:, np.ptp(rows, axis=0) > 0].astype(np.float64)
-    return (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    varying -= varying.mean(axis=0)
+    return varying / np.sqrt(np.einsum("ij,ij->j", varying, varying) / len(rows))
 
 
 def _principal_scores(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Uncorrelated scores of unit variance on about the leading axes."""
-    scores, sizes, _ = np.linalg.svd(columns @ leading_axes(columns, _AXES, _POWER_STEPS, rng), full_matrices=False)
+    leading = columns @ leading_axes(columns, _AXES, _POWER_STEPS, rng) if columns.shape[1] > _AXES else columns
+    scores, sizes, _ = np.linalg.svd(leading, full_matrices=False)
     return scores[:, sizes > 1e-5 * sizes[0]] * math.sqrt(len(columns))  # the rest are float32's rounding
 
 
@@ -72,7 +75,7 @@ def _mardia_skewness(scores: np.ndarray) -> float:
 def _dependence(columns: np.ndarray) -> float:
     """A z-score for the correlations between some columns, which is low if there are none."""
     scores = _standardised(columns)
-    pairs = (scores.T @ scores)[np.triu_indices(scores.shape[1], 1)] ** 2 * (len(scores) - 1) / len(scores) ** 2
+    pairs = (scores.T @ scores)[np.tri(scores.shape[1], k=-1, dtype=bool)] ** 2 * (len(scores) - 1) / len(scores) ** 2
     return _pooled(pairs) if pairs.size else -np.inf
 
 

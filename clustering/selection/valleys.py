@@ -20,9 +20,10 @@ _SPREAD_ROWS = 256
 _MOST_CLUSTERS = 2_000  # more than this are a quantisation, and their boundaries are not examined
 
 # Windows of bins, as (first, stop): narrow ones suit tight clusters, and wide ones gather more rows.
-_LEFT_PEAKS = np.array([(12 - half, 12 + half) for half in (1, 2, 4, 6)])
-_RIGHT_PEAKS = _LEFT_PEAKS + _BINS // 2
+_PEAKS = np.array([[(middle - half, middle + half) for half in (1, 2, 4, 6)] for middle in (12, 36)])  # left, right
 _VALLEYS = np.array([(first, first + width) for width in (4, 6, 10, 16, 20) for first in range(14, 35 - width, 2)])
+_PEAK_WIDTHS, _VALLEY_WIDTHS = np.diff(_PEAKS).transpose(0, 2, 1), np.diff(_VALLEYS)
+_ARE_APART = np.array([_PEAKS[0, :, 1] <= _VALLEYS[:, :1], _PEAKS[1, :, 0] >= _VALLEYS[:, 1:]])
 
 
 class Grain(NamedTuple):
@@ -43,10 +44,7 @@ def valley_depths(X: np.ndarray, clusters: Dispersion, grain: Grain) -> np.ndarr
     pulls = variances / clusters.sizes  # how far a row draws its centroid towards itself, times its distance
     pairs = _closest_pairs(clusters, _spreads(X, clusters, members, variances), pulls)
     counts = np.array([_profile(X, clusters, members, pulls, pair, grain) for pair in pairs])
-    running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
-    left = _contrast(running, _LEFT_PEAKS, _LEFT_PEAKS[:, 1] <= _VALLEYS[:, :1])
-    right = _contrast(running, _RIGHT_PEAKS, _RIGHT_PEAKS[:, 0] >= _VALLEYS[:, 1:])
-    return np.minimum(left, right).max(axis=1)
+    return _contrasts(counts).min(axis=1).max(axis=1)
 
 
 def _spreads(X: np.ndarray, clusters: Dispersion, members: list[np.ndarray], variances: np.ndarray) -> np.ndarray:
@@ -114,15 +112,16 @@ def _profile(
     return counts * min(1, stride / grain.copies, _COUNTED_ROWS * stride / smaller)
 
 
-def _contrast(running: np.ndarray, peaks: np.ndarray, beside: np.ndarray) -> np.ndarray:
-    """(pairs, valleys): how much denser than each valley the best peak beside it is, as the signed root of a G-test."""
+def _contrasts(counts: np.ndarray) -> np.ndarray:
+    """(pairs, sides, valleys): how much denser than a valley the best peak on a side is, as a G-test's signed root."""
+    running = np.zeros((len(counts), _BINS + 1))
+    counts.cumsum(axis=1, out=running[:, 1:])
     # One row is taken off each peak, because a centroid is bound to have a row near it.
-    peak = np.maximum(running[:, peaks[:, 1]] - running[:, peaks[:, 0]] - 1, 0)[:, None]
-    valley = (running[:, _VALLEYS[:, 1]] - running[:, _VALLEYS[:, 0]])[..., None]
-    peak_width, valley_width = np.diff(peaks).T, np.diff(_VALLEYS)
-    density = (peak + valley) / (peak_width + valley_width)
+    peak = np.maximum(running[:, _PEAKS[..., 1]] - running[:, _PEAKS[..., 0]] - 1, 0)[:, :, None]
+    valley = (running[:, _VALLEYS[:, 1]] - running[:, _VALLEYS[:, 0]])[:, None, :, None]
+    density = (peak + valley) / (_PEAK_WIDTHS + _VALLEY_WIDTHS)
     g = sum(
         2 * count * np.log(np.maximum(count, 1e-9) / np.maximum(density * width, 1e-9))
-        for count, width in ((peak, peak_width), (valley, valley_width))
+        for count, width in ((peak, _PEAK_WIDTHS), (valley, _VALLEY_WIDTHS))
     )
-    return np.where(beside, np.sign(peak - density * peak_width) * np.sqrt(np.abs(g)), -np.inf).max(axis=2)
+    return np.where(_ARE_APART, np.sign(peak - density * _PEAK_WIDTHS) * np.sqrt(np.abs(g)), -np.inf).max(axis=3)

@@ -8,10 +8,10 @@ import polars as pl
 from ...clustering.conditions.sample import BinnedSample
 from ...clustering.jit.threads import parallel_map
 from ...sql.text import literal, template
-from ..table.queries import query
+from ..table.queries import as_rows, query
 from .attributes import Attribute
 from .strata import ClusterStrata, Drawn
-from .tally import Tally, as_rows, level_starts
+from .tally import Tally, level_starts
 
 OTHER = "(other)"
 QUANTILES = ("p05", "q1", "median", "q3", "p95")
@@ -24,7 +24,7 @@ SCHEMA = pl.Schema(
 )
 
 _MIDDLE = 0.5  # a cluster is in the middle if its lesser shift is this much of its greater one
-_QUERY_COLUMNS = 8
+_QUERY_COLUMNS = 4
 _MOST_TERMS, _MOST_EXAMPLES = 12, 3
 _TERM_COLUMNS = ("stratum", "kind", "level", "score", "rows", "share", "overall_share")
 _TEXT_LENGTH, _EXAMPLE_LENGTH = 2000, 240  # characters that are read, and shown

@@ -10,11 +10,12 @@ import polars as pl
 import pyarrow as pa
 
 from ...clustering.conditions.sample import segment_totals
+from ...clustering.jit.threads import parallel_ranges
 from ..model.row_weights import row_weights, with_weight
 from ..run.clustering import Clustering
 from ..table.frames import as_polars
 from ..table.gather import Gather
-from ..table.parts import Part
+from ..table.parts import CHUNK_ROWS, Part
 from ..table.workers import Workers
 
 _BATCH_ROWS = 2**16  # parts are read together up to this many rows, since a call costs more than a small segment does
@@ -109,9 +110,10 @@ def read(batch: Batch, columns: Sequence[str]) -> pa.Table:
 
 def strata_of(batch: Batch) -> np.ndarray:
     clusters = as_polars(pa.concat_tables([piece.draft.read(["cluster"]) for piece in batch])).to_series().to_numpy()
-    return clusters.clip(-1) + np.repeat(
-        [each.strata.start + 1 for each in batch], [each.part.n_rows for each in batch]
-    )
+    firsts = np.array([each.strata.start + 1 for each in batch], np.int32)
+    strata = np.maximum(clusters, -1)
+    strata += firsts if len(batch) == 1 else firsts.repeat([each.part.n_rows for each in batch])
+    return strata
 
 
 def _weights(batch: Batch, weight: str | None) -> np.ndarray | None:
@@ -127,19 +129,21 @@ def _draw(
 ) -> tuple[pa.Table, np.ndarray, np.ndarray]:
     """Multiples of an irrational number, modulo 1, spread evenly over any run of rows and fall in with no period."""
     strata, weights = strata_of(batch), _weights(batch, weight)
-    positions = np.concatenate(
-        [np.arange(each.start, each.start + each.part.n_rows, dtype=np.uint64) for each in batch]
-    )
-    expected, lots = rates[strata] if weights is None else rates[strata] * weights, _lots(positions, _GOLDEN)
-    chosen = np.flatnonzero(lots < expected)
-    rows = read(batch, columns)
-    if len(chosen) < len(strata):
-        rows = Gather(rows).ascending(chosen) if len(chosen) else pa.Table.from_batches([], rows.schema)
-    if weights is not None:
-        copies = np.repeat(np.arange(len(chosen)), np.ceil(expected[chosen] - lots[chosen]).astype(int))
-        rows, chosen = Gather(rows).ascending(copies) if len(copies) else rows, chosen[copies]
-    return rows, strata[chosen], _lots(positions[chosen], _SILVER)
+    edges = np.cumsum([0, *(each.part.n_rows for each in batch)])
+    shifts = np.array([each.start for each in batch]) - edges[:-1]  # from a place in the batch to one in its segment
+
+    def draw_chunk(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        positions = np.arange(start, stop) + np.repeat(shifts, np.diff(edges.clip(start, stop)))
+        expected = rates.take(strata[start:stop]) * (1 if weights is None else weights[start:stop])
+        surplus = expected - _lots(positions, _GOLDEN)
+        drawn = np.flatnonzero(surplus > 0)
+        drawn = drawn.repeat(np.ceil(surplus[drawn]).astype(int))
+        return start + drawn, positions[drawn]
+
+    chosen, positions = map(np.concatenate, zip(*parallel_ranges(draw_chunk, len(strata), CHUNK_ROWS), strict=True))
+    rows = Gather(read(batch, columns)).ascending(chosen)
+    return rows, strata[chosen], _lots(positions, _SILVER)
 
 
 def _lots(positions: np.ndarray, multiplier: np.uint64) -> np.ndarray:
-    return ((positions * multiplier) >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return ((positions.view(np.uint64) * multiplier) >> np.uint64(11)).view(np.int64) * 2.0**-53

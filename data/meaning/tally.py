@@ -12,7 +12,7 @@ from ...clustering.jit.threads import parallel_ranges
 from ...sql.text import template
 from ..model.row_weights import row_weights, with_weight
 from ..table.frames import as_polars
-from ..table.queries import query
+from ..table.queries import as_rows, query
 from ..table.workers import Workers
 from .attributes import Attribute
 from .rules import Condition
@@ -58,12 +58,6 @@ def tally(
 def level_starts(attributes: Sequence[Attribute]) -> np.ndarray:
     """Where the levels of each attribute that has some begin in `Tally.levels`, and then how many there are."""
     return np.cumsum([0, *(len(each.levels) + 1 for each in attributes if each.has_levels)])
-
-
-def as_rows(columns: Sequence[np.ndarray], **others: np.ndarray) -> pl.DataFrame:
-    """The columns under the names that the queries look for, with null for NaN."""
-    named = (pl.Series(f"x{at}", each, nan_to_null=bool(np.isnan(each).any())) for at, each in enumerate(columns))
-    return pl.DataFrame([*map(pl.Series, others, others.values()), *named])
 
 
 def _span(batch: Batch) -> range:

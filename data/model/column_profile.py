@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,11 @@ import polars as pl
 from ...clustering.jit.threads import parallel_map
 from ...sql.text import literal, template
 from ..table.parts import Part
-from ..table.queries import query
+from ..table.queries import as_rows, query
 from ..table.table import Table
 from .features import Feature
 from .row_weights import row_weights, with_weight
+from .tails import quantiles
 from .transform import LARGEST_VALUE, unusable_value
 
 _NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0, 0.0)
@@ -37,7 +38,8 @@ def profile_columns(
     table: Table, features: Sequence[Feature], sample: pl.DataFrame, weight: str | None = None
 ) -> dict[str, ColumnProfile]:
     """Means and deviations count each row as its `weight` column says. Raises InputError for an infinite value."""
-    shifts = [_typical(_numbers(feature, sample[:1024])) for feature in features]
+    head = sample.head(1024)
+    shifts = [_typical(_numbers(feature, head)) for feature in features]
     by_part = np.array(table.map(partial(_profile_part, features, shifts, weight)), float)
     profiles = {}
     for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
@@ -53,11 +55,9 @@ def profile_columns(
     return profiles
 
 
-def _numbers(feature: Feature, rows: pl.DataFrame) -> pl.Series:
+def _numbers(feature: Feature, rows: pl.DataFrame) -> np.ndarray:
     values = rows.get_column(feature.name)
-    values = pl.Series(_elements(feature, values)) if feature.kind == "list" else feature.numbers(values)
-    values = pl.Series(feature.bend(values.to_numpy())) if feature.log_knee else values
-    return values.fill_nan(None) if values.is_nan().any() else values
+    return feature.bend(_elements(feature, values) if feature.kind == "list" else feature.numbers(values).to_numpy())
 
 
 def _elements(feature: Feature, lists: pl.Series) -> np.ndarray:
@@ -70,9 +70,9 @@ def _elements(feature: Feature, lists: pl.Series) -> np.ndarray:
     return feature.encode(lists.to_frame()).ravel()
 
 
-def _typical(numbers: pl.Series) -> float:
-    median: Any = numbers.filter(numbers.is_finite()).cast(pl.Float64).median()
-    return median or 0.0
+def _typical(numbers: np.ndarray) -> float:
+    ordered = np.sort(numbers[np.isfinite(numbers)]).astype(np.float64)
+    return float(quantiles(ordered, 0.5)[0]) if len(ordered) else 0.0
 
 
 def _profile_part(
@@ -82,14 +82,13 @@ def _profile_part(
     weights = row_weights(rows, weight)
 
     def profile(batch: list[int]) -> list[tuple[float, ...]]:
-        numbers = pl.DataFrame([_numbers(features[index], rows).alias(f"x{index}") for index in batch])
-        if weights is not None:
-            numbers = numbers.with_columns(w=weights.repeat(features[batch[0]].length))
-        if numbers.height * len(batch) < _LEAST_QUERIED:
-            own = numbers["w"].to_numpy() if weights is not None else np.ones(numbers.height)
-            return [_in_place(numbers[f"x{index}"].to_numpy(), shifts[index], own) for index in batch]
-        figures = (_figures(f"x{index}", shifts[index], weights is not None) for index in batch)
-        found = tuple(column[0] for column in query(f"SELECT {', '.join(figures)} FROM rows", numbers))
+        numbers = [_numbers(features[index], rows) for index in batch]
+        own = {} if weights is None else {"w": weights.repeat(features[batch[0]].length)}
+        if len(numbers[0]) * len(batch) < _LEAST_QUERIED:
+            each = own.get("w", np.ones(len(numbers[0])))
+            return [_in_place(values, shifts[index], each) for index, values in zip(batch, numbers, strict=True)]
+        figures = (_figures(f"x{at}", shifts[index], bool(own)) for at, index in enumerate(batch))
+        found = tuple(column[0] for column in query(f"SELECT {', '.join(figures)} FROM rows", as_rows(numbers, **own)))
         width = len(_NO_VALUES)
         return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
 

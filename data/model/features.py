@@ -186,7 +186,7 @@ class Feature:
             commonest = [None if np.isnan(row[0]) else levels[row.argmax()] for row in shares]
             return pl.Series(self.name, commonest, pl.String)
         numbers = self._angles(means) if self.kind in PERIODS else means[:, 0]
-        return self._typed(pl.Series(numbers).fill_nan(None)).alias(self.name)
+        return self._typed(pl.Series(numbers, nan_to_null=True)).alias(self.name)
 
     def typed(self, number: float) -> Any:
         """One of `numbers` as the column would hold it."""

@@ -178,10 +178,9 @@ def _draft(assignment: Assignment) -> pl.DataFrame:
     memberships = () if assignment.memberships is None else assignment.memberships.T
     measures = {"distance": assignment.distance, "confidence": assignment.confidence}
     measures |= {f"p{cluster}": column for cluster, column in enumerate(memberships)}
-    return pl.DataFrame(
-        {"cluster": assignment.labels.astype(np.int32, copy=False), "status": status}
-        | {name: np.ascontiguousarray(column, np.float64) for name, column in measures.items()}
-    )
+    columns: dict[str, np.ndarray] = {"cluster": assignment.labels.astype(np.int32, copy=False), "status": status}
+    columns |= {name: np.ascontiguousarray(column, np.float64) for name, column in measures.items()}
+    return pl.DataFrame(list(map(pl.Series, columns, columns.values())))
 
 
 def _in_row_order(pieces: Sequence[tuple[np.ndarray, pl.DataFrame]]) -> pl.DataFrame:

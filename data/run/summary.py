@@ -68,10 +68,14 @@ def record_of(run: Run, findings: Findings, baseline: Baseline) -> RunRecord:
         names=vars(source.names),
         added_columns=list(findings.added_columns),
         job=run.job.anchored().options() | ({"key": source.own_key} if source.own_key else {}),
-        seconds={name: round(seconds, 3) for name, seconds in run.seconds.items()},
+        seconds=seconds_of(run),
         versions=_versions(),
     )
     return plain_json(record)
+
+
+def seconds_of(run: Run) -> dict[str, float]:
+    return {name: round(seconds, 3) for name, seconds in run.seconds.items()}
 
 
 def _candidates(run: Run, findings: Findings, baseline: Baseline) -> list[CandidateRecord]:

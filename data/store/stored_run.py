@@ -99,6 +99,8 @@ def write_table(rows: pl.DataFrame | pa.Table, location: Location) -> None:
 
 def plain_json(value: Any) -> Any:
     """`value` as strict JSON has it: no NumPy types, no tuples, and null for NaN and infinity."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, dict):
         return {str(name): plain_json(entry) for name, entry in value.items()}
     if isinstance(value, list | tuple):

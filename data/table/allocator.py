@@ -17,6 +17,12 @@ def reuse_freed_arrays() -> None:
     _call("mallopt", _TRIM_THRESHOLD, 2 * _REUSED_BYTES)
 
 
+def share_with_arrow() -> None:
+    """Have Arrow, which is yet to be imported, reuse what NumPy has freed. Its own pool would fault in fresh memory."""
+    if sys.platform == "linux":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
 def trim_as_at_start() -> None:
     """Dask starts its workers with a threshold of its own."""
     if (threshold := os.environ.get("MALLOC_TRIM_THRESHOLD_", "")).isdigit():

@@ -10,11 +10,9 @@ import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_ranges
 from .frames import as_polars, polars_type
-from .parts import Part
+from .parts import CHUNK_ROWS, Part
 from .row_hashes import hash_rows
 from .table import Table
-
-_CHUNK_ROWS = 2**16
 
 
 def fingerprint(table: Table) -> str:
@@ -30,7 +28,7 @@ def _part_sum(columns: Sequence[str], part: Part, first: int) -> int:
     def chunk_sum(start: int, stop: int) -> int:
         return int(hash_rows(rows[start:stop], np.arange(first + start, first + stop)).sum())
 
-    return sum(parallel_ranges(chunk_sum, part.n_rows, _CHUNK_ROWS))
+    return sum(parallel_ranges(chunk_sum, part.n_rows, CHUNK_ROWS))
 
 
 def _in_polars_types(rows: pa.Table) -> pl.DataFrame:

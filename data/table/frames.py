@@ -1,5 +1,6 @@
 """Arrow's rows as Polars frames, to compute on."""
 
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -39,6 +40,18 @@ def compacted(rows: pl.DataFrame) -> pl.DataFrame:
 
 def polars_type(field: pa.Field) -> pl.DataType:
     """Object for the few Arrow types that Polars does not have."""
+    if pa.types.is_primitive(field.type) and not field.metadata:
+        return _primitive_type(field.type)
+    return _converted_type(field)
+
+
+@cache
+def _primitive_type(kind: pa.DataType) -> pl.DataType:
+    # Polars prints a Rust panic for an interval before it raises.
+    return pl.Object() if pa.types.is_interval(kind) else _converted_type(pa.field("values", kind))
+
+
+def _converted_type(field: pa.Field) -> pl.DataType:
     if field.type.num_fields and "decimal256" in str(field.type):
         return pl.Object()
     try:

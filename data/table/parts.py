@@ -1,7 +1,7 @@
 """Parts: consecutive rows, which any process can read again, a few columns at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -11,6 +11,8 @@ from ...clustering.jit.threads import parallel_map
 from .frames import as_polars, comparable
 
 ROW_OVERHEAD = 64  # bytes that the stages need for a row besides its values: labels, distances, folds, orderings
+CHUNK_ROWS = 2**16  # NumPy's temporaries for this many rows stay in the cache, and need no fresh memory
+_SMALL_ROWS = 1024
 _LEAST_BATCH_ROWS = 2**14  # on average, for each to repay calls of its own
 
 
@@ -42,6 +44,7 @@ class Part:
 @dataclass(frozen=True)
 class MemoryPart(Part):
     rows: pa.Table
+    _frames: dict[tuple[str, ...], pl.DataFrame] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def n_rows(self) -> int:
@@ -53,6 +56,14 @@ class MemoryPart(Part):
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         return self.rows.select(list(columns))
+
+    def frame(self, columns: Sequence[str]) -> pl.DataFrame:
+        """A small part keeps its frames: each stage asks again, and the call costs more than the work on the rows."""
+        if self.n_rows > _SMALL_ROWS:
+            return super().frame(columns)
+        if (names := tuple(columns)) not in self._frames:
+            self._frames[names] = super().frame(names)
+        return self._frames[names].clone()
 
 
 @dataclass(frozen=True)

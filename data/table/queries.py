@@ -1,9 +1,11 @@
 """DuckDB queries over rows that are in memory."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -16,6 +18,12 @@ def query(text: str, rows: pl.DataFrame) -> list[pl.Series]:
         connection.register("rows", rows.__arrow_c_stream__())
         found = pa.RecordBatchReader.from_stream(connection.sql(text)).read_all()  # pa.table would import pandas
     return as_polars(found.rename_columns(list(map(str, range(found.num_columns))))).get_columns()
+
+
+def as_rows(columns: Sequence[np.ndarray], **others: np.ndarray) -> pl.DataFrame:
+    """The columns under the names that the queries look for, with null for NaN."""
+    named = (pl.Series(f"x{at}", each, nan_to_null=bool(np.isnan(each).any())) for at, each in enumerate(columns))
+    return pl.DataFrame([*map(pl.Series, others, others.values()), *named])
 
 
 @cache

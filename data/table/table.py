@@ -14,10 +14,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ...clustering.jit.threads import parallel_ranges
 from ...errors import InputError, suggestion
 from .frames import as_polars, polars_type
 from .gather import Gather
-from .parts import MemoryPart, Part, SlicedPart, footprint
+from .parts import CHUNK_ROWS, MemoryPart, Part, SlicedPart, footprint
 from .row_hashes import hash_rows
 from .scratch import Scratch
 from .workers import Workers
@@ -65,6 +66,8 @@ class Table:
 
     def take(self, positions: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
         """The rows at some ascending positions, of which there is at least one."""
+        if len(positions) == self.parts[0].n_rows == self.n_rows:
+            return self.parts[0].frame(list(dict.fromkeys(columns)))
         return as_polars(self.take_arrow(positions, columns))
 
     def take_arrow(self, positions: np.ndarray, columns: Sequence[str]) -> pa.Table:
@@ -121,10 +124,15 @@ def _rows_of_part(columns: Sequence[str], part: Part, positions: np.ndarray) -> 
     return rows if len(positions) == part.n_rows else Gather(rows).ascending(positions)
 
 
-def _low_hashes(key: Sequence[str], seed: int, ceiling: int, part: Part, start: int) -> tuple[np.ndarray, np.ndarray]:
-    hashes = hash_rows(part.keys(key), np.full(part.n_rows, seed))
-    low = np.flatnonzero(hashes <= ceiling)
-    return start + low, hashes[low]
+def _low_hashes(key: Sequence[str], seed: int, ceiling: int, part: Part, start: int) -> tuple[np.ndarray, ...]:
+    keys = part.keys(key)
+
+    def of_chunk(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        hashes = hash_rows(keys[first:stop], np.full(stop - first, seed))
+        low = np.flatnonzero(hashes <= ceiling)
+        return start + first + low, hashes[low]
+
+    return tuple(map(np.concatenate, zip(*parallel_ranges(of_chunk, part.n_rows, CHUNK_ROWS), strict=True)))
 
 
 def _with_columns(

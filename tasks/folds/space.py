@@ -9,10 +9,11 @@ import polars as pl
 
 from ...clustering.core.metrics import Metric
 from ...clustering.folds.columns import z_scores
+from ...clustering.jit.threads import parallel_ranges
 from ...data.model.auto import geometry
 from ...data.model.transform import LARGEST_VALUE, Scaled, Transform
 from ...data.table.frames import as_polars
-from ...data.table.parts import Part
+from ...data.table.parts import CHUNK_ROWS, Part
 from ...data.table.table import Table
 from ...errors import InputError
 
@@ -73,9 +74,11 @@ class Space:
             return scattered
         sample = measurements(table.take(scattered, gridded[:32]), _GRID_COLUMNS)
         share, axes = 2 * SAMPLE_ROWS / table.n_rows, _grid_axes(sample, table.n_rows)
+        if not axes:
+            return scattered
         found = table.map(partial(_in_cells, axes, share), table.starts)
         positions, ranks = map(np.concatenate, zip(*found, strict=True))
-        if not axes or len(positions) < SAMPLE_ROWS // 4:  # a few cells hold nearly all the rows
+        if len(positions) < SAMPLE_ROWS // 4:  # a few cells hold nearly all the rows
             return scattered
         return np.sort(positions[np.argsort(ranks, kind="stable")[:SAMPLE_ROWS]])
 
@@ -148,18 +151,21 @@ def _in_cells(
     axes: dict[tuple[str, int], tuple[float, float]], share: float, part: Part, start: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows whose cells' ranks, from 0 to 1, are below `share`, and those ranks."""
-    ranks, step = np.full(part.n_rows, 0.5), np.empty(part.n_rows)
-    with np.errstate(invalid="ignore", over="ignore"):
+    rows = part.frame(list(dict.fromkeys(name for name, _ in axes)))
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def of_chunk(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        ranks = np.full(stop - first, 0.5)
         for ((name, element), (origin, width)), factor in zip(axes.items(), _SQRT_PRIMES, strict=False):
-            np.subtract(_element(part.frame([name]).to_series(), element), origin, out=step)
-            step *= 1 / width
-            np.floor(step, out=step)
-            step *= 1000 * factor
-            ranks += step
-        ranks -= np.floor(ranks, out=step)
-    chosen = np.flatnonzero(ranks < share)
-    chosen = chosen[np.argsort(ranks[chosen], kind="stable")[:SAMPLE_ROWS]]
-    return start + chosen, ranks[chosen]
+            values = _element(rows.get_column(name)[first:stop], element)
+            ranks += np.floor((values - origin) * (1 / width)) * (1000 * factor)
+        ranks -= np.floor(ranks)
+        chosen = np.flatnonzero(ranks < share)
+        return start + first + chosen, ranks[chosen]
+
+    positions, ranks = map(np.concatenate, zip(*parallel_ranges(of_chunk, part.n_rows, CHUNK_ROWS), strict=True))
+    lowest = np.argsort(ranks, kind="stable")[:SAMPLE_ROWS]
+    return positions[lowest], ranks[lowest]
 
 
 def _scaled(transform: Transform, metric: Metric, rows: pl.DataFrame) -> np.ndarray:
