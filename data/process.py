@@ -26,11 +26,11 @@ def refuse_a_fork() -> None:
 
 @contextmanager
 def limited_threads(count: int | None) -> Iterator[None]:
-    """Hold the kernels, Arrow and BLAS to `count` threads, or else to the CPU quota. Polars' pool cannot be resized."""
+    """Hold the kernels and Arrow to `count` threads, or else to the CPU quota. Polars' pool cannot be resized."""
     with ExitStack() as stack:
         stack.enter_context(thread_limit(count))
         if count or thread_count() < pa.cpu_count():
             stack.callback(pa.set_cpu_count, pa.cpu_count())
             pa.set_cpu_count(thread_count())
-            stack.enter_context(threadpool_limits(1, "blas"))  # each of our own threads calls it
+        stack.enter_context(threadpool_limits(1, "blas"))  # each of our own threads calls it, and idle ones would spin
         yield

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import tempfile
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from servers import postgres_server, postgres_url, s3_bucket, s3_server  # noqa: F401
 
+from clusterflow.data.table.allocator import reuse_freed_arrays, share_with_arrow
+
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -13,7 +16,11 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """No test may see the developer's own Prefect profile or server."""
+    """No test may see the developer's own Prefect profile or server. The workers share the cores, so none may idle."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000, 20, 50)
+    share_with_arrow()
+    reuse_freed_arrays()
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     home = tempfile.TemporaryDirectory(prefix="prefect-home-", ignore_cleanup_errors=True)
@@ -35,9 +42,3 @@ def cli(capsys, tmp_path, monkeypatch):
         return streams._replace(err=re.sub(r"(?m)^\[ *\d+ s\] .*\n", "", streams.err))  # progress depends on the clock
 
     return call
-
-
-@pytest.fixture
-def no_plotting_library(monkeypatch):
-    """Leaves plotly.js out of reports, since compressing it is much of the time that a small run takes."""
-    monkeypatch.setattr("clusterflow.tasks.report.page._library", bytes)

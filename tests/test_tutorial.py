@@ -13,7 +13,7 @@ from clusterflow.data.samples import orders
 TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
 
 
-def test_the_tutorial_runs_and_its_names_fit_its_segments(cli, no_plotting_library):
+def test_the_tutorial_runs_and_its_names_fit_its_segments(cli):
     runs, revenue = {}, []
     for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", TUTORIAL.read_text()):
         if language == "toml":

@@ -3,6 +3,7 @@
 import base64
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -138,6 +139,7 @@ def _segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]
         yield folded(_heading(per, clustering, found), content, is_open=rank == 0)
 
 
+@cache
 def _library() -> bytes:
     """plotly.js as one raw DEFLATE stream, in base 64. The file is found without importing plotly, which is slow."""
     spec = find_spec("plotly")

@@ -14,8 +14,6 @@ from tables import blobs, by_key, published
 import clusterflow
 from clusterflow import GateError, InputError
 
-pytestmark = pytest.mark.usefixtures("no_plotting_library")
-
 PEOPLE = blobs((120, 90, 70, 50), centres=[(0, 0), (20, 5), (40, 30), (5, 40)]).with_columns(home=pl.col("id") // 3)
 KEY_TYPES = [pl.Int64, pl.String, pl.Int32, pl.Float64]
 

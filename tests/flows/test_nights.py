@@ -12,8 +12,6 @@ from tables import blobs, by_key, customers, record
 import clusterflow
 from clusterflow import GateError
 
-pytestmark = pytest.mark.usefixtures("no_plotting_library")
-
 MONEY = pl.col("money")
 MOST = pl.col("id") % 10 > 0
 DEFAULT = {"key": "id", "folds": 0, "threads": 1}

@@ -10,7 +10,6 @@ import clusterflow
 from clusterflow.data.model.to_sql import model_sql
 from clusterflow.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("no_plotting_library")
 JOB = {"key": "id", "exclude": "blob", "algorithm": "kmeans", "k": 3}
 ODD = "O'Neil's \"<b>VIP</b>\" = {{ x }}, 1/2=half \\"
 

@@ -14,8 +14,6 @@ import clusterflow
 from clusterflow import InputError
 from clusterflow.data.store import local, store
 
-pytestmark = pytest.mark.usefixtures("no_plotting_library")
-
 JOB = {"key": "id", "algorithm": "kmeans", "k": 3, "group": "household", "test_share": 0.2}
 ROWS = blobs().with_columns(household=pl.col("id") // 2)
 RELEASED = Path(__file__).parents[2] / "flows" / "format_1" / "holdout"
