@@ -14,6 +14,7 @@ from ..jit.threads import parallel_map
 from ..kmeans.method import KMeansMethod
 from ..rules.centre import NearestCentre
 from ..scores.silhouette import metric_subset
+from ..spanning_tree.method import SpanningTreeMethod, tree_rows
 from .stability import Relabelled, Stability, stability, subsamples
 
 _ROWS = 2_048, 4_096  # the least and the most that are clustered again
@@ -95,7 +96,9 @@ def refit(method: Method, params: Mapping[str, Any], X: np.ndarray, labels: np.n
     count, rng = int(labels.max()) + 1, np.random.default_rng(method.seed)
     if not 1 < count <= _MOST_CLUSTERS:
         return Refits(np.empty(0, int), [])
-    rows = sample_indices(len(X), int(np.clip(_ROWS_PER_CLUSTER * count, *_ROWS)), rng)
+    # A narrow gap, which the tree saw among all its rows, is lost among fewer.
+    least = tree_rows(X.shape[1]) if isinstance(method, SpanningTreeMethod) else 0
+    rows = sample_indices(len(X), max(int(np.clip(_ROWS_PER_CLUSTER * count, *_ROWS)), least), rng)
     for label in np.flatnonzero(np.bincount(labels[rows] - NOISE, minlength=count + 1)[1:] < _LEAST_MEMBERS):
         rows = np.union1d(rows, np.flatnonzero(labels == label)[:_LEAST_MEMBERS])
     held = _held(method, params, len(rows) / n_rows)

@@ -20,7 +20,7 @@ from .gap import box_variances, gap_statistic
 from .likelihood import gaussian_fit, skewness_and_kurtosis
 from .null_model import Cloud, cloud_shape, is_long_tailed
 from .outline import outline
-from .segmentation import Segmentations
+from .segmentation import Segmentations, feature_numbers
 from .valleys import Grain, valley_depths
 
 _SAMPLE_ROWS = 8_192  # for what is measured once: over a hundred rows for each of 64 clusters
@@ -58,7 +58,8 @@ class SweptRows:
         self._repeats, self._copies = distinct.counts, typical_copies(self._sample, distinct)
         self._box = box_variances(self._sample)
         copies = self._copies * len(X) / len(self._sample) if self._copies > 1 else 1
-        self._grain = Grain(_steps(self._sample), copies, rng.standard_normal(1_021))
+        starts = np.flatnonzero(np.diff(feature_numbers(self._sample), prepend=-1))
+        self._grain = Grain(_steps(self._sample), starts, copies, rng.standard_normal(1_021))
         width = np.clip(self.points.shape[1] / 16, 1, 4)
         self._scored = sample_indices(len(X), int(_SILHOUETTE_ROWS / math.sqrt(width)), rng)
         self._scored_rows = X if len(self._scored) == len(X) else metric_subset(X, self._scored, metric)

@@ -10,6 +10,7 @@ import numpy as np
 _AXES = 4  # the longest of each cluster, on which its skewness is taken
 _LOPSIDED = 0.3  # Mardia's skewness, less what chance gives: half a Gaussian has 1, and one cut 2σ out has 0.1
 _EVEN = 2.55  # kurtosis: an even bar has 1.8, and a Gaussian cut off 2σ out at one end has 2.8
+_CORE_RADIUS, _HOLLOW = 0.46, 0.025  # in deviations on the two longest axes, where a Gaussian has a tenth of its rows
 _MOST_KURTOSIS = 4.0  # one cluster's outliers do not make bells of the others
 
 
@@ -18,10 +19,16 @@ class Outline(NamedTuple):
 
     skewness: float  # Mardia's (1970), less its expectation for a Gaussian
     kurtosis: float  # along the longest axis
+    core: float  # the share of the rows that lie about the centroid
 
     @property
     def is_symmetric(self) -> bool:
         return self.skewness < _LOPSIDED
+
+    @property
+    def is_skewed_cloud(self) -> bool:
+        """An arc is lopsided too, but its centroid lies where it has no rows."""
+        return not self.is_symmetric and self.core > _HOLLOW
 
     @property
     def is_bell(self) -> bool:
@@ -38,8 +45,9 @@ def outline(rows: np.ndarray, labels: np.ndarray) -> Outline:
         if (d := scores.shape[1]) > 0:
             n, moments = len(scores), np.einsum("ni,nj,nk->ijk", scores, scores, scores) / len(scores)
             skewness = (np.square(moments).sum() - d * (d + 1) * (d + 2) / n) / max(d - 1, 1)
-            figures.append((n, skewness, min(np.mean(scores[:, 0] ** 4) + 6 / n, _MOST_KURTOSIS)))
+            core = np.mean(np.linalg.norm(scores[:, :2], axis=1) < _CORE_RADIUS)
+            figures.append((n, skewness, min(np.mean(scores[:, 0] ** 4) + 6 / n, _MOST_KURTOSIS), core))
     if not figures:
-        return Outline(np.inf, 0.0)
+        return Outline(np.inf, 0.0, 1.0)
     sizes, *columns = np.transpose(figures)
     return Outline(*np.average(columns, axis=1, weights=sizes).tolist())

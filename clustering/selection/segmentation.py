@@ -15,7 +15,8 @@ _SHUFFLES = 1, 6  # the least and the most; a small table needs several, and can
 _SHUFFLED_ROWS = 2_048  # in all the shuffles together
 _RELATED = 0.01, 1.04  # a share of the variance and a factor: what k-means' luck leaves between tables that are alike
 _SUBSAMPLES = 3
-_PRICE, _UNRELATED_PRICE = 0.6, 0.65  # a further segment must add this share of what each one so far explains
+_PRICE = 0.65  # a further segment must add this share of what each one so far explains
+_CHANCE_DISCOUNT = 0.9  # a little is left, or among barely related columns the luck of the fits would choose K
 
 
 def is_flag(X: np.ndarray) -> np.ndarray:
@@ -26,7 +27,9 @@ def is_flag(X: np.ndarray) -> np.ndarray:
 
 def feature_numbers(X: np.ndarray) -> np.ndarray:
     """The feature that each column belongs to. Adjacent flags that are never set together are one category."""
-    flags, is_set = is_flag(X), (X.min(axis=0) < X) & (X.max(axis=0) == X)
+    if (flags := is_flag(X)).sum() < 2:
+        return np.arange(X.shape[1])
+    is_set = (X.min(axis=0) < X) & (X.max(axis=0) == X)
     starts, taken = np.ones(X.shape[1], bool), is_set[:, 0]
     for column in range(1, X.shape[1]):
         starts[column] = not (flags[column] and flags[column - 1]) or (taken & is_set[:, column]).any()
@@ -63,9 +66,8 @@ class Segmentations:
 
     def merits(self, ks: list[int]) -> dict[int, float]:
         """What each K explains beyond chance, for its number of segments. If none does, what it explains at all."""
-        if related := [k for k in ks if self.is_related(k)]:
-            return {k: (self.explained(k) - self.explained_by_chance(k)) / k**_PRICE for k in related}
-        return {k: self.explained(k) / k**_UNRELATED_PRICE for k in ks}
+        discount = _CHANCE_DISCOUNT if any(map(self.is_related, ks)) else 0
+        return {k: (self.explained(k) - discount * self.explained_by_chance(k)) / k**_PRICE for k in ks}
 
     def stability(self, k: int) -> float:
         relabelled = [Relabelled(rows, path[k].labels) for rows, path in self._subsamples]

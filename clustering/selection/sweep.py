@@ -67,7 +67,8 @@ def sweep_k(
     if choice.merit and (choose == "auto" or choice.basis == "segments"):
         curve["merit"] = np.array([merit.get(size, np.nan) for size in ks])
     as_gaussians = choice.basis == "likelihood" or evidence.has_likelihood
-    gapless = verdict == "weak" and not as_gaussians and 2 * evidence.valleys(choice.k) < choice.k
+    has_gaps = choice.basis != "segments" and 2 * evidence.valleys(choice.k) >= choice.k
+    gapless = verdict == "weak" and not as_gaussians and not has_gaps
     return Sweep("k", curve, choice.k, verdict, reason, tuple(runners_up), advice, gapless=gapless)
 
 

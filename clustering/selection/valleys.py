@@ -30,8 +30,15 @@ class Grain(NamedTuple):
     """What makes rows look clumped when they are not."""
 
     steps: np.ndarray  # (features,) the usual step between a feature's values: 1 for counts, near 0 if continuous
+    starts: np.ndarray  # the first column of each feature; the levels of a category are one
     copies: float  # how many times each row is repeated
     jitter: np.ndarray  # standard normal numbers, to spread rows over their steps
+
+    def step_along(self, axis: np.ndarray) -> float:
+        """How far a step in every feature moves a row. A row that takes one level of a category leaves another."""
+        moves = axis * self.steps
+        up, down = (np.maximum.reduceat(side.clip(0), self.starts) for side in (moves, -moves))
+        return float(np.linalg.norm(up + down))
 
 
 def valley_depths(X: np.ndarray, clusters: Dispersion, grain: Grain) -> np.ndarray:
@@ -106,7 +113,7 @@ def _profile(
     limits = (np.square(walls).sum(axis=1) - slopes * length) / 2
     along = products[0] + np.repeat([pulls[a], -pulls[b]], [len(side) for side in sides])
     along = along[(products[1:] <= limits[:, None]).all(axis=0)]
-    along += np.linalg.norm(axis * grain.steps) / 2 * grain.jitter.take(np.arange(len(along)), mode="wrap")
+    along += grain.step_along(axis) / 2 * grain.jitter.take(np.arange(len(along)), mode="wrap")
     position = ((along - pulls[a]) / unbiased + 0.5) * (_BINS / 2)
     counts = np.bincount(position[(position >= 0) & (position < _BINS)].astype(int), minlength=_BINS)
     return counts * min(1, stride / grain.copies, _COUNTED_ROWS * stride / smaller)

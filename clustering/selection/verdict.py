@@ -5,6 +5,7 @@ from .choose_k import ChosenK
 from .evidence import Trials
 
 _CUT_ANYWAY = "To cut the table anyway, pass --k with the number of segments that you want."
+_SEGMENTS = "has the most merit (the variance explained, for the number of segments)"
 _CRITERION_NAMES = {
     "elbow": "the sharpest elbow",
     "silhouette": "the highest silhouette",
@@ -26,14 +27,14 @@ def explain(evidence: Trials, choice: ChosenK, choose: str) -> tuple[Verdict, st
             return "none", f"{reason}, so K = {k} is only one way to cut it.", ()
         return "none", f"{reason}, so K = 1.", (_CUT_ANYWAY,)
     if basis == "segments" and k > 1 and not evidence.is_clear(k):
-        lack = "The curve has no elbow" if choose == "elbow" else "No K has both an elbow and gaps"
-        reason = f"{lack}, so the table is segmented: K = {k} has the most merit."
+        lack = "The curve has no elbow" if choose == "elbow" else "No K gives separate groups"
+        reason = f"{lack}, so the table is segmented. K = {k} {_SEGMENTS}."
         return "weak", reason, ("Another number of segments may serve as well: pass --k to set it.",)
     opening = {
         "criterion": f"has {_CRITERION_NAMES.get(choose)}",
-        "valleys": "has the most merit, by its elbow and its valleys together",
-        "likelihood": "has the most merit as a set of Gaussians",
-        "segments": "has the most merit as a segmentation",
+        "valleys": "has the most merit (its elbow and its gaps together)",
+        "likelihood": "has the most merit (its fit as bell-shaped groups)",
+        "segments": _SEGMENTS,
         "previous": "is kept from the previous run, as no other is clearly better",
     }.get(basis, "was asked for")
     if basis == "valleys" and evidence.is_exact(k):

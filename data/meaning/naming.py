@@ -11,7 +11,8 @@ _NOTABLE = 0.2  # the least strength of a trait that is worth a word
 _NAME_TRAITS, _NAME_TERMS, _NAME_LENGTH = 2, 3, 44
 _DESCRIPTION_TRAITS, _DESCRIPTION_TERMS = 3, 6
 _LONGEST_PHRASE = 48
-_CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
+_WORD_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|_|(?<=[A-Za-z])\.(?=[A-Za-z]{2})")
+_NUMBERED = re.compile(r"^\d{1,2}[.)] (?=\D)")  # as a survey writes its answers: "2. Married"
 
 Wordings = Callable[[int], Iterator[list[str]]]
 
@@ -100,14 +101,14 @@ def _with_figure(trait: Trait) -> str:
 
 
 def _spoken(trait: Trait) -> Trait:
-    level = trait.short_level and trait.short_level.replace("_", " ")
+    level = trait.short_level and _NUMBERED.sub("", trait.short_level).replace("_", " ")
     return trait._replace(column=_words(trait.column), short_level=level)
 
 
 @lru_cache(1024)
 def _words(column: str) -> str:
-    """With "MonthlyIncome" and "monthly_income" as "monthly income". Capitals that stand together stay."""
-    words = _CAMEL.sub(" ", column).replace("_", " ").split()
+    """With "MonthlyIncome", "monthly_income" and "monthly.income" as "monthly income". Acronyms stay."""
+    words = _WORD_BREAK.sub(" ", column).split()
     return " ".join(word.lower() if word.istitle() and len(word) > 1 else word for word in words) or column
 
 

@@ -3,6 +3,7 @@ import pytest
 from shapes import blobs, crossing, die, moons, rings
 from sklearn.metrics import adjusted_rand_score
 
+from clusterflow.benchmarks.shapes import draw
 from clusterflow.clustering.algorithms import ALGORITHMS, contenders
 from clusterflow.clustering.selection.choose_algorithm import Contest
 
@@ -34,10 +35,10 @@ def test_the_five_on_a_die_are_five():
     assert sum(best.k == 5 for best in found) >= 18
 
 
-@pytest.mark.parametrize("draw", [np.random.Generator.standard_normal, np.random.Generator.random])
-def test_one_cloud_is_left_whole(draw):
+@pytest.mark.parametrize("cloud", [np.random.Generator.standard_normal, np.random.Generator.random])
+def test_one_cloud_is_left_whole(cloud):
     for seed, shape in enumerate([(60, 2), (200, 1), (200, 2), (500, 2), (300, 3), (400, 5), (300, 12), (1000, 2)]):
-        best = winner(draw(np.random.default_rng(seed), shape))
+        best = winner(cloud(np.random.default_rng(seed), shape))
         assert (best.algorithm, best.k, best.sweep.verdict) == ("kmeans", 1, "none")
 
 
@@ -46,6 +47,34 @@ def test_a_skewed_table_with_a_clump_beside_it_is_still_segmented():
     body = np.exp(rng.normal(size=(1500, 1)) / 2 + rng.normal(0, 0.3, (1500, 3)))
     best = winner(np.vstack([body, rng.normal(-4, 0.1, (40, 3))]))
     assert np.bincount(best.labels).max() < 0.8 * len(best.labels)
+
+
+def arc(rng, n_rows):
+    angles = np.pi * rng.random(n_rows)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) + rng.uniform(-0.1, 0.1, (n_rows, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_arc_is_no_skewed_table(seed):
+    rng = np.random.default_rng(seed)
+    best = winner(np.vstack([arc(rng, 1700), [1, 0.5] - arc(rng, 300)]))
+    assert sorted(np.bincount(best.labels)) == [300, 1700]
+
+
+@pytest.mark.parametrize(("seed", "n_rows"), [(904, None), (910, None), (922, 8000)])
+def test_centres_that_tile_arcs_and_discs_lose_to_the_tree(seed, n_rows):
+    X, truth = draw("medley", seed, n_rows)
+    best = winner(X)
+    assert best.algorithm == "spanning-tree"
+    assert adjusted_rand_score(truth, best.labels) > 0.95
+
+
+def test_a_gap_that_only_many_rows_show_is_stable():
+    X = np.random.default_rng(0).random((16_000, 2))
+    X = X[abs(X[:, 1] - 0.5 - 0.2 * np.sin(6 * X[:, 0])) > 0.012]
+    best = winner(X)
+    assert (best.algorithm, best.k) == ("spanning-tree", 2)
+    assert best.stability > 0.9
 
 
 def test_a_pile_at_zero_is_no_shape():

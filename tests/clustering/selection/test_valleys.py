@@ -28,3 +28,9 @@ def test_a_valley_deepens_as_two_clusters_part():
 )
 def test_no_valley_is_found_in_one_cloud(draw):
     assert depths(draw(np.random.default_rng(0)), 12).max() < LIKELY_DEPTH
+
+
+@pytest.mark.parametrize("n_levels", [3, 6, 12])
+def test_the_levels_of_a_category_are_no_more_apart_than_those_of_a_flag(n_levels):
+    X = np.eye(n_levels)[np.random.default_rng(0).integers(n_levels, size=6000)]
+    assert depths(X, n_levels).max() < 1
