@@ -27,7 +27,9 @@ def _algorithm(name: str, peer: str | None, limits: Mapping[str, Any] = {}, **op
 def _default(name: str, options: Mapping[str, Any] = {}, kind: str = "flights", **others: Any) -> Cell:
     """Every such run prepares, chooses, measures stability, profiles, learns rules, audits and checks its gates."""
     unset = {"algorithm": None, "scale": None, "k": None, "exclude": ["region", "household", "day", "won"]}
-    return Cell(f"default, {name}", unset | dict(options), others.pop("peer", "kmeans sweep"), kind, **others)
+    peer = others.pop("peer", "kmeans sweep")
+    limits = {} if name == kind or peer == "kmeans" else {"most_peer_rows": 100_000}  # one sweep of each table will do
+    return Cell(f"default, {name}", unset | dict(options), peer, kind, **limits, **others)
 
 
 _FEW_FEATURES = {"kind": "3 features"}

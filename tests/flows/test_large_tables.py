@@ -47,9 +47,9 @@ def assert_alike(found, in_memory):
     "options",
     [
         {"k": 5},
-        {"k": 3, "metric": "manhattan"},
+        {"k": 3, "metric": "manhattan", "max_iter": 3},
         {"k": 3, "algorithm": "gmm", "covariance": "full"},
-        {"k": 3, "algorithm": "fuzzy-cmeans"},
+        {"k": 3, "algorithm": "fuzzy-cmeans", "max_iter": 5},
         {"k": 3, "per": "shop"},
         {"k": 3, "key": None},
     ],

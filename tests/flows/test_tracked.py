@@ -91,6 +91,8 @@ def served(tmp_path_factory):
         address = eventually(lambda: re.search(r"http://127.0.0.1:\d+", (project / "log").read_text()))[0]
         yield Api(f"{address}/api"), project
     finally:
+        if events := sys.modules.get("prefect.events.worker"):  # or it would call this server after it has gone
+            events.EventsWorker.drain_all()
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         process.wait(60)
