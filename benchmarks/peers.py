@@ -26,7 +26,7 @@ def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str
     ratio = peer.seconds / ours.seconds
     reached = "**missed**" if ratio < workload.floor or not as_good else "goal" if ratio >= workload.goal else "floor"
     cells = [workload.name, dtype, f"{ours.seconds:.3g}", name, f"{peer.seconds:.3g}", f"{ratio:.3g}×"]
-    return f"| {' | '.join(cells)} | {workload.floor:.2g}× / {workload.goal:.2g}× | {reached} | {quality} |"
+    return f"| {' | '.join(cells)} | {workload.floor:.3g}× / {workload.goal:.3g}× | {reached} | {quality} |"
 
 
 def main(arguments: list[str] | None = None) -> None:
