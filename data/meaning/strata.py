@@ -141,7 +141,7 @@ def _draw(
         return start + drawn, positions[drawn]
 
     chosen, positions = map(np.concatenate, zip(*parallel_ranges(draw_chunk, len(strata), CHUNK_ROWS), strict=True))
-    rows = Gather(read(batch, columns)).ascending(chosen)
+    rows = Gather(read(batch, columns)).detached(chosen)
     return rows, strata[chosen], _lots(positions, _SILVER)
 
 

@@ -4,6 +4,7 @@
 for string views.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,8 @@ import pyarrow as pa
 
 _VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}  # by name: not every type hashes
 _FEW_ROWS = 4096  # with fewer in a batch, the calls cost more than joining the batches first
+
+_Take = Callable[[pa.RecordBatch, np.ndarray], pa.RecordBatch]
 
 
 class Gather:
@@ -28,13 +31,11 @@ class Gather:
 
     def ascending(self, positions: np.ndarray) -> pa.Table:
         """The rows at `positions`, which are in ascending order."""
-        spans = pairwise(np.searchsorted(positions, self._starts))
-        pieces = [
-            _take(batch, positions[low:high] - start)
-            for batch, start, (low, high) in zip(self._batches, self._starts, spans, strict=False)
-            if high > low
-        ]
-        return pa.Table.from_batches(pieces, self.schema)
+        return self._from_each_batch(_take, positions)
+
+    def detached(self, positions: np.ndarray) -> pa.Table:
+        """The same, for a sample that outlives the other rows. A slice or a view would keep them all in memory."""
+        return self._from_each_batch(_take_detached, positions)
 
     def anywhere(self, positions: np.ndarray) -> pa.Table:
         """The rows at `positions`, in that order."""
@@ -54,6 +55,15 @@ class Gather:
             return [self.ascending(run) for run in runs]
         rows = pa.Table.from_batches([_take(batches[0], places)])
         return [rows.slice(low, high - low) for low, high in pairwise(np.cumsum([0, *map(len, runs)]))]
+
+    def _from_each_batch(self, take: _Take, positions: np.ndarray) -> pa.Table:
+        spans = pairwise(np.searchsorted(positions, self._starts))
+        pieces = [
+            take(batch, positions[low:high] - start)
+            for batch, start, (low, high) in zip(self._batches, self._starts, spans, strict=False)
+            if high > low
+        ]
+        return pa.Table.from_batches(pieces, self.schema)
 
     def _joined_rows(self, positions: np.ndarray) -> tuple[list[pa.RecordBatch], np.ndarray]:
         """Rows that include those at `positions`, in one batch if possible, and where those are among them."""
@@ -76,10 +86,22 @@ def _take(batch: pa.RecordBatch, positions: np.ndarray) -> pa.RecordBatch:
     ends_fit = positions[-1] - positions[0] == len(positions) - 1
     if ends_fit and all((np.diff(some) == 1).all() for some in (positions[:64], positions)):
         return batch.slice(positions[0], len(positions))
-    # From buffers, because pa.array imports pandas.
-    indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(np.ascontiguousarray(positions))])
-    columns = [_take_views(column, indices) if str(column.type) in _VIEWS else column.take(indices) for column in batch]
+    return pa.RecordBatch.from_arrays(_taken_columns(batch, positions), schema=batch.schema)
+
+
+def _take_detached(batch: pa.RecordBatch, positions: np.ndarray) -> pa.RecordBatch:
+    columns = [
+        column.cast(_VIEWS[str(column.type)]).cast(column.type) if str(column.type) in _VIEWS else column
+        for column in _taken_columns(batch, positions)
+    ]
     return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def _taken_columns(batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Array]:
+    # From buffers, because pa.array imports pandas.
+    buffer = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
+    indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, buffer])
+    return [_take_views(column, indices) if str(column.type) in _VIEWS else column.take(indices) for column in batch]
 
 
 def _take_views(column: pa.Array, indices: pa.Array) -> pa.Array:

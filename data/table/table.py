@@ -121,7 +121,7 @@ class Table:
 
 def _rows_of_part(columns: Sequence[str], part: Part, positions: np.ndarray) -> pa.Table:
     rows = part.read(columns)
-    return rows if len(positions) == part.n_rows else Gather(rows).ascending(positions)
+    return rows if len(positions) == part.n_rows else Gather(rows).detached(positions)
 
 
 def _low_hashes(key: Sequence[str], seed: int, ceiling: int, part: Part, start: int) -> tuple[np.ndarray, ...]:

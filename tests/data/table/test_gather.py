@@ -32,3 +32,15 @@ def test_rows_are_those_that_indexing_a_list_gives(positions, cuts, levels):
     found.validate(full=True)
     assert found.schema == rows.schema
     assert found.to_pylist() == [expected[position] for position in positions]
+
+
+@pytest.mark.parametrize("positions", [[5], [5, 6, 7], [4, 5, 9_001], [0, 15_001]])
+@pytest.mark.parametrize("text_type", [pa.string(), pa.string_view()])
+def test_a_sample_does_not_keep_the_other_rows_in_memory(positions, text_type):
+    texts = pa.array([None if number % 4 == 0 else f"too long to be inlined {number}" for number in range(20_000)])
+    whole = pa.table({"number": np.arange(20_000), "text": texts.cast(text_type)})
+    found = Gather(pa.concat_tables([whole[:10_000], whole[10_000:]])).detached(np.array(positions))
+    found.validate(full=True)
+    assert found.schema == whole.schema
+    assert found.to_pylist() == [whole[position : position + 1].to_pylist()[0] for position in positions]
+    assert found.get_total_buffer_size() < 1000
