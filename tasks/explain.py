@@ -31,6 +31,7 @@ _LEAST_QUOTA = 40  # sampled rows of each cluster, however many clusters there a
 _MOST_SEARCHED = 48  # columns, the most telling first
 _NEARLY_ALL = 0.95  # of a segment; what sets so large a cluster apart is really about the few other rows
 _MOST_RULES = 256  # in a segment, for its largest clusters: each rule is tried on every row
+_UNRULED_ROWS = 50_000  # of the segment's other clusters, which the rules only have to leave out
 
 
 def _found(findings: Findings) -> str:
@@ -124,7 +125,10 @@ def _rules(
         distances = np.array([sample.distances(column)[wanted] for column in columns])
         ranks = (-distances).argsort(0, kind="stable").argsort(0).min(1)
         columns = sorted(np.take(columns, np.lexsort((-distances.max(1), ranks))[:_MOST_SEARCHED]))
-    found = find_rules(sample.of_columns(columns), [attributes[index] for index in columns], wanted, most)
+    unruled = strata.ids >= 0
+    unruled[wanted] = False
+    sample = sample.thinned(unruled, _UNRULED_ROWS).of_columns(columns)
+    found = find_rules(sample, [attributes[index] for index in columns], wanted, most)
     return dict(zip(wanted.tolist(), found, strict=True))
 
 

@@ -65,6 +65,16 @@ class BinnedSample:
         vars(fewer).update(n_bins=self.n_bins, bins=self.bins[list(columns)])  # so that they are not sorted again
         return fewer
 
+    def thinned(self, strata: np.ndarray, most: int) -> "BinnedSample":
+        """With at most `most` rows, in each segment, of the strata that the mask marks. They stand for the rest too."""
+        marked = strata[self.strata]
+        steps = -(-np.bincount(self.segments, marked, len(self.starts)).astype(int) // most)
+        if steps.max() <= 1:
+            return self
+        step = np.where(marked, steps[self.segments], 1)
+        kept = np.flatnonzero(marked.cumsum() % step == 0)
+        return replace(self, values=self.values[:, kept], strata=self.strata[kept], weights=(self.weights * step)[kept])
+
     def alike_columns(self) -> list[list[int]]:
         """The pairs of columns of numbers whose ranks are closely correlated, in both orders."""
         numbers = np.flatnonzero(~self.is_category)

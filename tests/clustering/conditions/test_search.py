@@ -72,3 +72,14 @@ def test_shifts_are_the_kolmogorov_smirnov_distances():
         own, rest = values[strata == stratum], values[strata != stratum]
         expected = [ks_2samp(own, rest, side, "asymp").statistic for side in ("less", "greater")]
         assert [above[stratum], below[stratum]] == pytest.approx(expected, abs=0.02)
+
+
+def test_thinning_keeps_the_other_strata_and_small_segments_whole_and_the_weight_of_all():
+    strata = np.append(np.arange(6000) % 3, 3 + np.arange(60) % 2)
+    sample = sample_of([np.arange(len(strata))], strata, [0, 0, 0, 1, 1])
+    thinned = sample.thinned(np.array([False, True, True, False, True]), 900)
+    counts = np.bincount(thinned.strata)
+    assert counts[[0, 3, 4]].tolist() == [2000, 30, 30]
+    assert 0 < counts[1:3].sum() <= 900
+    assert np.bincount(thinned.strata, thinned.weights) == pytest.approx(np.bincount(strata), abs=5)
+    assert (strata[thinned.values[0].astype(int)] == thinned.strata).all()
