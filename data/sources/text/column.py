@@ -220,7 +220,9 @@ class TextColumn:
     def _remember(self, cells: pl.Series, wrong: pl.Series, place: Place, cause: str) -> None:
         rows = (wrong & cells.is_not_null()).arg_true()
         if self._first_stray is None and len(rows):
-            self._first_stray = f'{place(rows[0])}: "{cells[rows[0]][:60]}" in column {self.name} {cause}'
+            # A character that cannot be seen may be all that is wrong with the cell.
+            shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in cells[rows[0]][:60])
+            self._first_stray = f'{place(rows[0])}: "{shown}" in column {self.name} {cause}'
 
 
 def as_text(values: pl.Series) -> pl.Series:

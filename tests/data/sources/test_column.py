@@ -52,6 +52,7 @@ def test_cells_are_typed_as_they_were_meant(column, cells, values):
     [
         (["1", "n/b", "3"], 'line 3: "n/b" in column x is not a number. Fix it, or pass --exclude x.'),
         (["1,5", "2,5", "ca. 3"], 'line 4: "ca. 3" in column x is not a number'),
+        (["1.5", "2.5", "6.2\x1a"], r'line 4: "6.2\x1a" in column x is not a number'),
         (["$1", "$2", "€3"], 'line 4: "€3" in column x is not written like the other numbers'),
         (["10%", "20%", "0.3"], 'line 4: "0.3" in column x is not written like'),
         (["1.5", "2.5", "3,5"], 'line 4: "3,5" in column x is not written like'),
