@@ -119,7 +119,7 @@ def main(
     if out:
         labelled.write_parquet(out, partition_by=partition_by)
     if write_to:
-        write_back(labelled.select("id", *added, **like_ours), write_to)
+        write_back(labelled.with_columns(**like_ours).select("id", *(added | like_ours)), write_to)
 
 
 if __name__ == "__main__":
