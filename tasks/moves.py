@@ -20,7 +20,10 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
     label, name = source.names.label, source.names.previous
     previous = pl.col(PAST_CLUSTER) if PAST_CLUSTER in table.schema.names else pl.when(False).then(pl.col(label))
     formulas = {"from": previous.cast(pl.Int32), "to": pl.col(label)}
-    counts = pl.concat(table.map(partial(_count, formulas, per)))
+    counted = formulas if PAST_CLUSTER in table.schema.names else {"to": formulas["to"]}
+    counts = pl.concat(table.map(partial(_count, counted, per)))
+    if "from" not in counted:
+        counts.insert_column(counts.width - 2, pl.Series("from", dtype=pl.Int32).clear(counts.height))
     pairs = counts.columns[:-1]
     moves = counts.group_by(pairs).sum().sort(pairs, nulls_last=True)
     if per:

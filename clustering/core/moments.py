@@ -57,6 +57,14 @@ class Moments:
         return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
 
 
+def column_sums(values: np.ndarray, shift: float, weights: np.ndarray | None = None) -> tuple[float, ...]:
+    """Of the floats x that are not NaN: their count, least and greatest, Σ w·(x − shift), Σ w·(x − shift)² and Σ w.
+
+    About a typical value, the sums keep their precision, and those of a table's parts add up.
+    """
+    return _column_sums(read_only(values), shift, read_only(UNWEIGHTED if weights is None else weights))
+
+
 def _or_one(count: np.ndarray) -> np.ndarray:
     return np.where(count > 0, count, 1)
 
@@ -85,3 +93,17 @@ def _accumulate(
                         count[cell] += weight
                         total[cell] += weight * offset
                         squares[cell] += weight * offset * offset
+
+
+@kernel
+def _column_sums(values: np.ndarray, shift: float, weights: np.ndarray) -> tuple[float, ...]:
+    count, low, high, offsets, squares, total = 0.0, np.inf, -np.inf, 0.0, 0.0, 0.0
+    for row in range(len(values)):
+        value, weight = np.float64(values[row]), weights[row] if len(weights) else 1.0
+        if value == value:
+            low, high = value if value < low else low, value if value > high else high
+            count += 1
+            offsets += (value - shift) * weight
+            squares += (value - shift) * weight * (value - shift)
+            total += weight
+    return count, low, high, offsets, squares, total

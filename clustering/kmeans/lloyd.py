@@ -20,6 +20,7 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
     # Sums are revised as rows come and go, so an empty cluster's weight is whatever rounding leaves.
     p, nothing = metric.p, max(blocks.least_weight / 2, 1e-13 * blocks.total_weight)
     screen: CentreScreen | None = None
+    screens = is_screened(centres.shape, blocks.dtype, p)
 
     def minimisers(centres: np.ndarray, sums: np.ndarray, objective: float) -> np.ndarray:
         if p == 2:
@@ -32,20 +33,23 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
 
     def weigh(centres: np.ndarray, is_first: bool) -> CentreState:
         nonlocal screen
-        if is_screened(centres.shape, blocks.dtype, p):
+        if screens:
             screen = next_screen(centres, screen) if screen else first_screen(centres, blocks.dtype, sort=True)
         (sums, objective), *others = blocks.map(_statistics, centres, p, not is_first, screen)
         sums = sums.copy()  # the block keeps its own
         for more, cost in others:
             sums += more
             objective += cost
-        sizes = np.where(sums[:, -1] < nothing, 0, sums[:, -1])
-        (empty,) = (sizes == 0).nonzero()
-        seeds = _reseed(blocks, centres, p, sums, len(empty), nothing) if len(empty) else None
-        targets = minimisers(centres, sums, objective)
-        if seeds is not None:
+        sizes = sums[:, -1].copy()
+        if sizes[sizes.argmin()] < nothing:  # on a few numbers, `min` would take several times as long
+            (empty,) = (sizes < nothing).nonzero()
+            sizes[empty] = 0
+            seeds = _reseed(blocks, centres, p, sums, len(empty), nothing)
+            targets = minimisers(centres, sums, objective)
             targets[empty[: len(seeds)]] = seeds
-        variance = (objective / sizes.sum() / centres.shape[1]) ** (2 / p)
+        else:
+            targets = minimisers(centres, sums, objective)
+        variance = (objective / blocks.total_weight / centres.shape[1]) ** (2 / p)
         return CentreState(centres, sizes, objective, variance, on_sphere(targets, metric, blocks.origin))
 
     return relocate(weigh, centres, stopping)

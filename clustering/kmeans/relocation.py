@@ -37,12 +37,10 @@ def relocate(
 
     def step(clusters: CentreState) -> Step[CentreState]:
         move = clusters.targets - clusters.centres
-        shift = np.einsum("ij,ij->i", move, move)
+        shift = np.vecdot(move, move)
         # For means, moving a centre saves its size times its squared shift.
         affordable = stopping.gain * clusters.variance * move.shape[1]
-        if not shift.any() or (
-            (shift * clusters.sizes).sum() < affordable * clusters.sizes.sum() and _all_used(clusters)
-        ):
+        if not np.count_nonzero(shift) or ((shift - affordable).dot(clusters.sizes) < 0 and _all_used(clusters)):
             return Step(clusters, clusters.objective, True)
         clusters = weigh(clusters.targets, False)
         settled = bool(stopping.shift and shift.sum() < stopping.shift * clusters.variance and _all_used(clusters))
@@ -52,4 +50,4 @@ def relocate(
 
 
 def _all_used(clusters: CentreState) -> bool:
-    return bool(clusters.sizes.all())
+    return np.count_nonzero(clusters.sizes) == len(clusters.sizes)

@@ -11,6 +11,7 @@ from ..core.driver import Solution
 from ..core.metrics import Metric
 from ..kmeans.path import KMeansPath
 from ..kmeans.sample import Sample, has_distinct
+from ..kmeans.search import descend
 from ..kmeans.seeding import plus_plus, seeding_named
 from .em import EM, Mixture
 from .gaussians import Components
@@ -209,8 +210,13 @@ class Search:
         if k == len(self._means):
             yield self._sample.nearest(self._means - self._em.blocks.origin).labels
             return
-        yield self.kmeans[k].labels
+        yield self.kmeans[k].labels if k - 1 in self._runs or k == 1 else self._lone_kmeans(k)
         yield from self._seeded_partitions(k, self._n_starts - 1 if k > 1 else 0)
+
+    def _lone_kmeans(self, k: int) -> np.ndarray:
+        """K-means at k alone, which spares the path through every smaller K."""
+        found = descend(self._sample, plus_plus(self._sample, k, self._rng), self._rng)
+        return self._sample.nearest(found.state.centres).labels
 
     def _seeded_partitions(self, k: int, count: int) -> Iterator[np.ndarray]:
         for number in range(count):

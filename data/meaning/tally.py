@@ -74,11 +74,11 @@ def _tally_batch(
     attributes: Sequence[Attribute], weight: str | None, batch: Batch, rules: Mapping[int, Sequence[Condition]]
 ) -> Tally:
     span = _span(batch)
-    rows = as_polars(read(batch, with_weight(list(dict.fromkeys(each.column for each in attributes)), weight)))
+    rows = read(batch, with_weight(list(dict.fromkeys(each.column for each in attributes)), weight))
     strata, edges = strata_of(batch) - span.start, np.cumsum([0, *(piece.part.n_rows for piece in batch)])
 
     def tally_chunk(start: int, stop: int) -> Tally:
-        chunk, own = rows[start:stop], strata[start:stop]
+        chunk, own = as_polars(rows[start:stop]), strata[start:stop]
         numbers = {each.name: each.numbers(chunk) for each in attributes}
         found = _totals(attributes, chunk, numbers, own, row_weights(chunk, weight), len(span))
         bounds = (edges - start).clip(0, stop - start).tolist()
@@ -90,7 +90,7 @@ def _tally_batch(
                 found.hits[stratum - span.start] += np.count_nonzero(chosen & (own[within] == stratum - span.start))
         return found
 
-    return reduce(add, parallel_ranges(tally_chunk, rows.height, max(_CHUNK_VALUES // len(attributes), 2**14)))
+    return reduce(add, parallel_ranges(tally_chunk, rows.num_rows, max(_CHUNK_VALUES // len(attributes), 2**14)))
 
 
 def _totals(

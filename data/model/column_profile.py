@@ -1,27 +1,23 @@
-"""Counts, ranges and moments of each feature over all the rows, computed by DuckDB."""
+"""Counts, ranges and moments of each feature over all the rows."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ...clustering.core.moments import column_sums
 from ...clustering.jit.threads import parallel_map
-from ...sql.text import literal, template
 from ..table.parts import Part
-from ..table.queries import as_rows, query
 from ..table.table import Table
 from .features import Feature
 from .row_weights import row_weights, with_weight
 from .tails import quantiles
 from .transform import LARGEST_VALUE, unusable_value
 
-_NO_VALUES = (0, math.inf, -math.inf, 0.0, 0.0, 0.0)
-_QUERY_VALUES, _QUERY_COLUMNS = 2**20, 16
-_LEAST_QUERIED = 2**15  # values; planning a query takes milliseconds, which thousands of segments would each pay
+_LEAST_SHARED_ROWS = 2**14  # fewer do not repay a second thread
 
 
 class ColumnProfile(NamedTuple):
@@ -41,15 +37,14 @@ def profile_columns(
     head = sample.head(1024)
     shifts = [_typical(_numbers(feature, head)) for feature in features]
     by_part = np.array(table.map(partial(_profile_part, features, shifts, weight)), float)
+    sums, lows, highs = by_part.sum(0).tolist(), by_part[..., 1].min(0).tolist(), by_part[..., 2].max(0).tolist()
     profiles = {}
     for index, (feature, shift) in enumerate(zip(features, shifts, strict=True)):
-        counts, lows, highs, totals, squares, weights = by_part[:, index].T
-        count, low, high = counts.sum(), lows.min(), highs.max()
+        (count, _, _, offsets, squares, total), low, high = sums[index], lows[index], highs[index]
         if count and max(-low, high) >= LARGEST_VALUE:
             raise unusable_value(feature.name, max(low, high, key=abs))
-        total = weights.sum()
-        offset, freedom = totals.sum() / (total or 1), total - total / max(total, count, 1)  # one row's weight less
-        deviation = math.sqrt(max(squares.sum() - totals.sum() * offset, 0) / (freedom or 1))
+        offset, freedom = offsets / (total or 1), total - total / max(total, count, 1)  # one row's weight less
+        deviation = math.sqrt(max(squares - offsets * offset, 0) / (freedom or 1))
         missing = table.n_rows - int(count) // feature.length
         profiles[feature.name] = ColumnProfile(missing, low, high, shift + offset, deviation)
     return profiles
@@ -57,6 +52,8 @@ def profile_columns(
 
 def _numbers(feature: Feature, rows: pl.DataFrame) -> np.ndarray:
     values = rows.get_column(feature.name)
+    if feature.kind == "number":
+        return feature.bend(feature.encode(rows)[:, 0])
     return feature.bend(_elements(feature, values) if feature.kind == "list" else feature.numbers(values).to_numpy())
 
 
@@ -81,41 +78,8 @@ def _profile_part(
     rows = part.frame(with_weight([feature.name for feature in features], weight))
     weights = row_weights(rows, weight)
 
-    def profile(batch: list[int]) -> list[tuple[float, ...]]:
-        numbers = [_numbers(features[index], rows) for index in batch]
-        own = {} if weights is None else {"w": weights.repeat(features[batch[0]].length)}
-        if len(numbers[0]) * len(batch) < _LEAST_QUERIED:
-            each = own.get("w", np.ones(len(numbers[0])))
-            return [_in_place(values, shifts[index], each) for index, values in zip(batch, numbers, strict=True)]
-        figures = (_figures(f"x{at}", shifts[index], bool(own)) for at, index in enumerate(batch))
-        found = tuple(column[0] for column in query(f"SELECT {', '.join(figures)} FROM rows", as_rows(numbers, **own)))
-        width = len(_NO_VALUES)
-        return [found[start : start + width] if found[start] else _NO_VALUES for start in range(0, len(found), width)]
+    def profile(index: int) -> tuple[float, ...]:
+        own = None if weights is None else weights.repeat(features[index].length)
+        return column_sums(_numbers(features[index], rows), shifts[index], own)
 
-    return [figures for batch in parallel_map(profile, _batches(features, part.n_rows)) for figures in batch]
-
-
-def _figures(x: str, shift: float, is_weighted: bool) -> str:
-    weighted, total = (" * w", f"sum(w) FILTER ({x} IS NOT NULL)") if is_weighted else ("", f"count({x})")
-    return template("profile_column.sql").format(x=x, shift=literal(shift), weighted=weighted, total_weight=total)
-
-
-def _in_place(values: np.ndarray, shift: float, weights: np.ndarray) -> tuple[float, ...]:
-    """The figures of profile_column.sql, for values too few to repay a query."""
-    if not (known := ~np.isnan(values)).any():
-        return _NO_VALUES
-    values, weights = values[known].astype(np.float64), weights[known]
-    with np.errstate(all="ignore"):  # the caller refuses a huge value
-        weighted = (values - shift) * weights
-        # Added in order, as DuckDB adds them, so that the figures do not depend on which of the two made them.
-        total, squares = (np.cumsum(terms)[-1] for terms in (weighted, weighted * (values - shift)))
-    return len(values), values.min(), values.max(), total, squares, weights.sum()
-
-
-def _batches(features: Sequence[Feature], n_rows: int) -> list[list[int]]:
-    """The features' positions, in order. Short columns of one length share a query, which costs more than they do."""
-    batches = []
-    for length, run in groupby(range(len(features)), lambda index: features[index].length):
-        indices, step = list(run), min(max(_QUERY_VALUES // (length * n_rows), 1), _QUERY_COLUMNS)
-        batches += [indices[start : start + step] for start in range(0, len(indices), step)]
-    return batches
+    return parallel_map(profile, range(len(features)), 1 if part.n_rows < _LEAST_SHARED_ROWS else None)

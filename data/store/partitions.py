@@ -35,6 +35,7 @@ __all__ = [
 
 _ROW_GROUP_BYTES = 16 << 20  # what a thread gathers at a time
 _FILE_BYTES = 128 << 20  # a larger partition is several files, so that threads share it and a reader holds little
+_DICTIONARY_BYTES = 128 << 10  # text with more different values than this holds is soon written plain
 _SYNC_THREADS = 16  # they only wait for the disk, which serves many flushes at once, while the others go on encoding
 _SCHEMA = b"clusterflow:schema"  # in each footer: every column, those that the folders hold included
 
@@ -56,12 +57,17 @@ class _File(NamedTuple):
 
 
 def write_partitions(
-    rows: pa.Table, folder: Location, partition_by: Sequence[str], file_name: str, uncache: bool = False
+    rows: pa.Table,
+    folder: Location,
+    partition_by: Sequence[str],
+    file_name: str,
+    uncache: bool = False,
+    key: Sequence[str] | None = None,
 ) -> None:
     """Write `rows`, in their order, to `file_name` in each partition's folder. Calling again replaces the same files.
 
     A large partition continues in STEM_0001.parquet and so on. Local files are on the disk when this returns, and
-    with `uncache` they have left the page cache.
+    with `uncache` they have left the page cache. Given the `key`, other columns of text get no ranges in the footers.
     """
     if not rows.num_rows:
         return
@@ -70,11 +76,12 @@ def write_partitions(
     row_bytes = max(1, rows.nbytes // rows.num_rows)
     group_rows, file_rows = max(1, _ROW_GROUP_BYTES // row_bytes), max(1, _FILE_BYTES // row_bytes)
     files = list(_files(rows, folder, partition_by, file_name, file_rows))
+    encoding = _encoding(gather.schema, key)
     footer = {_SCHEMA: base64.b64encode(rows.schema.remove_metadata().serialize())}
 
     def write(bundle: list[_File]) -> None:
         for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
-            _write_file(file.location, gather.schema, groups, footer)
+            _write_file(file.location, gather.schema, encoding, groups, footer)
             if not folder.in_s3:
                 syncs.append(disk.submit(sync, Path(file.location.path), uncache))
 
@@ -195,13 +202,27 @@ def _shares(positions: np.ndarray, most: int) -> list[np.ndarray]:
     return np.array_split(positions, -(-len(positions) // most))
 
 
-def _write_file(location: Location, schema: pa.Schema, groups: Iterable[pa.Table], footer: dict[bytes, bytes]) -> None:
-    # Dictionary encoding doubles the time for numbers. A dictionary column needs it to keep its levels' order.
-    encoded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    with (
-        location.create() as stream,
-        pq.ParquetWriter(stream, schema, use_dictionary=encoded, write_page_checksum=True) as writer,
-    ):
+def _encoding(schema: pa.Schema, key: Sequence[str] | None) -> dict[str, Any]:
+    """The Parquet writer's options. Dictionaries double the time for numbers, and ranges add half to that for text."""
+    texts = {field.name for field in schema if "string" in str(field.type) and not pa.types.is_nested(field.type)}
+    ranged = [field.name for field in schema if key is None or field.name in key or field.name not in texts]
+    return {
+        # A dictionary column needs it to keep its levels' order.
+        "use_dictionary": [field.name for field in schema if field.name in texts or pa.types.is_dictionary(field.type)],
+        "dictionary_pagesize_limit": _DICTIONARY_BYTES,
+        "write_statistics": ranged,
+        "write_page_checksum": True,
+    }
+
+
+def _write_file(
+    location: Location,
+    schema: pa.Schema,
+    encoding: dict[str, Any],
+    groups: Iterable[pa.Table],
+    footer: dict[bytes, bytes],
+) -> None:
+    with location.create() as stream, pq.ParquetWriter(stream, schema, **encoding) as writer:
         for group in groups:
             writer.write_table(group)
         writer.add_key_value_metadata(footer)

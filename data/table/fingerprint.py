@@ -14,6 +14,8 @@ from .parts import CHUNK_ROWS, Part
 from .row_hashes import hash_rows
 from .table import Table
 
+_TEXTS = pa.string(), pa.large_string()
+
 
 def fingerprint(table: Table) -> str:
     """Of the names, types, values and row order. It is a sum over the rows, so the cut into parts cannot matter."""
@@ -23,15 +25,16 @@ def fingerprint(table: Table) -> str:
 
 
 def _part_sum(columns: Sequence[str], part: Part, first: int) -> int:
-    rows = _in_polars_types(part.read(columns))
+    rows = part.read(columns)
+    foreign = [field.name for field in rows.schema if polars_type(field) == pl.Object]
+    # Polars would give each of these texts a view, only for the hash to lay them end to end again.
+    texts = {name: rows[name] for name in columns if rows[name].type in _TEXTS and not rows[name].null_count}
+    others = as_polars(rows.drop_columns([*foreign, *texts])).to_dict()
+    others |= {name: pl.Series(list(map(repr, rows[name].to_pylist()))) for name in foreign}
+    ordered = [(texts | others)[name] for name in sorted(columns, key=foreign.__contains__)]
 
     def chunk_sum(start: int, stop: int) -> int:
-        return int(hash_rows(rows[start:stop], np.arange(first + start, first + stop)).sum())
+        chunk = (column.slice(start, stop - start) for column in ordered)
+        return int(hash_rows(chunk, np.arange(first + start, first + stop)).sum())
 
     return sum(parallel_ranges(chunk_sum, part.n_rows, CHUNK_ROWS))
-
-
-def _in_polars_types(rows: pa.Table) -> pl.DataFrame:
-    foreign = [field.name for field in rows.schema if polars_type(field) == pl.Object]
-    texts = [pl.Series(name, list(map(repr, rows[name].to_pylist()))) for name in foreign]
-    return pl.DataFrame([*as_polars(rows.drop_columns(foreign)), *texts])

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 TimeUnit = Literal["us", "ns"]
@@ -92,10 +93,26 @@ def booleans(cells: pl.Series) -> pl.Series:
 def integers(cells: pl.Series) -> pl.Series:
     """Whole numbers, except codes: those with leading zeros, and telephone numbers."""
     values = cells.cast(pl.Int64, strict=False)
-    if values.null_count() == len(values):
+    if values.null_count() == len(values) or _are_shortest(values, cells):
         return values
     padded = cells.str.contains(r"^(?:0[0-9]|\+[0-9]{10})")
     return keep(values, ~padded) if padded.any() else values
+
+
+def plain_integers(cells: pl.Series) -> pl.Series:
+    """Whole numbers that are written as they would be printed."""
+    values = cells.cast(pl.Int64, strict=False)
+    return values if _are_shortest(values, cells) else keep(values, values.cast(pl.String) == cells)
+
+
+def _are_shortest(integers: pl.Series, cells: pl.Series) -> bool:
+    """Whether no cell is longer than its number needs. Counting digits is many times quicker than printing them."""
+    if integers.null_count() > cells.null_count():
+        return False
+    numbers = integers.drop_nulls().to_numpy()
+    sizes = np.abs(numbers).view(np.uint64)
+    further = (np.count_nonzero(sizes >= 10**power) for power in range(1, len(str(sizes.max(initial=0)))))
+    return cells.str.len_bytes().sum() == len(numbers) + np.count_nonzero(numbers < 0) + sum(further)
 
 
 def codes(cells: pl.Series) -> pl.Series:

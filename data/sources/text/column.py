@@ -56,6 +56,9 @@ class TextColumn:
     def convert(self, cells: pl.Series, place: Place) -> pl.Series:
         """The values of `cells`, after moving on to the first reading that fits them."""
         if cells.dtype != pl.String:
+            if self.reading.name == "blank" and cells.dtype.is_numeric() and len(cells) > _PROBE_CELLS:
+                self.convert(cells.head(_PROBE_CELLS), place)  # so that the rest need not be spelt out
+                self.restart()
             if (cells.dtype, self.reading.name) in ((pl.Float64, "float"), (pl.Int64, "integer")):
                 return cells
             cells = as_text(cells)
@@ -132,8 +135,8 @@ class TextColumn:
 
     def _identity_readings(self) -> Iterator[Reading]:
         """Only types that give each cell back as it came, so that no two ids become one."""
-        for name, parse in (("integer", spelling.integers), ("date", partial(spelling.dates, order="ymd"))):
-            yield Reading(name, partial(_reversible, parse))
+        yield Reading("integer", spelling.plain_integers)
+        yield Reading("date", _plain_dates)
 
     def _readings(self, doubtful: str) -> Iterator[Reading]:
         yield Reading("missing", _nothing)
@@ -235,8 +238,8 @@ def _nothing(cells: pl.Series) -> pl.Series:
     return _NO_NUMBER.new_from_index(0, len(cells))
 
 
-def _reversible(parse: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
-    values = parse(cells)
+def _plain_dates(cells: pl.Series) -> pl.Series:
+    values = spelling.dates(cells, "ymd")
     return keep(values, values.cast(pl.String) == cells)
 
 

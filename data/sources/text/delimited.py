@@ -197,8 +197,8 @@ class _Parser:
 
     def _is_regular(self, block: bytes, cells: pl.DataFrame) -> bool:
         """Polars pads short rows and keeps blank ones. Either leaves the last cell empty."""
-        last = cells[:, -1]
-        if not last.has_nulls() and not (last.dtype == pl.String and (last.str.strip_chars() == "").any()):
+        last, all_filled = cells[:, -1], any(column.dtype != pl.String and not column.has_nulls() for column in cells)
+        if not last.has_nulls() and (all_filled or not (last.str.strip_chars() == "").any()):
             return True
         text = pl.selectors.string()
         blank = pl.all_horizontal((~text).is_null(), text.str.strip_chars().fill_null("") == "")

@@ -10,10 +10,8 @@ from clusterflow.data.table.table import Table
 from clusterflow.data.table.workers import Workers
 
 
-@pytest.mark.parametrize("least_queried", [0, 10**9], ids=["queried", "in place"])
 @pytest.mark.parametrize("weight", [None, "w"])
-def test_a_profile_is_that_of_the_rows_repeated_by_their_weights(monkeypatch, least_queried, weight):
-    monkeypatch.setattr(column_profile, "_LEAST_QUERIED", least_queried)
+def test_a_profile_is_that_of_the_rows_repeated_by_their_weights(weight):
     rng = np.random.default_rng(0)
     x, w = 1e9 + rng.normal(size=50), rng.integers(1, 4, 50)
     rows = pl.DataFrame({"x": [*x, None, np.nan], "blank": [np.nan] * 52, "w": [*w, 1, 1]})
