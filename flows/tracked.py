@@ -59,8 +59,9 @@ class JobFlow(Flow):
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Only what differs from the defaults, which is easier to read in the UI."""
-        given = {name: value.options() if isinstance(value, Job) else value for name, value in parameters.items()}
-        return super().serialize_parameters({name: value for name, value in given.items() if value is not None})
+        jobs = {name: value.options() for name, value in parameters.items() if isinstance(value, Job)}
+        others = {name: value for name, value in parameters.items() if value is not None and name not in jobs}
+        return jobs | super().serialize_parameters(others)  # which imports FastAPI if it has any work
 
     def with_options(self, **options: Any) -> Any:
         changed = super().with_options(**options)
@@ -87,7 +88,7 @@ def _resolved(value: Any) -> Any:
 
 def _final_state(command: str, job: Job) -> Any:
     """Run the job, and name the flow run's state after what became of it."""
-    if job.retries is None and deployment.id:
+    if job.retries is None and _is_deployed():
         job = job.model_copy(update={"retries": _DEPLOYED_RETRIES})
     refuse_a_passing_folder(job)
     try:
@@ -105,6 +106,12 @@ def _final_state(command: str, job: Job) -> Any:
         else "Completed"
     )
     return Completed(name=name, message=result.unchanged, data=result)
+
+
+def _is_deployed() -> bool:
+    """Whether this flow run, or one that it is nested in, is a deployment's. `deployment.id` may ask the API."""
+    own: Any = getattr(FlowRunContext.get(), "flow_run", None)
+    return bool(own.deployment_id or (own.parent_task_run_id and deployment.id))
 
 
 def _show_retry(message: str) -> None:

@@ -1,22 +1,20 @@
 """Combine: the clusterings as one model, one table of labels, one of clusters and one of sweeps."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..clustering.core.method import Sweep
 from ..data.meaning.summary import COLUMNS
 from ..data.model.model import Model
 from ..data.run.clustering import Clustering
 from ..data.run.findings import Findings
+from ..data.run.labelled_rows import labelled_rows
 from ..data.run.run import Baseline, Features, Run, Source
 from ..data.run.summary import summarise
-from ..data.table.frames import compacted
-from ..data.table.ordering import in_fewer_parts
-from ..data.table.parts import DerivedPart, MemoryPart, Part, with_columns
-from ..data.table.table import Table
+from ..data.table.frames import as_polars
 from ..errors import InputError
 from .explain import explain
 from .moves import trace_moves
@@ -45,54 +43,45 @@ def findings_of(
 ) -> Findings:
     """The findings of clusterings that `model` has labelled. Ids keep the names that they have in `earlier`."""
     values = _segment_values(clusterings, model.per) if model.per else None
+    tables = [each.description.clusters if each.description else None for each in clusterings]
+    heights = [0 if each is None else each.height for each in tables]
     findings = Findings(
         source,
         features,
         summarise(clusterings, model.per),
         clusterings,
         model,
-        clusters=_stacked([each.description.clusters if each.description else None for each in clusterings], values),
-        sweep=_stacked([_curve(each.fitted.sweep) if each.fitted else None for each in clusterings], values),
+        clusters=_stacked([each for each in tables if each is not None], heights, values),
+        sweep=_curves(clusterings, values),
     )
     findings = explain(run, findings, earlier)
     if not run.publishes:
         return findings
-    table = _labelled(run, clusterings, findings.model or model)
+    table = labelled_rows(clusterings, findings.model or model, flag_outliers=run.command == "predict")
     findings = findings.with_table(table, since=clusterings[0].segment.table)
     return findings if run.command == "folds" else trace_moves(run, findings)
 
 
-def _labelled(run: Run, clusterings: Sequence[Clustering], model: Model) -> Table:
-    """The rows of all the segments, with the label columns that users see."""
-    parts: list[Part] = []
-    for each in clusterings:
-        segment, drafts = each.segment, each.drafts
-        formulas = model.label_columns(
-            drafts.schema.names, segment.value, segment.source.names, run.command == "predict"
-        )
-        names, pairs = list(formulas), zip(segment.table.parts, drafts.parts, strict=True)
-        parts += (with_columns(part, DerivedPart(draft, formulas), names) for part, draft in pairs)
-    fields = DerivedPart(MemoryPart(pa.Table.from_batches([], drafts.schema)), formulas).read(names).schema
-    table = segment.table.widened(parts, fields)
-    return in_fewer_parts(table) if model.per else table
-
-
-def _curve(sweep: Sweep) -> pl.DataFrame:
-    curve = sweep.curve | {"chosen": sweep.curve[sweep.parameter] == sweep.chosen}
-    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in curve.items()])
+def _curves(clusterings: Sequence[Clustering], values: pl.Series | None) -> pl.DataFrame | None:
+    """The segments' sweeps. Neighbours that have the same columns make one frame, which costs as much as one alone."""
+    sweeps = [each.fitted.sweep if each.fitted else None for each in clusterings]
+    curves = [each.curve | {"chosen": each.curve[each.parameter] == each.chosen} for each in sweeps if each]
+    frames = []
+    for names, run in groupby(curves, tuple):
+        columns = map(np.concatenate, zip(*(curve.values() for curve in run), strict=True))
+        frames.append(pl.DataFrame(dict(zip(names, columns, strict=True)), nan_to_null=True))
+    return _stacked(frames, [len(each.curve[each.parameter]) if each else 0 for each in sweeps], values)
 
 
 def _segment_values(clusterings: Sequence[Clustering], per: str) -> pl.Series:
     """Each segment's value, in the source's own type."""
-    return pl.concat(compacted(each.segment.table.parts[0].frame([per])[[0]]) for each in clusterings).to_series()
+    return as_polars(pa.concat_tables(each.segment.table.first_row([per]) for each in clusterings)).to_series()
 
 
-def _stacked(frames: Sequence[pl.DataFrame | None], values: pl.Series | None) -> pl.DataFrame | None:
-    """The segments' frames, one under another, each headed by its value if there are `values`."""
-    present = [frame for frame in frames if frame is not None]
-    if values is None or not present:
-        return present[0] if present else None
-    stacked, per = pl.concat(present, how="diagonal_relaxed", rechunk=True), values.name
+def _stacked(frames: Sequence[pl.DataFrame], heights: Sequence[int], values: pl.Series | None) -> pl.DataFrame | None:
+    """Frames, one under another. If there are `values`, each heads as many rows as its segment's `heights` says."""
+    if values is None or not frames:
+        return frames[0] if frames else None
+    stacked, per = pl.concat(frames, how="diagonal_relaxed", rechunk=True), values.name
     name = f"per_{per}" if per.lower() in (*map(str.lower, stacked.columns), *COLUMNS) else per
-    owners = np.repeat(np.arange(len(frames)), [0 if frame is None else frame.height for frame in frames])
-    return stacked.insert_column(0, values.alias(name)[owners])
+    return stacked.insert_column(0, values.alias(name)[np.repeat(np.arange(len(heights)), heights)])

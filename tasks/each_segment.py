@@ -43,7 +43,8 @@ def _without_sample(clustering: Clustering) -> Clustering:
     assert clustering.description
     sample = clustering.description.sample
     emptied = {name: rows[:0].copy() for name, rows in vars(sample).items() if isinstance(rows, np.ndarray)}
-    # Gathered, since a slice would keep all that was read with the keys.
-    keys = compacted(sample.keys[np.arange(min(sample.keys.height, _KEPT_KEYS))])
+    keys = sample.keys.head(_KEPT_KEYS)
+    if not clustering.segment.table.in_memory or sample.keys.height < clustering.segment.table.n_rows:
+        keys = compacted(keys[np.arange(keys.height)])  # a slice would keep all that was read with them
     description = replace(clustering.description, sample=replace(sample, **emptied, keys=keys))
     return replace(clustering, description=description)

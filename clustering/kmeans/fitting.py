@@ -21,7 +21,6 @@ DEFAULT_TOL = 1e-4  # as in scikit-learn
 # From a searched start, further passes only creep along a flat valley: ten of them would save under 0.02 %.
 POLISH_GAIN = 2e-5
 _RESTART_WORK = 2**20  # rows × features × centres over all default restarts, which is a few milliseconds of searching
-_MAX_RESTARTS = 10
 _SHARED_VALUES = 2**22  # a smaller sample is packed again, in blocks that suit its many short passes
 
 
@@ -72,6 +71,7 @@ class KMeansSettings:
     n_init: int | None = None  # None: as many as are cheap
     max_iter: int = 300
     tol: float = DEFAULT_TOL
+    most_restarts: int = 10  # of those that are cheap
 
     def __post_init__(self) -> None:
         if self.metric.name in ("chebyshev", "precomputed"):
@@ -139,4 +139,4 @@ class KMeansSettings:
         n_rows, n_features = sample.rows.shape
         # A table much larger than its sample can afford more, since the passes over it will take longer anyway.
         affordable = max(_RESTART_WORK / (n_features + 4), min(sample.weights.sum() / 2, 2**19)) / (n_rows * k)
-        return 1 if k == 1 else self.n_init or min(max(int(affordable), 1), _MAX_RESTARTS)
+        return 1 if k == 1 else self.n_init or min(max(int(affordable), 1), self.most_restarts)

@@ -23,6 +23,7 @@ from .seeding import given_centres
 from .tally import labels_and_cost, total_cost
 
 _GROWTH_STEPS = 0.002, 0.1  # the least, so that a tie is broken, and the most, so that centres do not leap
+_REFIT_RESTARTS = 2  # for a subsample: on real tables, more change the stability by under 0.005 on average
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +130,7 @@ class CentreMethod(KMeansSettings, PartitioningMethod):
 @dataclass(frozen=True, kw_only=True)
 class KMeansMethod(CentreMethod):
     def partition(self, X: np.ndarray) -> np.ndarray | None:
-        return self._fit_one(X, self.k)[1] if self.k else None
+        return replace(self, most_restarts=_REFIT_RESTARTS)._fit_one(X, self.k)[1] if self.k else None
 
     def _fit(self, blocks: Blocks, sweep: Sweep, previous: Previous | None) -> Fit:
         def run(centres: np.ndarray, stopping: Stopping) -> Solution[CentreState]:

@@ -61,10 +61,13 @@ class Trials:
 
         A smooth cloud's W falls as a power of K, so this is near 0 whatever the range, scale or number of features.
         """
-        if k - 1 not in self.trials or k + 1 not in self.trials or not self.trials[k + 1].within_ss:
+        if k - 1 not in self.trials or k + 1 not in self.trials:
             return 0.0
-        log_ss = np.log([self.trials[size].within_ss for size in (k - 1, k, k + 1)])
-        before, after = np.maximum(-np.diff(log_ss) / np.diff(np.log([k - 1, k, k + 1])), _FLAT_SLOPE)
+        low, here, high = (self.trials[size].within_ss for size in (k - 1, k, k + 1))
+        if not (low and here and high):
+            return 0.0
+        before = max(math.log(low / here) / math.log(k / (k - 1)), _FLAT_SLOPE)
+        after = max(math.log(here / high) / math.log((k + 1) / k), _FLAT_SLOPE)
         return min(math.log(before / after), _SHARPEST)
 
     def score(self, k: int, weakest: int | None = None) -> float:

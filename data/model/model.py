@@ -123,7 +123,7 @@ class Model:
         for value, positions in groups.items():
             model, chosen = self.segments.get(value), rows if len(groups) == 1 else rows[positions]
             draft = model.label(chosen) if model else unlabelled(len(positions), Status.NO_MODEL_FOR_SEGMENT)
-            columns = self.label_columns(draft.columns, value, self.names, flag_outliers=True)
+            columns = self.label_columns(draft.columns, [value], self.names, flag_outliers=True)
             pieces.append((positions, draft.select(column.alias(name) for name, column in columns.items())))
         labels = _in_row_order(pieces)
         if self.name_column and self.name_column.lower() in map(str.lower, rows.columns):
@@ -141,23 +141,27 @@ class Model:
         return sorted({int(each) for model in self.segments.values() if model.rule.is_soft for each in model.ids})
 
     def label_columns(
-        self, drafted: Sequence[str], segment: str | None, names: Names, flag_outliers: bool
+        self, drafted: Sequence[str], segments: Sequence[str | None], names: Names, flag_outliers: bool
     ) -> dict[str, pl.Expr]:
-        """How each column that users see follows from the `drafted` ones. Every segment gets the same columns."""
-        model, cluster = self.segments.get(segment), pl.col("cluster")
-        ids = pl.Series(model.published(np.arange(UNLABELLED, len(model.ids)))) if model else None
+        """How each column that users see follows from the `drafted` ones. Every segment gets the same columns.
+
+        The drafts number the clusters through all the `segments`, of which there is one if they have memberships.
+        """
+        models, cluster = [self.segments[each] for each in segments if each in self.segments], pl.col("cluster")
+        ids = np.concatenate([[UNLABELLED, NOISE], *(model.ids for model in models)]).astype(np.int32)
+        place = (cluster - UNLABELLED).cast(pl.UInt32)
         columns = {
-            names.label: cluster if ids is None else pl.lit(ids).gather((cluster - UNLABELLED).cast(pl.UInt32)),
+            names.label: pl.lit(pl.Series(ids)).gather(place),
             names.status: pl.lit(_STATUS_TEXT).gather(pl.col("status")),
             names.distance: pl.col("distance").fill_nan(None),
             names.confidence: pl.col("confidence").fill_nan(None),
         }
         if self.name_column:
-            texts = pl.Series([None, None, *(model.names if model else ())], dtype=pl.String)
-            columns[self.name_column] = pl.lit(texts).gather((cluster - UNLABELLED).cast(pl.UInt32))
+            texts = pl.Series([None, None, *(name for model in models for name in model.names)], dtype=pl.String)
+            columns[self.name_column] = pl.lit(texts).gather(place)
         if flag_outliers:
             columns[names.outlier] = pl.col("outlier") if "outlier" in drafted else cluster == NOISE
-        own = {each: f"p{index}" for index, each in enumerate(model.ids.tolist())} if self._soft_ids and model else {}
+        own = {each: f"p{index}" for index, each in enumerate(ids[2:].tolist())} if self._soft_ids else {}
         absent = pl.when(cluster != UNLABELLED).then(pl.lit(0.0, pl.Float64))
         for each in self._soft_ids:
             columns[names.membership(each)] = pl.col(own[each]) if own.get(each) in drafted else absent

@@ -21,6 +21,7 @@ from .run import Features, Run, Segment
 # Complete rows speak for the table if they are a fifth of it, or this many and 10 for each dimension.
 _ENOUGH_COMPLETE_ROWS = 200
 _SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 2**23, 16_384
+_FEW_ROWS = 1024  # so few are one block, which the sample can fill
 
 
 class Rows(NamedTuple):
@@ -97,6 +98,8 @@ class Dataset:
         single = single and suits_float32(X)
         single &= not self.metric.globe_radius  # float32 has metres at most to spare on a globe
         origin, dtype = central_point(X), np.dtype(np.float32 if single else np.float64)
+        if len(X) == table.n_rows <= _FEW_ROWS and not single and max_missing >= self.sample.max_missing:
+            return ArrayBlocks(X, origin, self.sample.weights)
         pack = partial(_packed, transform, self.metric, max_missing, self._weight, origin, dtype)
         return table.workers.blocks(table.parts, pack, origin, dtype)
 

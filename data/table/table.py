@@ -79,6 +79,10 @@ class Table:
     def head(self, n_rows: int, columns: Sequence[str]) -> pl.DataFrame:
         return self.take(np.arange(min(self.n_rows, n_rows)), columns)
 
+    def first_row(self, columns: Sequence[str]) -> pa.Table:
+        """In the source's own types. It keeps no other rows in memory that were not there already."""
+        return self.parts[0].read(columns).slice(0, 1) if self.in_memory else self.take_arrow(np.arange(1), columns)
+
     def by_part(self, positions: np.ndarray) -> list[np.ndarray]:
         """For each part, those of some ascending positions that fall in it, counted from its own first row."""
         return [
