@@ -13,6 +13,7 @@ from ..neighbours.screen import is_wide
 from ..neighbours.search import nearest_rows
 from ..neighbours.tree import build_tree
 from .near_pairs import near_pairs
+from .steps import with_steps_folded
 
 
 class Ties(NamedTuple):
@@ -38,22 +39,31 @@ class Ties(NamedTuple):
         return past
 
 
-def near_sets(X: np.ndarray, radius: float, metric: Metric) -> np.ndarray:
-    """A code for each set of prepared rows that steps of at most `radius` connect, exactly; −1 for a row alone."""
-    # Cosine has rows of no direction to set aside, and wide rows are better screened.
-    by_pairs = metric.p == 2 and metric.name != "cosine" and not is_wide(X.shape[1], metric.p)
-    if not by_pairs or (pairs := near_pairs(build_tree(X, metric), strict_bound(radius, metric))) is None:
-        return dbscan(X, radius, 2, metric).labels
-    roots = components(len(X), pairs[:, 0], pairs[:, 1])
-    is_set = np.bincount(roots, minlength=len(X)) > 1
-    return np.where(is_set, np.cumsum(is_set) - 1, -1)[roots]
+class Nearness:
+    """Which of some prepared rows lie within `radius` of one another, exactly."""
 
+    def __init__(self, X: np.ndarray, radius: float, metric: Metric) -> None:
+        self._X, self._radius, self._metric = with_steps_folded(X, radius, metric), radius, metric
+        self._bound = strict_bound(radius, metric)
+        # Cosine has rows of no direction to set aside, and wide rows are better screened.
+        by_pairs = len(X) and metric.p == 2 and metric.name != "cosine" and not is_wide(self._X.shape[1], metric.p)
+        self._pairs = near_pairs(build_tree(self._X, metric), self._bound) if by_pairs else None
 
-def within_reach(X: np.ndarray, tested: np.ndarray, others: np.ndarray, radius: float, metric: Metric) -> np.ndarray:
-    """Which prepared rows are among `others` and within `radius` of one that is `tested`. Both are masks."""
-    reached = np.zeros(len(X), bool)
-    if tested.any() and others.any():
-        check_rows(X, metric, others.mean() * tested.mean(), 1, radius, screened=True)
-        tree = build_tree(X[tested], metric)
-        reached[others] = nearest_rows(tree, X[others], metric, strict_bound(radius, metric))[0] >= 0
-    return reached
+    def sets(self) -> np.ndarray:
+        """A code for each set of rows that near pairs connect; −1 for a row alone."""
+        if self._pairs is None:
+            return dbscan(self._X, self._radius, 2, self._metric).labels
+        roots = components(len(self._X), *self._pairs.T)
+        is_set = np.bincount(roots, minlength=len(roots)) > 1
+        return np.where(is_set, np.cumsum(is_set) - 1, -1)[roots]
+
+    def reached(self, tested: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Which rows are among `others` and near one that is `tested`. All three are masks."""
+        X, metric, reached = self._X, self._metric, np.zeros(len(tested), bool)
+        if self._pairs is not None:
+            for one, other in (self._pairs.T, self._pairs.T[::-1]):
+                reached[other[tested[one]]] = True
+        elif tested.any() and others.any():
+            check_rows(X, metric, others.mean() * tested.mean(), 1, self._radius, screened=True)
+            reached[others] = nearest_rows(build_tree(X[tested], metric), X[others], metric, self._bound)[0] >= 0
+        return reached & others

@@ -4,6 +4,8 @@ The searches in `neighbours` walk a tree with a vector of rows at once, and so o
 With a small radius in many dimensions those rows need different leaves, and walking one row at a time is far quicker.
 """
 
+from threading import Event
+
 import numpy as np
 
 from ..core.pairwise import LANES, tile_distances
@@ -14,7 +16,8 @@ from ..neighbours.distance import tile_offset
 from ..neighbours.tree import LEAF, Tree
 
 _TASK_ROWS = 4096
-_PAIRS_PER_ROW, _LEAVES_PER_ROW = 16, 2048  # on average in a task; with more of either, the search gives up
+_PAIRS_PER_ROW, _LEAVES_PER_ROW = 16, 2048  # on average; with more of either, the search gives up
+_NO_PAIRS = np.empty((0, 2), np.int64)
 _SLACK = 1 + 1e-12  # a bound adds its terms in another order than a distance does
 
 
@@ -23,20 +26,25 @@ def near_pairs(tree: Tree, bound: float) -> np.ndarray | None:
     # Along each node's axis: where its left child ends, and where its right child starts.
     inner = np.arange(tree.first_leaf)
     edges = np.column_stack([tree.high[2 * inner, tree.axes], tree.low[2 * inner + 1, tree.axes]])
-    gave_up = [False]
+    spare = _PAIRS_PER_ROW * max(len(tree.order), _TASK_ROWS)
 
     def search(start: int, stop: int) -> np.ndarray:
-        pairs = np.empty((_PAIRS_PER_ROW * _TASK_ROWS, 2), np.int64)
-        count = (
-            -1
-            if gave_up[0]
-            else _search(tree, edges, start, stop, bound, pairs, np.empty((64, 3), np.int64), np.empty(64))
-        )
-        gave_up[0] |= count < 0
-        return tree.order[pairs[: max(count, 0)]]
+        nonlocal spare
+        room = min(_PAIRS_PER_ROW * _TASK_ROWS, spare + 1)
+        while room > 0:
+            pairs = np.empty((room, 2), np.int64)
+            count = _search(tree, edges, start, stop, bound, pairs, np.empty((64, 3), np.int64), np.empty(64))
+            if 0 <= count < room:
+                spare -= count
+                return tree.order[pairs[:count]]
+            room = min(8 * room, spare + 1) if count == room <= spare else 0  # a pile of copies may need more
+        gave_up.set()
+        spare = -1
+        return _NO_PAIRS
 
+    gave_up = Event()
     found = parallel_ranges(search, len(tree.order), _TASK_ROWS)
-    return None if gave_up[0] else np.concatenate(found)
+    return None if gave_up.is_set() else np.concatenate(found)
 
 
 @kernel
@@ -50,8 +58,9 @@ def _search(
     stack: np.ndarray,
     gaps: np.ndarray,
 ) -> int:
-    """Fill `pairs` with each position from `start` to `stop` and the later ones near it. Return how many, or −1.
+    """Fill `pairs` with each position from `start` to `stop` and the later ones near it, and return how many.
 
+    It stops when `pairs` is full, and returns −1 if it has opened too many leaves.
     A node on the `stack` has its height and a bit for each axis that counts in its entry of `gaps`: the summed squares
     of the row's distances to the splits that it lies beyond, which no row of that node can be nearer than.
     """
@@ -91,7 +100,7 @@ def _search(
                 while hits:
                     other, hits = first + v.lowest_bit(hits), hits & hits - 1
                     if count == len(pairs):
-                        return -1
+                        return count
                     pairs[count, 0], pairs[count, 1] = position, other
                     count += other > position
         if leaves > _LEAVES_PER_ROW * _TASK_ROWS:

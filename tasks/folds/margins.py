@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...clustering.folds.near import Ties, near_sets, within_reach
+from ...clustering.folds.near import Nearness, Ties
 from ...clustering.folds.twins import NEIGHBOURS
 from ...data.model.output_names import buffer_of
 from ...data.table.table import Table
@@ -29,7 +29,7 @@ def tie_near_rows(
     X, positions = space.matrix(table, "--near")
     near = np.full(table.n_rows, -1)
     for radius in radii:
-        near[positions] = near_sets(X, radius, space.metric) if len(X) else -1
+        near[positions] = Nearness(X, radius, space.metric).sets()
         sizes = np.bincount(near[near >= 0])
         found = {"radius": radius, "sets": len(sizes), "rows": int(sizes.sum()), "largest": int(sizes.max(initial=0))}
         if found["largest"] <= max(_CHAINED * table.n_rows, NEIGHBOURS):
@@ -49,14 +49,14 @@ def with_buffers(
 ) -> tuple[list[CodedPart], list[int]]:
     """The parts with a buffer column for each decision, and how many rows each fold of the first repeat loses."""
     X, positions = space.matrix(table, "--buffer")
-    columns, lost = {}, []
+    nearness, columns, lost = Nearness(X, radius, space.metric), {}, []
     for name, decision in decisions.items():
         decided = np.concatenate([read_array(coded.part, decision.column) for coded in parts])
         marks, own = np.zeros(table.n_rows, bool if name == SIDE else np.int64), decided[positions]
         if name == SIDE:
-            marks[positions] = within_reach(X, own, ~own, radius, space.metric)
+            marks[positions] = nearness.reached(own, ~own)
         for fold in range(0 if name == SIDE else decided.max() + 1):
-            reached = positions[within_reach(X, own == fold, (own != fold) & (own >= 0), radius, space.metric)]
+            reached = positions[nearness.reached(own == fold, (own != fold) & (own >= 0))]
             if len(reached) == np.count_nonzero((decided != fold) & (decided >= 0)):
                 raise InputError(
                     f"--buffer {radius:g} leaves fold {fold} nothing to train on. Pass a smaller one, or make folds "

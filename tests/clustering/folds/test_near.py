@@ -6,14 +6,18 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from clusterflow.clustering.core.metrics import Metric
-from clusterflow.clustering.folds.near import near_sets
+from clusterflow.clustering.folds.near import Nearness
+from clusterflow.clustering.folds.near_pairs import near_pairs
 from clusterflow.clustering.folds.strata import same_partition
+from clusterflow.clustering.neighbours.tree import build_tree
 
 
 def assert_exact(X, radius, name="euclidean"):
-    sets = connected_components(cdist(X, X, name) <= radius)[1]
-    found = near_sets(Metric.named(name).prepare(X), radius, Metric.named(name))
-    assert same_partition(found, np.where(np.bincount(sets)[sets] > 1, sets, -1))
+    near = cdist(X, X, name) <= radius
+    sets, tested = connected_components(near)[1], np.arange(len(X)) % 3 == 0
+    found = Nearness(Metric.named(name).prepare(X), radius, Metric.named(name))
+    assert same_partition(found.sets(), np.where(np.bincount(sets)[sets] > 1, sets, -1))
+    assert np.array_equal(found.reached(tested, ~tested), near[tested].any(axis=0) & ~tested)
 
 
 @given(
@@ -29,3 +33,25 @@ def test_near_sets_are_those_of_all_the_distances(seed, n_rows, width, radius):
 )
 def test_other_metrics_and_wide_rows_are_exact_too(width, name, radius):
     assert_exact(np.random.default_rng(0).normal(size=(300, width)), radius, name)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 0.1, 0.5, 1.2]), st.sampled_from(["euclidean", "cityblock"]))
+def test_levels_and_counts_beside_measurements_are_exact_too(seed, radius, name):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.normal(size=(400, 2)), np.eye(3)[rng.integers(3, size=400)], rng.poisson(1, 400) / 2])
+    assert_exact(X, radius, name)
+
+
+def test_a_value_between_two_levels_joins_them_however_rare_it_is():
+    X = np.zeros((3000, 3))
+    X[1500:, 0], X[::3, 1], X[1::3, 2] = 1, 1, 1
+    X[5, 0] = 0.5  # between the rows that a probe would see
+    assert_exact(X, 0.6)
+
+
+def test_a_pile_of_copies_among_scattered_rows_is_still_searched_by_pairs():
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    X[:600] = X[0]
+    assert len(near_pairs(build_tree(X, Metric()), 1e-12)) == 600 * 599 // 2
+    X[:1000] = X[0]
+    assert near_pairs(build_tree(X, Metric()), 1e-12) is None
