@@ -21,7 +21,7 @@ from .interrupt import report_interrupt, was_interrupted, watch_for_interrupts
 
 def script() -> int:
     """`main`, in a process of its own. Imports make millions of objects and no garbage, so it collects seldom."""
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(1_000_000, 10, 100)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our own threads call it, and its idle ones would spin
     reuse_freed_arrays()
     share_with_arrow()

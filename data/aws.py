@@ -113,7 +113,11 @@ def _filesystem(settings: AwsSettings, region: str, credentials: tuple[str, str,
         url = urlsplit(settings.endpoint)
         options |= {"scheme": url.scheme, "endpoint_override": url.netloc + url.path.rstrip("/")}
     return fs.S3FileSystem(
-        region=region, tls_ca_file_path=settings.ca_bundle, force_virtual_addressing=settings.virtual_hosts, **options
+        region=region,
+        tls_ca_file_path=settings.ca_bundle,
+        force_virtual_addressing=settings.virtual_hosts,
+        allow_delayed_open=True,  # a small file is then one request, not three
+        **options,
     )
 
 

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from itertools import product
 from pathlib import Path, PurePosixPath
@@ -36,7 +36,7 @@ __all__ = [
 _ROW_GROUP_BYTES = 16 << 20  # what a thread gathers at a time
 _FILE_BYTES = 128 << 20  # a larger partition is several files, so that threads share it and a reader holds little
 _DICTIONARY_BYTES = 128 << 10  # text with more different values than this holds is soon written plain
-_SYNC_THREADS = 16  # they only wait for the disk, which serves many flushes at once, while the others go on encoding
+_SYNC_THREADS = 16  # they only wait for the disk or S3, which serve many at once, while the others go on encoding
 _SCHEMA = b"clusterflow:schema"  # in each footer: every column, those that the folders hold included
 
 _Range = tuple[Any, Any] | None  # the least and the greatest value, if they are known
@@ -81,7 +81,10 @@ def write_partitions(
 
     def write(bundle: list[_File]) -> None:
         for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
-            _write_file(file.location, gather.schema, encoding, groups, footer)
+            with ExitStack() as stack:
+                _write_file(stack.enter_context(file.location.create()), gather.schema, encoding, groups, footer)
+                if folder.in_s3:  # closing waits for the upload
+                    syncs.append(disk.submit(stack.pop_all().close))
             if not folder.in_s3:
                 syncs.append(disk.submit(sync, Path(file.location.path), uncache))
 
@@ -216,13 +219,13 @@ def _encoding(schema: pa.Schema, key: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _write_file(
-    location: Location,
+    stream: pa.NativeFile,
     schema: pa.Schema,
     encoding: dict[str, Any],
     groups: Iterable[pa.Table],
     footer: dict[bytes, bytes],
 ) -> None:
-    with location.create() as stream, pq.ParquetWriter(stream, schema, **encoding) as writer:
+    with pq.ParquetWriter(stream, schema, **encoding) as writer:
         for group in groups:
             writer.write_table(group)
         writer.add_key_value_metadata(footer)
