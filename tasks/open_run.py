@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 
+from ..clustering.jit.threads import warm_up
 from ..data.location import Location, explaining_storage_faults
 from ..data.process import limited_threads, refuse_a_fork
 from ..data.run.run import EXPLORING, Run
 from ..data.store.store import Store, new_run_id, open_store
 from ..data.table.memory import default_memory_limit, scratch_within
+from ..data.table.queries import query_database
 from ..data.table.workers import Workers
 from ..errors import InputError
 from ..job import Job
+from .report.library import plotting_library
 from .stage import show_progress
 from .write_back import check_destination
 
@@ -42,6 +45,7 @@ def open_run(job: Job, command: str = "run") -> Iterator[Run]:
             from ..data.table.dask_workers import dask_workers
 
             workers = stack.enter_context(dask_workers(job.dask, scratch, show_progress))
+        warm_up(query_database, *[plotting_library] * bool(store))  # while Python loads kernels and sweeps
         yield Run(job, command, run_id, store, workers)
 
 

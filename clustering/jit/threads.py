@@ -73,6 +73,18 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], at_o
     return results
 
 
+def warm_up(*functions: Callable[[], object]) -> None:
+    """Start cached functions that release the GIL on a spare thread, if there is one. An error waits for their use."""
+
+    def work() -> None:
+        with thread_limit(1):
+            for function in functions:
+                function()
+
+    if thread_count() > 1:
+        _pool().submit(work)
+
+
 def parallel_ranges(function: Callable[[int, int], Result], count: int, size: int) -> list[Result]:
     """`function(start, stop)` over 0..count in ranges of `size`, whatever the number of threads."""
     return parallel_map(lambda start: function(start, min(start + size, count)), range(0, count, size))

@@ -14,7 +14,7 @@ from .frames import as_polars
 
 def query(text: str, rows: pl.DataFrame) -> list[pl.Series]:
     """The columns of the result of a SELECT that reads `rows` once, under that name."""
-    with _database(os.getpid()).cursor() as connection:
+    with query_database().cursor() as connection:
         connection.register("rows", rows.__arrow_c_stream__())
         found = pa.RecordBatchReader.from_stream(connection.sql(text)).read_all()  # pa.table would import pandas
     return as_polars(found.rename_columns(list(map(str, range(found.num_columns))))).get_columns()
@@ -26,7 +26,11 @@ def as_rows(columns: Sequence[np.ndarray], **others: np.ndarray) -> pl.DataFrame
     return pl.DataFrame([*map(pl.Series, others, others.values()), *named])
 
 
+def query_database() -> duckdb.DuckDBPyConnection:
+    """One for each process. A query gets one thread: several would add the numbers in a different order each time."""
+    return _database(os.getpid())
+
+
 @cache
 def _database(_process: int) -> duckdb.DuckDBPyConnection:
-    """One for each process. A query gets one thread: several would add the numbers in a different order each time."""
     return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})

@@ -1,16 +1,11 @@
 """The page: its sections in order, with the styles and the plotting library inside it."""
 
-import base64
-import zlib
 from collections.abc import Iterator, Mapping
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ...clustering.jit.threads import parallel_ranges
 from ...data.meaning.summary import Meaning
 from ...data.run.clustering import Clustering
 from ...data.run.findings import Findings
@@ -22,6 +17,7 @@ from .cards import cards
 from .comparison import comparison
 from .curves import curves
 from .distributions import distributions
+from .library import plotting_library
 from .markup import Html, folded, joined, section, side_by_side, tag, the_rest
 from .movement import movement
 from .profiles import heat_map, profiles, strata
@@ -33,8 +29,6 @@ from .wording import counted, headline, parameter_name
 
 _ASSETS = Path(__file__).parent / "assets"
 _CHARTED_SEGMENTS = 12
-_LEVEL = 2  # as quick as zlib's level 1; level 6 would save a tenth of the size for twice the time
-_PIECE = 2**19  # bytes of the library that one thread compresses at a time
 
 
 def page(findings: Findings, record: RunRecord) -> bytes:
@@ -44,7 +38,7 @@ def page(findings: Findings, record: RunRecord) -> bytes:
     values |= {"css": asset("report.css") + asset("cards.css"), "js": asset("report.js")}
     # The library goes in as bytes: two megabytes are too many to copy about as text.
     before, after = asset("report.html").split("{library}")
-    library = _library() if ' class="chart">' in body else b""
+    library = plotting_library() if ' class="chart">' in body else b""
     return library.join(half.format_map(values).encode(errors="replace") for half in (before, after))
 
 
@@ -137,18 +131,3 @@ def _segments(findings: Findings, record: RunRecord, per: str) -> Iterator[Html]
             )
         yield Html(segment_mark(overview.segment_name(clustering.segment.value)))
         yield folded(_heading(per, clustering, found), content, is_open=rank == 0)
-
-
-@cache
-def _library() -> bytes:
-    """plotly.js as one raw DEFLATE stream, in base 64. The file is found without importing plotly, which is slow."""
-    spec = find_spec("plotly")
-    assert spec and spec.origin
-    source = memoryview((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes())
-
-    def compress(start: int, stop: int) -> bytes:
-        compressor = zlib.compressobj(_LEVEL, wbits=-zlib.MAX_WBITS)
-        ending = zlib.Z_FINISH if stop == len(source) else zlib.Z_SYNC_FLUSH
-        return compressor.compress(source[start:stop]) + compressor.flush(ending)
-
-    return base64.b64encode(b"".join(parallel_ranges(compress, len(source), _PIECE)))
