@@ -73,6 +73,8 @@ def _with_model(job: Job, frame: Any) -> Result:
         if not model.key:
             raise InputError("--write-to joins labels to rows by key, and the model has none. Add --key COL.")
         kept["key"] = model.key
+    # A word that stood for a missing number in the fitted file does so in this one.
+    kept["null"] = {name: codes for name, codes in origin.job.null.items() if name in model.columns}
     job = Job(**kept | {"per": model.per, "label_name": label_name})
     with open_run(job, "folds" if job.folds else "predict") as run:
         baseline = read_baseline(run, continue_clusters=False)

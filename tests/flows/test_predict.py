@@ -61,3 +61,13 @@ def test_folds_from_a_column(cli):
 def test_folds_from_labels_that_the_table_has_already():
     rows = blobs().with_columns(cluster=pl.col("blob").str.slice(1).cast(int) * 10)
     assert clusterflow.folds(rows, strata="cluster").labels.drop("fold", "row_number").equals(rows)
+
+
+def test_a_word_that_meant_missing_in_the_fitted_file_does_so_in_the_next(cli):
+    rows = blobs().drop("blob")
+    rows.with_columns(x=pl.when(pl.col("id") == 7).then(pl.lit("unknown")).otherwise("x")).write_csv("rows.csv")
+    cli("run", "rows.csv", "--key", "id", "--null", "x=unknown", "--out", "m")
+    cli("predict", "rows.csv", "--model", "m", "--out", "p")
+    fitted, labelled = (published(out).select("cluster", "cluster_status") for out in "mp")
+    assert labelled.equals(fitted)
+    assert labelled["cluster_status"].to_list().count("imputed") == 1
