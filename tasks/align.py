@@ -13,6 +13,7 @@ from ..data.model.model import SegmentModel
 from ..data.run.clustering import Churn, Clustering
 from ..data.run.precedent import Precedent
 from ..data.run.run import Baseline, Run
+from ..data.table.frames import value_counts
 from ..data.table.parts import Part
 from .precedent import past_clusters, past_columns
 from .stage import stage
@@ -118,4 +119,4 @@ def _count_moves(before: SegmentModel | None, recalled: list[str], part: Part, d
             old=before.published(guess["cluster"].to_numpy()), outlier=outliers
         )
         moves = pl.concat([moves.filter("by_key"), guessed])
-    return moves.group_by(moves.columns).agg(rows=pl.len().cast(pl.Int64)).drop_nulls()
+    return value_counts(moves, "rows").drop_nulls()

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..data.run.findings import Findings
 from ..data.run.run import Run
-from ..data.table.frames import as_polars
+from ..data.table.frames import as_polars, value_counts
 from ..data.table.parts import DerivedPart, Part, with_columns
 from .recall import PAST_CLUSTER
 
@@ -22,7 +22,7 @@ def trace_moves(run: Run, findings: Findings) -> Findings:
     formulas = {"from": previous.cast(pl.Int32), "to": pl.col(label)}
     counted = formulas if PAST_CLUSTER in table.schema.names else {"to": formulas["to"]}
     counts = pl.concat(table.map(partial(_count, counted, per)))
-    if "from" not in counted:
+    if "from" not in counted:  # grouping by a column of nulls would take longer than all the rest
         counts.insert_column(counts.width - 2, pl.Series("from", dtype=pl.Int32).clear(counts.height))
     pairs = counts.columns[:-1]
     moves = counts.group_by(pairs).sum().sort(pairs, nulls_last=True)
@@ -42,4 +42,4 @@ def _count(formulas: dict[str, pl.Expr], per: str | None, part: Part) -> pl.Data
     rows = as_polars(DerivedPart(part, formulas).read(list(formulas)))
     if per:
         rows.insert_column(0, part.frame([per]).to_series().alias("segment"))
-    return rows.group_by(rows.columns).agg(rows=pl.len().cast(pl.Int64))
+    return value_counts(rows, "rows")

@@ -1,6 +1,8 @@
 """Publish: write the run, and move `latest` unless a gate holds it back."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -43,8 +45,8 @@ def write_files(run: Run, findings: Findings, folder: Location) -> None:
     """Write the labels, the model and its tables into the run's own folder."""
     if table := findings.table:
         partition_by = _partition_columns(run, findings)
-        write = partial(_write_part, findings.columns, findings.source.key, folder / "labels", partition_by, run.id)
-        table.map(write, range(len(table.parts)))
+        options = {"partition_by": partition_by, "key": findings.source.key, "coded": findings.coded}
+        table.map(partial(_write_part, findings.columns, folder / "labels", options, run.id), range(len(table.parts)))
         save_ledger(table.scratch, folder)
     if findings.model:
         save_model(findings.model, folder)
@@ -84,15 +86,9 @@ def _distinct(columns: tuple[str, ...], part: Part) -> pl.DataFrame:
 
 
 def _write_part(
-    columns: list[str],
-    key: tuple[str, ...],
-    folder: Location,
-    partition_by: list[str],
-    run_id: str,
-    part: Part,
-    number: int,
+    columns: list[str], folder: Location, options: Mapping[str, Any], run_id: str, part: Part, number: int
 ) -> None:
     # The run's id in each name makes a read that straddles a swap of `latest` fail, not mix two runs.
     name = f"{run_id}-{number}.parquet"
     # A streamed table's output would only push the parts that are still to be read out of the page cache.
-    write_partitions(part.read(columns), folder, partition_by, name, uncache=not isinstance(part, MemoryPart), key=key)
+    write_partitions(part.read(columns), folder, file_name=name, uncache=not isinstance(part, MemoryPart), **options)

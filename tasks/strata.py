@@ -10,7 +10,7 @@ from ..data.model.features import Feature
 from ..data.run.findings import Findings
 from ..data.run.record import empty_summary
 from ..data.run.run import Features, Run, Segment
-from ..data.table.frames import compacted
+from ..data.table.frames import compacted, value_counts
 from ..data.table.lookup import positions_in
 from ..data.table.parts import Part
 from ..data.table.table import Table
@@ -55,8 +55,7 @@ def _numbered(run: Run, label: str, table: Table) -> tuple[Table, pl.DataFrame]:
 
 
 def _count(strata: tuple[str, ...], part: Part) -> pl.DataFrame:
-    values = part.keys(strata)
-    counted = values.group_by(values.columns).agg(size=pl.len().cast(pl.Int64))
+    counted = value_counts(part.keys(strata), "size")
     if counted.height > _MOST_STRATA:
         raise InputError(
             f"--strata {', '.join(strata)} has over {_MOST_STRATA:,} distinct values. "

@@ -30,7 +30,9 @@ class Status(IntEnum):
     WILD_VALUE = 7
 
 
-_STATUS_TEXT = pl.Series([status.name.lower().replace("_", " ") for status in Status])
+_STATUS_TEXT = [status.name.lower().replace("_", " ") for status in Status]
+_STATUSES = pl.Series(_STATUS_TEXT, dtype=pl.Enum(_STATUS_TEXT))
+_MOST_CODED_NAMES = 255  # every piece of a coded column carries them all
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class Model:
             draft = model.label(chosen) if model else unlabelled(len(positions), Status.NO_MODEL_FOR_SEGMENT)
             columns = self.label_columns(draft.columns, [value], self.names, flag_outliers=True)
             pieces.append((positions, draft.select(column.alias(name) for name, column in columns.items())))
-        labels = _in_row_order(pieces)
+        labels = _in_row_order(pieces).with_columns(pl.selectors.enum().cast(pl.String))
         if self.name_column and self.name_column.lower() in map(str.lower, rows.columns):
             labels = labels.drop(self.name_column)
         self.names.refuse_clash(rows.columns, labels.columns)
@@ -140,24 +142,30 @@ class Model:
     def _soft_ids(self) -> list[int]:
         return sorted({int(each) for model in self.segments.values() if model.rule.is_soft for each in model.ids})
 
+    @cached_property
+    def _name_type(self) -> pl.DataType:
+        names = list(dict.fromkeys(name for model in self.segments.values() for name in model.names))
+        return pl.Enum(names) if 0 < len(names) <= _MOST_CODED_NAMES else pl.String()
+
     def label_columns(
         self, drafted: Sequence[str], segments: Sequence[str | None], names: Names, flag_outliers: bool
     ) -> dict[str, pl.Expr]:
         """How each column that users see follows from the `drafted` ones. Every segment gets the same columns.
 
         The drafts number the clusters through all the `segments`, of which there is one if they have memberships.
+        Statuses and names may be coded, at a byte for each row, until they leave the product.
         """
         models, cluster = [self.segments[each] for each in segments if each in self.segments], pl.col("cluster")
         ids = np.concatenate([[UNLABELLED, NOISE], *(model.ids for model in models)]).astype(np.int32)
         place = (cluster - UNLABELLED).cast(pl.UInt32)
         columns = {
             names.label: pl.lit(pl.Series(ids)).gather(place),
-            names.status: pl.lit(_STATUS_TEXT).gather(pl.col("status")),
+            names.status: pl.lit(_STATUSES).gather(pl.col("status")),
             names.distance: pl.col("distance").fill_nan(None),
             names.confidence: pl.col("confidence").fill_nan(None),
         }
         if self.name_column:
-            texts = pl.Series([None, None, *(name for model in models for name in model.names)], dtype=pl.String)
+            texts = pl.Series([None, None, *(name for model in models for name in model.names)], dtype=self._name_type)
             columns[self.name_column] = pl.lit(texts).gather(place)
         if flag_outliers:
             columns[names.outlier] = pl.col("outlier") if "outlier" in drafted else cluster == NOISE

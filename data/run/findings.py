@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from ..drift.comparison import Excess
 from ..drift.limits import Usual
@@ -58,7 +59,17 @@ class Findings:
 
     def frame(self) -> pl.DataFrame:
         """The rows and labels that would be published, as one Polars frame; empty if nothing could be fitted."""
-        return self.table.frame(self.columns) if self.table else pl.DataFrame()
+        return self.decoded(self.table.frame(self.columns)) if self.table else pl.DataFrame()
+
+    @property
+    def coded(self) -> list[str]:
+        """The added columns that `table` holds as codes, and that are published as text."""
+        fields = map(self.table.schema.field, self.added_columns) if self.table else ()
+        return [field.name for field in fields if pa.types.is_dictionary(field.type)]
+
+    def decoded(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Some of the published rows, with text for the codes. A column's name may look like a pattern to Polars."""
+        return rows.with_columns(rows.get_column(name).alias("_").cast(pl.String).alias(name) for name in self.coded)
 
     def with_table(self, table: Table, since: Table) -> "Findings":
         """Publish `table`, with the columns that it has gained since it was `since`."""

@@ -95,6 +95,7 @@ class Result:
         if self._rows is None and (self.run is None or not self.record["added_columns"]):
             raise InputError("This run labelled no rows. Call clusterflow.run for labels.")
         rows = as_polars(self._rows if self._rows is not None else pa.concat_tables(self.run.labels()))  # type: ignore[union-attr]
+        rows = self._findings.decoded(rows)
         keys, wanted = comparable(rows[list(self.record["key"])]), self._findings.source.keys_as_given
         if wanted is not None and (wanted.height, wanted.schema) == (keys.height, keys.schema):
             if keys.equals(wanted):

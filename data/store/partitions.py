@@ -63,11 +63,13 @@ def write_partitions(
     file_name: str,
     uncache: bool = False,
     key: Sequence[str] | None = None,
+    coded: Sequence[str] = (),
 ) -> None:
     """Write `rows`, in their order, to `file_name` in each partition's folder. Calling again replaces the same files.
 
     A large partition continues in STEM_0001.parquet and so on. Local files are on the disk when this returns, and
     with `uncache` they have left the page cache. Given the `key`, other columns of text get no ranges in the footers.
+    The `coded` columns are dictionaries of text, which readers get back as plain text.
     """
     if not rows.num_rows:
         return
@@ -76,8 +78,10 @@ def write_partitions(
     row_bytes = max(1, rows.nbytes // rows.num_rows)
     group_rows, file_rows = max(1, _ROW_GROUP_BYTES // row_bytes), max(1, _FILE_BYTES // row_bytes)
     files = list(_files(rows, folder, partition_by, file_name, file_rows))
-    encoding = _encoding(gather.schema, key)
-    footer = {_SCHEMA: base64.b64encode(rows.schema.remove_metadata().serialize())}
+    published, in_files = (_as_text(schema, coded) for schema in (rows.schema.remove_metadata(), gather.schema))
+    encoding, footer = _encoding(in_files, key), {_SCHEMA: base64.b64encode(published.serialize())}
+    if coded:  # Parquet stores both alike, and only Arrow's own note in the footer tells them apart
+        footer[b"ARROW:schema"] = base64.b64encode(in_files.serialize())
 
     def write(bundle: list[_File]) -> None:
         for file, groups in zip(bundle, _contents(bundle, gather, group_rows), strict=True):
@@ -203,6 +207,11 @@ def _contents(bundle: list[_File], gather: Gather, group_rows: int) -> list[Iter
 
 def _shares(positions: np.ndarray, most: int) -> list[np.ndarray]:
     return np.array_split(positions, -(-len(positions) // most))
+
+
+def _as_text(schema: pa.Schema, names: Sequence[str]) -> pa.Schema:
+    fields = (pa.field(field.name, pa.large_string()) if field.name in names else field for field in schema)
+    return pa.schema(fields, schema.metadata)
 
 
 def _encoding(schema: pa.Schema, key: Sequence[str] | None) -> dict[str, Any]:

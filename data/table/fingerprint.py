@@ -6,15 +6,12 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ...clustering.jit.threads import parallel_ranges
 from .frames import as_polars, polars_type
 from .parts import CHUNK_ROWS, Part
-from .row_hashes import hash_rows
+from .row_hashes import hash_rows, is_plain
 from .table import Table
-
-_TEXTS = pa.string(), pa.large_string()
 
 
 def fingerprint(table: Table) -> str:
@@ -27,11 +24,10 @@ def fingerprint(table: Table) -> str:
 def _part_sum(columns: Sequence[str], part: Part, first: int) -> int:
     rows = part.read(columns)
     foreign = [field.name for field in rows.schema if polars_type(field) == pl.Object]
-    # Polars would give each of these texts a view, only for the hash to lay them end to end again.
-    texts = {name: rows[name] for name in columns if rows[name].type in _TEXTS and not rows[name].null_count}
-    others = as_polars(rows.drop_columns([*foreign, *texts])).to_dict()
+    plain = {name: rows[name] for name in columns if is_plain(rows[name])}
+    others = as_polars(rows.drop_columns([*foreign, *plain])).to_dict()
     others |= {name: pl.Series(list(map(repr, rows[name].to_pylist()))) for name in foreign}
-    ordered = [(texts | others)[name] for name in sorted(columns, key=foreign.__contains__)]
+    ordered = [plain[name] if name in plain else others[name] for name in sorted(columns, key=foreign.__contains__)]
 
     def chunk_sum(start: int, stop: int) -> int:
         chunk = (column.slice(start, stop - start) for column in ordered)

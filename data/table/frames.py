@@ -38,6 +38,11 @@ def compacted(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.Series(name, rows[name].to_arrow()) for name in texts) if texts else rows
 
 
+def value_counts(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """The different rows, each with its count. A cast within the aggregation would make Polars list every group."""
+    return rows.group_by(rows.columns).len(name).cast({name: pl.Int64})
+
+
 def polars_type(field: pa.Field) -> pl.DataType:
     """Object for the few Arrow types that Polars does not have."""
     if pa.types.is_primitive(field.type) and not field.metadata:

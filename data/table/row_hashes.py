@@ -9,17 +9,25 @@ import pyarrow as pa
 from ...clustering.core.hashing import absorb, hash_texts
 
 _NULL = np.uint64(0xC6A4A7935BD1E995)  # any word that no ordinary value is
+_NUMBERS = {"double": np.float64, "float": np.float32, "int64": np.int64, "int32": np.int32}
+
+
+def is_plain(column: pa.ChunkedArray) -> bool:
+    """Whether its bytes can be hashed where they lie, which is quicker than by way of Polars and gives the same."""
+    return not column.null_count and str(column.type) in (*_NUMBERS, "string", "large_string")
 
 
 def hash_rows(columns: Iterable[pl.Series | pa.ChunkedArray], start: np.ndarray) -> np.ndarray:
-    """`start`, a number for each row, with that row's values mixed in. An Arrow column is text with no nulls."""
+    """`start`, a number for each row, with that row's values mixed in. An Arrow column must be plain."""
     hashes = start.astype(np.uint64)
     absorb(hashes, np.zeros_like(hashes))  # else a row's number and an equal id would cancel
     for column in columns:
         if isinstance(column, pl.Series):
             absorb(hashes, _words(column.alias("values")))
         else:
-            absorb(hashes, np.concatenate([_text_words(chunk) for chunk in column.chunks if len(chunk)]))
+            done = 0
+            for chunk in filter(len, column.chunks):
+                absorb(hashes[done : (done := done + len(chunk))], _plain_words(chunk))
     return hashes
 
 
@@ -38,13 +46,16 @@ def _words(values: pl.Series) -> np.ndarray:
     if dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype == pl.Boolean:
         return values.to_physical().to_numpy().astype(np.float64 if dtype.is_float() else np.int64, copy=False)
     binary = (values if dtype == pl.Binary else values.cast(pl.String)).cast(pl.Binary).rechunk()
-    return _text_words(binary.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    return _plain_words(binary.to_arrow(compat_level=pl.CompatLevel.oldest()))
 
 
-def _text_words(texts: pa.Array) -> np.ndarray:
-    _, offsets, content = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64, texts.offset + len(texts) + 1)
-    return hash_texts(ends[texts.offset :].astype(np.int64, copy=False), np.frombuffer(content or b"", np.uint8))
+def _plain_words(values: pa.Array) -> np.ndarray:
+    if dtype := _NUMBERS.get(str(values.type)):
+        numbers = np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
+        return numbers.astype(np.float64 if numbers.dtype.kind == "f" else np.int64, copy=False)
+    _, offsets, content = values.buffers()
+    ends = np.frombuffer(offsets, np.int32 if values.type == pa.string() else np.int64, values.offset + len(values) + 1)
+    return hash_texts(ends[values.offset :].astype(np.int64, copy=False), np.frombuffer(content or b"", np.uint8))
 
 
 def _list_words(lists: pl.Series) -> np.ndarray:

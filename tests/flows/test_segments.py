@@ -60,3 +60,16 @@ def test_predicting_only_unknown_segments_is_an_error():
     model = clusterflow.run(NUMBERED.with_columns(pl.col("region").cast(pl.String).cast(pl.Binary)), per="region").model
     with pytest.raises(clusterflow.InputError, match='No value of "region"'):
         model.predict(NUMBERED)
+
+
+@pytest.mark.parametrize("n_shops", [40, 90], ids=["coded names", "too many names to code"])
+def test_many_small_segments_are_labelled_as_each_ones_model_says(n_shops, tmp_path):
+    rows = blobs((1500, 1200, 900)).drop("blob").with_columns(shop=pl.col("id") % n_shops)
+    blank = pl.col("id") % 97 == 0
+    rows = rows.with_columns(pl.when(~blank).then(pl.col("x", "y")), shop=pl.when(pl.col("id") > 0).then("shop"))
+    result = clusterflow.run(rows, key="id", per="shop", k=3, out=tmp_path)
+    expected = result.model.predict(rows).select("id", "cluster", "cluster_status", "cluster_name")
+    assert set(expected["cluster"]) == {-2, 0, 1, 2}
+    for labels in (result.labels, published(tmp_path)):
+        assert labels.select(expected.columns).cast({"cluster": pl.Int32}).schema == expected.schema
+        assert labels.select(expected.columns).rows() == expected.rows()

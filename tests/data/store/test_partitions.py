@@ -212,3 +212,28 @@ def test_later_ranges_open_only_the_files_that_may_hold_them(folder):
     assert read(folder, None, [Bound("id", 0, 0)])["id"].to_pylist() == [0]
     (folder / "run-0.parquet").write_bytes(b"torn")
     assert read(folder, None, [Bound("id", 2, 2)])["id"].to_pylist() == [2]
+
+
+def test_every_reader_gets_a_coded_column_back_as_text(folder):
+    rows = pl.DataFrame({"id": range(4), "part": [0, 0, 1, 1], "name": ["b", None, "a", "b"]})
+    coded = rows.cast({"name": pl.Enum(["a", "b", "unused"])}).to_arrow()
+    write_partitions(coded, folder, ["part"], "0.parquet", coded=["name"])
+    assert read(folder).sort_by("id").equals(rows.to_arrow())
+    assert pq.read_table(folder.path).schema.field("name").type == pa.large_string()
+    assert pl.read_parquet(folder.path).sort("id")["name"].equals(rows["name"], check_dtypes=True)
+    assert pd.api.types.is_string_dtype(pd.read_parquet(folder.path)["name"].dropna())
+    assert duckdb.sql(f"SELECT name FROM '{folder}/*/*.parquet' ORDER BY id").pl()["name"].equals(rows["name"])
+
+
+def test_a_key_of_text_has_its_range_in_the_footer_and_other_text_has_none(folder):
+    rows = pa.table({"key.1": ["a", "b"], "note": ["c", "d"], "x": [1.0, 2.0]})
+    write_partitions(rows, folder, (), "0.parquet", key=["key.1"])
+    group = pq.read_metadata((folder / "0.parquet").path).row_group(0)
+    assert [group.column(index).is_stats_set for index in range(3)] == [True, False, True]
+
+
+def test_a_category_with_very_many_levels_keeps_their_order(folder):
+    levels = [f"level number {number}" for number in range(30_000, 0, -1)]
+    column = pa.DictionaryArray.from_arrays(np.arange(30_000, dtype=np.int32)[::-1], levels, ordered=True)
+    write_partitions(pa.table({"level": column}), folder, (), "0.parquet")
+    assert read(folder)["level"].combine_chunks().dictionary.to_pylist() == levels

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from clusterflow.data.location import Location
@@ -36,3 +37,17 @@ def test_new_columns_line_up_with_their_rows(table):
     widened = table.with_columns(lambda part, start: pl.DataFrame({"n": start + np.arange(part.n_rows)}), table.starts)
     assert widened.frame(["n"])["n"].equals(ROWS["id"], check_names=False)
     assert widened.schema.names == ["id", "x", "n"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(pa.array([3, -1, 0, 7, 2**31 - 1], kind) for kind in (pa.int32(), pa.int64())),
+        *(pa.array([0.1, -0.0, np.nan, np.inf, 5], kind) for kind in (pa.float32(), pa.float64())),
+        *(pa.array(["a", "", "é", "longer than a word", ""], kind) for kind in (pa.string(), pa.large_string())),
+    ],
+    ids=lambda values: str(values.type),
+)
+def test_a_column_hashes_the_same_where_it_lies_as_through_polars(values):
+    column = pa.chunked_array([values[1:3], values[:0], values[3:]])
+    assert hash_rows([column], np.arange(4)).tolist() == hash_rows([pl.Series(column)], np.arange(4)).tolist()
