@@ -12,6 +12,7 @@ import numpy as np
 from . import workloads
 from .contest import measure
 from .processes import unslow_the_peers
+from .won import floor_of
 
 
 def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str:
@@ -23,10 +24,11 @@ def _row(family: str, index: int, dtype: str, seed: int, ours_only: bool) -> str
         return f"| {workload.name} | {dtype} | {ours.seconds:.3g} |"
     name, peer = min(((name, measure(call)) for name, call in contest.peers.items()), key=lambda pair: pair[1].seconds)
     as_good, quality = contest.quality(ours.result, peer.result)
-    ratio = peer.seconds / ours.seconds
-    reached = "**missed**" if ratio < workload.floor or not as_good else "goal" if ratio >= workload.goal else "floor"
+    ratio, floor = peer.seconds / ours.seconds, floor_of(workload, dtype)
+    goal = max(workload.goal, floor)
+    reached = "**missed**" if ratio < floor or not as_good else "goal" if ratio >= goal else "floor"
     cells = [workload.name, dtype, f"{ours.seconds:.3g}", name, f"{peer.seconds:.3g}", f"{ratio:.3g}×"]
-    return f"| {' | '.join(cells)} | {workload.floor:.3g}× / {workload.goal:.3g}× | {reached} | {quality} |"
+    return f"| {' | '.join(cells)} | {floor:.3g}× / {goal:.3g}× | {reached} | {quality} |"
 
 
 def main(arguments: list[str] | None = None) -> None:
