@@ -42,12 +42,12 @@ class Ties(NamedTuple):
 class Nearness:
     """Which of some prepared rows lie within `radius` of one another, exactly."""
 
-    def __init__(self, X: np.ndarray, radius: float, metric: Metric) -> None:
+    def __init__(self, X: np.ndarray, radius: float, metric: Metric, memory_limit: int) -> None:
         self._X, self._radius, self._metric = with_steps_folded(X, radius, metric), radius, metric
         self._bound = strict_bound(radius, metric)
         # Cosine has rows of no direction to set aside, and wide rows are better screened.
         by_pairs = len(X) and metric.p == 2 and metric.name != "cosine" and not is_wide(self._X.shape[1], metric.p)
-        self._pairs = near_pairs(build_tree(self._X, metric), self._bound) if by_pairs else None
+        self._pairs = near_pairs(build_tree(self._X, metric), self._bound, memory_limit) if by_pairs else None
 
     def sets(self) -> np.ndarray:
         """A code for each set of rows that near pairs connect; −1 for a row alone."""

@@ -17,16 +17,17 @@ from ..neighbours.tree import LEAF, Tree
 
 _TASK_ROWS = 4096
 _PAIRS_PER_ROW, _LEAVES_PER_ROW = 16, 2048  # on average; with more of either, the search gives up
+_PAIR_BYTES = 128  # of the memory limit: three copies of a pair then take under half of it
 _NO_PAIRS = np.empty((0, 2), np.int64)
 _SLACK = 1 + 1e-12  # a bound adds its terms in another order than a distance does
 
 
-def near_pairs(tree: Tree, bound: float) -> np.ndarray | None:
-    """(pairs, 2) the rows of a float64 tree at a squared distance below `bound`. None if that is too much work."""
+def near_pairs(tree: Tree, bound: float, memory_limit: int) -> np.ndarray | None:
+    """(pairs, 2) the rows of a float64 tree at a squared distance below `bound`. None if they are too many."""
     # Along each node's axis: where its left child ends, and where its right child starts.
     inner = np.arange(tree.first_leaf)
     edges = np.column_stack([tree.high[2 * inner, tree.axes], tree.low[2 * inner + 1, tree.axes]])
-    spare = _PAIRS_PER_ROW * max(len(tree.order), _TASK_ROWS)
+    spare = min(_PAIRS_PER_ROW * max(len(tree.order), _TASK_ROWS), memory_limit // _PAIR_BYTES)
 
     def search(start: int, stop: int) -> np.ndarray:
         nonlocal spare
@@ -61,6 +62,7 @@ def _search(
     """Fill `pairs` with each position from `start` to `stop` and the later ones near it, and return how many.
 
     It stops when `pairs` is full, and returns −1 if it has opened too many leaves.
+
     A node on the `stack` has its height and a bit for each axis that counts in its entry of `gaps`: the summed squares
     of the row's distances to the splits that it lies beyond, which no row of that node can be nearer than.
     """

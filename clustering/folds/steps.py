@@ -28,10 +28,8 @@ def with_steps_folded(X: np.ndarray, radius: float, metric: Metric) -> np.ndarra
     def values_in(start: int, stop: int) -> list[np.ndarray]:
         return [np.unique(X[start:stop, column])[: _MOST_VALUES + 1].copy() for column in suspects]
 
-    steps, n_codes = {}, 1
-    for column, pieces in zip(
-        suspects, zip(*parallel_ranges(values_in, len(X), _CHUNK_ROWS), strict=True), strict=True
-    ):
+    steps, n_codes, seen = {}, 1, zip(*parallel_ranges(values_in, len(X), _CHUNK_ROWS), strict=True)
+    for column, pieces in zip(suspects, seen, strict=True):
         if _are_steps(values := np.unique(np.concatenate(pieces)), radius) and n_codes * len(values) < 2**63:
             steps[column], n_codes = values, n_codes * len(values)
     others = [column for column in range(X.shape[1]) if column not in steps]

@@ -49,7 +49,7 @@ def lloyd(blocks: Blocks, centres: np.ndarray, metric: Metric, stopping: Stoppin
             targets[empty[: len(seeds)]] = seeds
         else:
             targets = minimisers(centres, sums, objective)
-        variance = (objective / blocks.total_weight / centres.shape[1]) ** (2 / p)
+        variance = np.float64(objective / blocks.total_weight / centres.shape[1]) ** (2 / p)
         return CentreState(centres, sizes, objective, variance, on_sphere(targets, metric, blocks.origin))
 
     return relocate(weigh, centres, stopping)

@@ -63,11 +63,11 @@ class Trials:
         """
         if k - 1 not in self.trials or k + 1 not in self.trials:
             return 0.0
-        low, here, high = (self.trials[size].within_ss for size in (k - 1, k, k + 1))
-        if not (low and here and high):
+        if not all(squares := [self.trials[size].within_ss for size in (k - 1, k, k + 1)]):
             return 0.0
-        before = max(math.log(low / here) / math.log(k / (k - 1)), _FLAT_SLOPE)
-        after = max(math.log(here / high) / math.log((k + 1) / k), _FLAT_SLOPE)
+        low, here, high = map(math.log, squares)
+        before = max((low - here) / math.log(k / (k - 1)), _FLAT_SLOPE)
+        after = max((here - high) / math.log((k + 1) / k), _FLAT_SLOPE)
         return min(math.log(before / after), _SHARPEST)
 
     def score(self, k: int, weakest: int | None = None) -> float:

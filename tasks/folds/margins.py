@@ -29,7 +29,7 @@ def tie_near_rows(
     X, positions = space.matrix(table, "--near")
     near = np.full(table.n_rows, -1)
     for radius in radii:
-        near[positions] = Nearness(X, radius, space.metric).sets()
+        near[positions] = Nearness(X, radius, space.metric, table.scratch.memory_limit).sets()
         sizes = np.bincount(near[near >= 0])
         found = {"radius": radius, "sets": len(sizes), "rows": int(sizes.sum()), "largest": int(sizes.max(initial=0))}
         if found["largest"] <= max(_CHAINED * table.n_rows, NEIGHBOURS):
@@ -49,7 +49,7 @@ def with_buffers(
 ) -> tuple[list[CodedPart], list[int]]:
     """The parts with a buffer column for each decision, and how many rows each fold of the first repeat loses."""
     X, positions = space.matrix(table, "--buffer")
-    nearness, columns, lost = Nearness(X, radius, space.metric), {}, []
+    nearness, columns, lost = Nearness(X, radius, space.metric, table.scratch.memory_limit), {}, []
     for name, decision in decisions.items():
         decided = np.concatenate([read_array(coded.part, decision.column) for coded in parts])
         marks, own = np.zeros(table.n_rows, bool if name == SIDE else np.int64), decided[positions]

@@ -15,9 +15,10 @@ from clusterflow.clustering.neighbours.tree import build_tree
 def assert_exact(X, radius, name="euclidean"):
     near = cdist(X, X, name) <= radius
     sets, tested = connected_components(near)[1], np.arange(len(X)) % 3 == 0
-    found = Nearness(Metric.named(name).prepare(X), radius, Metric.named(name))
-    assert same_partition(found.sets(), np.where(np.bincount(sets)[sets] > 1, sets, -1))
-    assert np.array_equal(found.reached(tested, ~tested), near[tested].any(axis=0) & ~tested)
+    for memory_limit in (2**30, 0):  # with no room for pairs, it searches without them
+        found = Nearness(Metric.named(name).prepare(X), radius, Metric.named(name), memory_limit)
+        assert same_partition(found.sets(), np.where(np.bincount(sets)[sets] > 1, sets, -1))
+        assert np.array_equal(found.reached(tested, ~tested), near[tested].any(axis=0) & ~tested)
 
 
 @given(
@@ -52,6 +53,7 @@ def test_a_value_between_two_levels_joins_them_however_rare_it_is():
 def test_a_pile_of_copies_among_scattered_rows_is_still_searched_by_pairs():
     X = np.random.default_rng(0).normal(size=(20_000, 3))
     X[:600] = X[0]
-    assert len(near_pairs(build_tree(X, Metric()), 1e-12)) == 600 * 599 // 2
+    assert len(near_pairs(build_tree(X, Metric()), 1e-12, 2**30)) == 600 * 599 // 2
+    assert near_pairs(build_tree(X, Metric()), 1e-12, 2**20) is None
     X[:1000] = X[0]
-    assert near_pairs(build_tree(X, Metric()), 1e-12) is None
+    assert near_pairs(build_tree(X, Metric()), 1e-12, 2**30) is None
