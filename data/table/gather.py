@@ -101,8 +101,6 @@ def _taken_columns(batch: pa.RecordBatch, positions: np.ndarray) -> list[pa.Arra
     # From buffers, because pa.array imports pandas.
     buffer = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
     indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, buffer])
-    if not any(str(kind) in _VIEWS for kind in batch.schema.types):
-        return batch.take(indices).columns  # one call, so that it waits for the GIL once
     return [_take_views(column, indices) if str(column.type) in _VIEWS else column.take(indices) for column in batch]
 
 
